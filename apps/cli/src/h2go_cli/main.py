@@ -1,0 +1,85 @@
+"""The entry points. They import only click, so that `h2go --help` is instant."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+COMMANDS = {
+    "to": "Carry on this folder's newest session in another harness.",
+    "convert": "Copy a session to another harness, and print how to resume it.",
+    "list": "List sessions, newest first.",
+    "search": "Find sessions by what was said in them.",
+    "show": "Print a session as text, Markdown, HTML or JSON.",
+    "undo": "Take back the last thing that h2go wrote.",
+    "send": "Message a session's own agent, and print the reply.",
+    "config": "List and copy MCP servers, agents, commands, skills and instructions.",
+    "doctor": "Check each harness, and say what to do about a problem.",
+}
+PAIRS = ("A2B", "harness2go's spelling, for any pair: h2go claude2codex --help")
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = import_module(f"h2go_cli.commands.{cmd_name}").command
+            return command
+        if "2" in cmd_name:
+            from h2go_cli.commands.pairs import group
+
+            return group(cmd_name)
+        return None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
+            from difflib import get_close_matches
+
+            hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], COMMANDS, 1))
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([*COMMANDS.items(), PAIRS])
+
+
+@click.group(cls=Commands, context_settings=SETTINGS)
+@click.version_option("0.1.0", "-V", "--version", prog_name="h2go")
+def h2go() -> None:
+    """Move coding-agent conversations and their config between harnesses.
+
+    When one agent hits its limit, `h2go to codex` opens another on the same conversation.
+    """
+
+
+def main() -> None:
+    _run(h2go)
+
+
+def standalone() -> None:
+    """`claude2opencode` and its like: the command's own name says which pair."""
+    name = os.path.basename(sys.argv[0]).removesuffix(".exe")
+    _run(h2go, args=[name, *sys.argv[1:]], prog_name="h2go")
+
+
+def _run(command: click.Command, **options: Any) -> None:
+    gc.disable()  # Runs are short and make no cycles to speak of, while a session is millions of objects to scan.
+    try:
+        command.main(**options)
+    except Exception as error:
+        from h2go_cli.output import fail
+        from h2go_core.errors import H2goError
+
+        if not isinstance(error, H2goError | OSError):
+            raise
+        fail(error)
+        sys.exit(1)

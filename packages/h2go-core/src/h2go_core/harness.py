@@ -1,0 +1,102 @@
+"""A harness is one object: its file format, its store, and optionally its config and its live agents."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from msgspec import Struct
+
+from h2go_core.environment import Environment
+from h2go_core.errors import FormatError
+from h2go_core.jsonl import StrPath
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Entry, Store
+from h2go_core.tools import Vocabulary
+
+if TYPE_CHECKING:
+    from h2go_core.config import Config
+    from h2go_core.live import Messenger
+
+IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+BUDGET = 100_000
+"""Tokens of history that a copy gives the model, unless told otherwise."""
+
+
+class Dialect(Struct, frozen=True):
+    """What a format can hold. `prepare` leaves out the rest, with a notice, before a writer sees it."""
+
+    tools: Vocabulary
+    prompt_media: frozenset[str] = IMAGES
+    result_media: frozenset[str] = IMAGES
+    """MIME types."""
+
+
+class Harness(ABC):
+    name: ClassVar[str]
+    """As on the command line and in the `h2go.harnesses` entry point."""
+    title: ClassVar[str]
+    program: ClassVar[str]
+    """The command that starts it."""
+    aliases: ClassVar[tuple[str, ...]] = ()
+    short_id: ClassVar[int] = 8
+    """How much of an id tells sessions apart in practice."""
+    location_flags: ClassVar[tuple[str, ...]] = ()
+    """Command-line options that set `location`."""
+    see_also: ClassVar[tuple[str, ...]] = ()
+    """Harnesses in whose stores this program keeps chats too."""
+
+    def __init__(self, environment: Environment | None = None, location: Path | None = None) -> None:
+        """`location` overrides where the store is."""
+        self.environment = environment or Environment()
+        self.location = location
+
+    @property
+    @abstractmethod
+    def store(self) -> Store: ...
+
+    @property
+    @abstractmethod
+    def dialect(self) -> Dialect: ...
+
+    @abstractmethod
+    def recognises(self, head: bytes) -> bool:
+        """Whether a file that starts with these bytes (up to 256 KiB, no BOM) is one of this harness's."""
+
+    @abstractmethod
+    def decode(self, path: Path, notices: Notices) -> Session:
+        """The live branch of a native file."""
+
+    @abstractmethod
+    def encode(self, session: Session, path: Path, notices: Notices) -> None:
+        """Write a prepared session as a native file, with any side files next to it. Touches no store."""
+
+    def config(self) -> "Config | None":
+        return None
+
+    def messenger(self) -> "Messenger | None":
+        return None
+
+    def read(self, path: StrPath, notices: Notices | None = None) -> Session:
+        """Read a native file. Pass `notices` to learn what was skipped."""
+        try:
+            return self.decode(Path(path), Notices() if notices is None else notices)
+        except OSError as error:
+            raise FormatError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+    def write(self, session: Session, path: StrPath, budget: int = BUDGET) -> Notices:
+        """Write any session as a native file, and say what did not carry over."""
+        notices = Notices()
+        self.encode(self.prepare(session, notices, budget), Path(path), notices)
+        return notices
+
+    def install(self, session: Session, budget: int = BUDGET) -> tuple[Entry, Notices]:
+        """Add any session to the store, as a new one. `Hub.convert` also keeps track of copies."""
+        notices = Notices()
+        return self.store.install(self.prepare(session, notices, budget), notices), notices
+
+    def prepare(self, session: Session, notices: Notices, budget: int = BUDGET, native_turns: int = 0) -> Session:
+        """A copy of the session that this harness and every model API accept; see `h2go_core.prepare`."""
+        from h2go_core.prepare import prepare
+
+        return prepare(session, self, notices, budget, native_turns)

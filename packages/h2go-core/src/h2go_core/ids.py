@@ -1,0 +1,22 @@
+"""Fresh ids, and the test that an id from a file must pass before it names a path or enters a command."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import count
+
+
+def uuid() -> str:
+    """A random version 4 UUID. The `uuid` module alone would cost a tenth of a small conversion to import."""
+    digits = os.urandom(16).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
+
+
+def uuids() -> Iterator[str]:
+    """Distinct UUIDs for the records of one file: a random stem and a counter."""
+    stem = uuid()[:28]
+    return (f"{stem}{number:08x}" for number in count())
+
+
+def is_safe(id: str) -> bool:
+    return re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}", id) is not None

@@ -1,0 +1,37 @@
+"""Telling turns apart by a hash of what every format keeps."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+from h2go_core import marks
+from h2go_core.model import Reply, Text, ToolCall, Turn
+
+PROMPT_BYTES = 4
+"""The start of a fingerprint covers the prompt alone, so that a turn that went on differs from one that was replaced."""
+
+
+def fingerprints(turns: Iterable[Turn]) -> list[bytes]:
+    return [_fingerprint(turn) for turn in turns]
+
+
+def common(left: list[bytes], right: list[bytes]) -> int:
+    """How many leading turns are the same."""
+    return next((at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b), min(len(left), len(right)))
+
+
+def _fingerprint(turn: Turn) -> bytes:
+    typed = [part.text for part in turn.prompt if type(part) is Text]
+    said = []
+    for step in turn.steps:
+        for part in step.parts if type(step) is Reply else ():
+            if type(part) is Text:
+                said.append(part.text)
+            elif type(part) is ToolCall:
+                said.append("\0answered" if part.result and part.result.output != marks.NO_RESULT else "\0called")
+    return _hash(typed, PROMPT_BYTES) + _hash(said, 8)
+
+
+def _hash(texts: list[str], size: int) -> bytes:
+    # Formats join and trim texts differently, so white space does not count.
+    text = "".join([text for text in texts if not marks.is_note(text)])
+    return blake2b(text.encode(errors="replace").translate(None, b" \t\r\n"), digest_size=size).digest()

@@ -1,0 +1,36 @@
+"""The words that h2go itself puts into a copy, and how readers know them again so that they never pile up."""
+
+_NOTE = "[h2go: "
+_OPEN, _CLOSE = "<injected-context>\n", "\n</injected-context>"
+_CUT = "\n[h2go left out the middle of this output]\n"
+
+
+def note(text: str) -> str:
+    """A filler, remark or digest. Readers drop it."""
+    return f"{_NOTE}{text}]"
+
+
+NO_RESULT = note("this call has no recorded result")
+
+
+def is_note(text: str) -> bool:
+    return text.startswith(_NOTE) and text.endswith("]")
+
+
+def frame(context: str) -> str:
+    """Context as a writer must give it to the model, so that it cannot be taken for the user's words."""
+    return f"{_OPEN}{context}{_CLOSE}"
+
+
+def unframe(text: str) -> str | None:
+    """The context inside a frame, or None if this is ordinary text."""
+    return text[len(_OPEN) : -len(_CLOSE)] if text.startswith(_OPEN) and text.endswith(_CLOSE) else None
+
+
+def excerpt(output: str, length: int) -> str:
+    return f"{output[: length // 2]}{_CUT}{output[-(length // 2) :]}"
+
+
+def is_excerpt(output: str) -> bool:
+    """If so, a reader takes the whole output from where the writer put it for display."""
+    return _CUT in output

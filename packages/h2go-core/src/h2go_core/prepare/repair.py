@@ -1,0 +1,158 @@
+"""Bringing history within the rules of the model APIs. One bad block there fails every later turn."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from h2go_core import clock, marks
+from h2go_core.model import (
+    Compaction,
+    Context,
+    Media,
+    PromptPart,
+    Reply,
+    Result,
+    Session,
+    Text,
+    ToolCall,
+    Turn,
+)
+from h2go_core.notices import Notices
+from h2go_core.prepare import images
+from h2go_core.transcript import headline
+
+if TYPE_CHECKING:
+    from h2go_core.harness import Harness
+
+_NOT_ID = re.compile(r"[^A-Za-z0-9_-]")
+_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class Repair:
+    """Copies one session and its children, mending on the way. Texts are shared, not copied."""
+
+    def __init__(self, target: "Harness", notices: Notices) -> None:
+        self.target, self.dialect, self.notices = target, target.dialect, notices
+        self.ids: set[str] = set()
+        # OpenCode ignores a prompt that is older than the history, and a writer may add a millisecond a record.
+        self.latest = clock.now() - timedelta(seconds=1)
+        self.time = _EARLIEST
+        self.is_native = False
+
+    def session(self, session: Session, native_turns: int = 0) -> Session:
+        turns = session.turns[:native_turns]
+        self.is_native = session.harness == self.target.name
+        first = session.created or next((turn.time for turn in session.turns if turn.time), None)
+        created = self._advance(first or self.latest)
+        for turn in turns:
+            self.ids.update(call.id for call in turn.calls)
+            self._advance(max(turn.times, default=None))
+        turns += [self._turn(turn) for turn in session.turns[native_turns:]]
+        title = headline(session.title or next((turn.request for turn in turns if turn.request), ""), 200)
+        return replace(session, turns=turns, title=title or "Untitled", created=created, updated=self.time)
+
+    def _advance(self, time: datetime | None) -> datetime:
+        if time:
+            self.time = min(max(self.time, time.astimezone(UTC)), self.latest)
+        return self.time
+
+    def _turn(self, turn: Turn) -> Turn:
+        if turn.error:
+            self.notices.add("banner", "An API error banner is not speech, and is left out")
+        copy = Turn([kept for part in turn.prompt if (kept := self._prompt(part))], [], self._advance(turn.time))
+        for step in turn.steps:
+            if isinstance(step, Reply):
+                copy.steps += self._replies(step)
+            elif isinstance(step, Context):
+                if context := _context(step):
+                    (copy.steps or copy.prompt).append(context)
+            elif step.summary.strip():
+                copy.steps.append(Compaction(step.summary, self._advance(step.time)))
+            else:
+                self.notices.add("repaired", "A compaction has no readable summary, so the turns before it count")
+        return copy
+
+    def _prompt(self, part: PromptPart) -> PromptPart | None:
+        if isinstance(part, Media):
+            return self._media(part, self.dialect.prompt_media, "a prompt")
+        if isinstance(part, Context):
+            return _context(part)
+        return part if part.text.strip() else None
+
+    def _media(self, media: Media, allowed: frozenset[str], place: str) -> Media | None:
+        if media.mime.startswith("image/") and media.mime in allowed:
+            mime = images.real_type(media)
+            if mime is None:
+                self.notices.add("damaged", "An image that is not a valid picture is left out")
+                return None
+            media = replace(media, mime=mime)
+        if media.mime in allowed and media.data:
+            return media
+        self.notices.add("unsupported", f"{self.target.title} cannot hold {media.mime} in {place}, so it is left out")
+        return None
+
+    def _replies(self, reply: Reply) -> list[Reply]:
+        """Split wherever the order is not reasoning, text, calls: some formats have one slot for each."""
+        time = self._advance(reply.time)
+        replies: list[Reply] = []
+        reached = 3
+        for part in reply.parts:
+            if isinstance(part, ToolCall):
+                if not replies:
+                    replies.append(Reply([], time, reply.model))
+                replies[-1].parts += self._calls(part)
+                reached = 3
+            elif part.text and not part.text.isspace():
+                slot = 2 if isinstance(part, Text) else 1
+                if slot <= reached:
+                    replies.append(Reply([], time, reply.model))
+                replies[-1].parts.append(part)
+                reached = slot
+        return replies
+
+    def _calls(self, original: ToolCall) -> list[ToolCall]:
+        calls = self.dialect.tools.translate(original, self.notices, native=self.is_native)
+        for call in calls:
+            call.id, call.result = self._unique(call.id), self._result(call.result)
+            if call.child:
+                time, is_native = self.time, self.is_native
+                call.child = self.session(call.child) if call.child.turns else None
+                self.time, self.is_native = time, is_native
+        return calls
+
+    def _unique(self, id: str) -> str:
+        stem = unique = _NOT_ID.sub("_", id[:64]) or "call"
+        number = len(self.ids)
+        while unique in self.ids:
+            unique, number = f"{stem[:50]}_{number}", number + 1
+        self.ids.add(unique)
+        return unique
+
+    def _result(self, result: Result | None) -> Result:
+        if result is None:
+            self.notices.add("repaired", "A tool call without a result is closed as failed")
+            return Result(marks.NO_RESULT, is_error=True)
+        if result.is_error and not result.output.strip():
+            result = replace(result, output=marks.note("the call failed without a message"))
+        if not result.media:
+            return Result(result.output, result.is_error)
+        allowed, place = (frozenset(), "a failed") if result.is_error else (self.dialect.result_media, "a")
+        media = [kept for item in result.media if (kept := self._media(item, allowed, f"{place} tool result"))]
+        return Result(result.output, result.is_error, media)
+
+
+def _context(context: Context) -> Context | None:
+    return None if context.ambient or not context.text.strip() else Context(marks.frame(context.text))
+
+
+def close(turns: list[Turn]) -> None:
+    """Give every turn a prompt, and end on a finished answer."""
+    for turn in turns:
+        if all(isinstance(part, Context) for part in turn.prompt):
+            turn.prompt.insert(0, Text(marks.note("no prompt was typed here")))
+    for turn in turns[-1:]:
+        last = turn.steps[-1] if turn.steps else None
+        if not (isinstance(last, Reply) and isinstance(last.parts[-1], Text)):
+            turn.steps.append(Reply([Text(marks.note("the conversation stopped here"))], turn.times[-1]))

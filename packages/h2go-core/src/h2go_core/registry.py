@@ -1,0 +1,35 @@
+"""Finding the installed harnesses, each loaded on first use."""
+
+import os
+import sys
+from functools import cache
+from importlib import import_module
+
+from h2go_core.files import entries
+from h2go_core.harness import Harness
+
+GROUP = "[h2go.harnesses]"
+
+
+@cache
+def _entry_points() -> dict[str, str]:
+    # importlib.metadata would do this, but importing it takes longer than converting a small session.
+    found: dict[str, str] = {}
+    for folder in reversed(sys.path):
+        for package in entries(folder or "."):
+            listing = os.path.join(package.path, "entry_points.txt")
+            if package.name.endswith((".dist-info", ".egg-info")) and os.access(listing, os.R_OK):
+                with open(listing, encoding="utf-8") as file:
+                    section = file.read().partition(GROUP)[2].partition("\n[")[0]
+                found.update(line.partition("=")[::2] for line in section.replace(" ", "").split())
+    return found
+
+
+def names() -> list[str]:
+    return sorted(_entry_points())
+
+
+def load(name: str) -> type[Harness]:
+    module, _, attribute = _entry_points()[name].partition(":")
+    harness: type[Harness] = getattr(import_module(module), attribute)
+    return harness

@@ -1,0 +1,41 @@
+"""Keeping a session's text as text when it goes to a terminal or into a printed command."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+_CONTROL = r"(?s)\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def printable(text: str) -> str:
+    """Without escape sequences, control characters or direction overrides. Tabs and newlines stay."""
+    return text if text.isprintable() else re.sub(_CONTROL, "", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def shell_command(arguments: Sequence[str], directory: str = "", platform: str = sys.platform) -> str:
+    """A command to paste: for PowerShell on Windows, else for a POSIX shell."""
+    quote = _powershell if platform == "win32" else _posix
+    command = " ".join(map(quote, arguments))
+    if platform == "win32":
+        command = f"& {command}" if command.startswith("'") else command
+        return f"cd -LiteralPath {quote(directory)}; {command}" if directory else command
+    return f"cd {quote(directory)} && {command}" if directory else command
+
+
+def _posix(argument: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9_@%+=:,./-]+", argument):
+        return argument
+    if argument.isprintable():
+        return "'" + argument.replace("'", "'\\''") + "'"
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in argument.encode(errors="surrogateescape")) + "'"
+
+
+def _powershell(argument: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9_=:/\\-]+", argument):
+        return argument
+    # PowerShell takes typographic quotes for quotes too.
+    return "'" + re.sub("(['‘’‚‛])", r"\1\1", one_line(argument) if not argument.isprintable() else argument) + "'"

@@ -1,0 +1,99 @@
+"""Where a harness keeps its sessions."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct
+
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+
+
+class Entry(Struct, frozen=True):
+    """What is known of a stored session without opening it."""
+
+    id: str
+    path: str
+    """The transcript, or the database that holds it."""
+    written: float
+    """The last write, in epoch seconds."""
+    size: int
+    """Any measure of length. With `written`, it must change whenever the conversation does."""
+
+    @classmethod
+    def of_file(cls, id: str, path: str | os.PathLike[str]) -> "Entry":
+        status = os.stat(path)
+        return cls(id, os.fspath(path), status.st_mtime, status.st_size)
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.written}:{self.size}"
+
+
+class Summary(Struct, frozen=True):
+    """A line in a list of sessions."""
+
+    harness: str
+    entry: Entry
+    title: str
+    directory: str
+    updated: datetime
+    """The time of the newest message, as far as a head, a tail or an index tells; else of the last write."""
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+
+class Base(Struct, frozen=True):
+    """A session of the same store, whose first `turns` turns a new session takes over natively."""
+
+    entry: Entry
+    turns: int
+
+
+class Store(ABC):
+    @abstractmethod
+    def locations(self) -> list[str]:
+        """The folders or databases that it looks in, whether or not they exist."""
+
+    @abstractmethod
+    def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
+        """Every session but subagents' whose id starts with `prefix`, once each, in any order, opening none.
+
+        `under` is a hint: sessions outside that folder may be left out where that is cheap to tell.
+        """
+
+    @abstractmethod
+    def describe(self, entry: Entry) -> Summary | None:
+        """From a bounded look at the session. None if it is empty, unreadable, or a subagent's."""
+
+    @abstractmethod
+    def load(self, entry: Entry, notices: Notices) -> Session: ...
+
+    @abstractmethod
+    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        """Add a prepared session under a new id, whole or not at all, so that the harness lists it.
+
+        With a `base`, the leading turns are that session's own records, copied; only the rest is written anew.
+        """
+
+    @abstractmethod
+    def remove(self, entry: Entry) -> None:
+        """Delete a session with its children and index rows. Raises RefusedError if `check_removable` does."""
+
+    @abstractmethod
+    def check_removable(self, entry: Entry) -> None:
+        """Raise RefusedError if the session is open, another depends on it, or a running program holds its index."""
+
+    @abstractmethod
+    def resume_command(self, entry: Entry) -> list[str]:
+        """The arguments that open the session, when run in its folder."""
+
+    def register(self, entry: Entry, notices: Notices) -> None:  # noqa: B027 (most stores have no index)
+        """Add the session to the harness's index if it is missing there. Otherwise write nothing."""
+
+    def get(self, id: str) -> Entry | None:
+        return next((entry for entry in self.scan(prefix=id) if entry.id == id), None)

@@ -1,0 +1,140 @@
+"""One table of tools a harness, used in both directions."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from h2go_core import patches
+from h2go_core.model import Json, Kind, Result, ToolCall
+from h2go_core.notices import Notices
+
+NEUTRAL: dict[Kind, tuple[str, dict[str, type]]] = {
+    # kind: (its name in a harness that lacks it, required arguments)    optional arguments
+    "shell": ("run_command", {"command": str}),  # description, directory, timeout (ms), background
+    "read": ("read_file", {"path": str}),  # offset (first line, from 1), limit (lines)
+    "edit": ("edit_file", {"path": str, "old": str, "new": str}),  # replace_all
+    "write": ("write_file", {"path": str, "content": str}),
+    "patch": ("apply_patch", {"patch": str}),
+    "search": ("search_text", {"pattern": str}),  # path, glob
+    "glob": ("find_files", {"pattern": str}),  # path
+    "fetch": ("fetch_url", {"url": str}),  # prompt
+    "web_search": ("search_web", {"query": str}),
+    "todo": ("set_todos", {"todos": list}),  # each: content, status (pending, in_progress, completed, cancelled)
+    "task": ("run_subagent", {"prompt": str}),  # description, agent, model, background
+    "task_output": ("background_output", {"task_id": str}),
+    "question": ("ask_user", {"questions": list}),  # each: question, header, options (label, description), multiple
+    "skill": ("use_skill", {"name": str}),  # args
+    "mcp": ("call_mcp_tool", {"server": str, "tool": str, "input": dict}),
+}
+
+
+class Tool(Struct, frozen=True):
+    """One row of the table. Arguments that it does not rename keep their names."""
+
+    kind: Kind
+    name: str
+    renames: dict[str, str] = {}
+    """Neutral name to native name."""
+    to_neutral: Callable[[Json], Json] | None = None
+    to_native: Callable[[Json], Json] | None = None
+    """For what renaming cannot say. Both work on neutral names, and may raise on arguments of the wrong shape."""
+    only: tuple[str, ...] | None = None
+    """All native arguments, where the harness cannot show a call that has others."""
+
+
+class Vocabulary:
+    """A harness's tools. The first row of a kind is the one written; later rows are older or other names."""
+
+    def __init__(self, *tools: Tool) -> None:
+        rows = [*tools, *(Tool(kind, name) for kind, (name, _) in NEUTRAL.items())]
+        self._kinds = {tool.kind for tool in tools}
+        self._by_kind = {tool.kind: tool for tool in reversed(rows)}
+        self._by_name: dict[str, list[tuple[Tool, dict[str, str]]]] = {}
+        for tool in rows:
+            self._by_name.setdefault(tool.name, []).append((tool, {v: k for k, v in tool.renames.items()}))
+
+    def mcp_name(self, server: str, tool: str) -> str:
+        return f"mcp__{server}__{tool}"
+
+    def parse_mcp(self, name: str) -> tuple[str, str] | None:
+        """The server and tool that a name stands for, if it does."""
+        server, _, tool = name.removeprefix("mcp__").partition("__")
+        return (server, tool) if name.startswith("mcp__") and server and tool else None
+
+    def call(self, id: str, name: str, input: Any) -> ToolCall:
+        """Understand a native call. Its kind is "other" unless it has the arguments that the kind requires."""
+        if not isinstance(input, dict):
+            input = {} if input is None else {"input": input}
+        for tool, renames in self._by_name.get(name, ()):
+            arguments = {renames.get(key, key): value for key, value in input.items()}
+            if tool.to_neutral:
+                arguments = _attempt(tool.to_neutral, arguments) or {}
+            if is_complete(tool.kind, arguments):
+                return ToolCall(id, name, input, tool.kind, arguments)
+        if mcp := self.parse_mcp(name):
+            return ToolCall(id, name, input, "mcp", {"server": mcp[0], "tool": mcp[1], "input": input})
+        return ToolCall(id, name, input)
+
+    def translate(self, call: ToolCall, notices: Notices, *, native: bool = False) -> list[ToolCall]:
+        """The call as this harness would have made it; `native` if it did. A patch may become several edits."""
+        if native or not is_complete(call.kind, call.arguments):
+            spellings = [(call.name, call.input)]
+        else:
+            spellings = [self._spell(kind, arguments, notices) for kind, arguments in self._equivalents(call, notices)]
+        calls = [self.call(call.id, _api_name(name), input) for name, input in spellings]
+        for earlier in calls[:-1]:
+            earlier.result = call.result and Result("Part of the patch that ends below.", call.result.is_error)
+        calls[-1].result, calls[-1].child = call.result, call.child
+        return calls
+
+    def _equivalents(self, call: ToolCall, notices: Notices) -> Iterable[tuple[Kind, Json]]:
+        kind, given = call.kind, call.arguments
+        if kind not in self._kinds:
+            if kind == "patch" and "edit" in self._kinds and (edits := patches.to_edits(given["patch"])):
+                return edits
+            # A patch cannot say "replace every occurrence".
+            if kind == "edit" and "patch" in self._kinds and not given.get("replace_all"):
+                return [("patch", {"patch": patches.from_edit(given["path"], given["old"], given["new"])})]
+            if kind == "write" and "patch" in self._kinds:
+                return [("patch", {"patch": patches.from_write(given["path"], given["content"])})]
+        return [(kind, given)]
+
+    def _spell(self, kind: Kind, arguments: Json, notices: Notices) -> tuple[str, Json]:
+        if kind == "mcp":
+            return self.mcp_name(arguments["server"], arguments["tool"]), arguments["input"]
+        tool = self._by_kind[kind]
+        shaped = _attempt(tool.to_native, arguments) if tool.to_native else arguments
+        if shaped is None:
+            return NEUTRAL[kind][0], arguments
+        input = {tool.renames.get(key, key): value for key, value in shaped.items()}
+        if tool.only is not None:
+            for key in [key for key in input if key not in tool.only]:
+                notices.add("unsupported", f"{tool.name} has no argument {key!r}, so it is left out")
+                del input[key]
+        return tool.name, input
+
+
+def is_complete(kind: Kind, arguments: Json) -> bool:
+    if kind == "other":
+        return False
+    for key, expected in NEUTRAL[kind][1].items():  # noqa: SIM110 (runs for every call; all() is twice as slow)
+        if type(arguments.get(key)) is not expected:
+            return False
+    return True
+
+
+def _attempt(reshape: Callable[[Json], Json], arguments: Json) -> Json | None:
+    """Models get arguments wrong, and such a call must survive as it was."""
+    try:
+        return reshape(arguments)
+    except (LookupError, TypeError, AttributeError, ValueError):
+        return None
+
+
+def _api_name(name: str) -> str:
+    """Within what every model API takes."""
+    if name.isascii() and name.isidentifier():
+        return name[:64]
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "tool"

@@ -1,0 +1,1 @@
+"""The checks that every h2go harness must pass, and the means to test one against its real program."""

@@ -1,0 +1,80 @@
+"""What the tests need to know of a real program. Each harness package has its own in `tests/driver.py`."""
+
+import os
+import runpy
+import subprocess
+from abc import ABC, abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from filelock import FileLock
+
+from h2go_testkit.model import Model
+from h2go_testkit.sandbox import OUTSIDE, Sandbox
+
+Provider = Literal["stock", "custom"]
+
+
+class Driver(ABC):
+    name: ClassVar[str]
+    """As in `drive(name)`. One harness may have a driver for each major version."""
+    harness: ClassVar[str]
+    package: ClassVar[str]
+    """The npm package, with its exact version."""
+
+    def __init__(self, sandbox: Sandbox, model: Model, provider: Provider) -> None:
+        self.sandbox, self.model, self.provider = sandbox, model, provider
+
+    def install(self, cache: Path) -> None:
+        self.sandbox.add_to_path(npm_install(self.package, cache))
+
+    @abstractmethod
+    def configure(self) -> None:
+        """Write the settings that point the program at the model and trust the project folder. Starts nothing."""
+
+    @property
+    @abstractmethod
+    def model_name(self) -> str:
+        """The model that those settings choose, as a request names it."""
+
+    @abstractmethod
+    def ask(self, prompt: str, session: str | None = None) -> str:
+        """Run one turn in the project folder, with no flag that picks a model, and return the session's id.
+
+        Without a `session` it starts one. A turn that ends on an API error is no failure here.
+        """
+
+    @abstractmethod
+    def lists(self, session: str, title: str) -> bool:
+        """Whether the program's own list for the project folder has the session."""
+
+    @abstractmethod
+    def shows(self, command: list[str], *texts: str) -> str:
+        """Run a command that opens a session in a terminal, unfold tool output, and wait for all the texts."""
+
+
+@cache
+def discover(root: Path) -> dict[str, type[Driver]]:
+    """The drivers that `tests/driver.py` files, at the root or two folders down, list in `DRIVERS`."""
+    paths = sorted([*root.glob("tests/driver.py"), *root.glob("[!.]*/*/tests/driver.py")])
+    return {driver.name: driver for path in paths for driver in runpy.run_path(str(path))["DRIVERS"]}
+
+
+def installer_environment(home: Path) -> dict[str, str]:
+    """A throwaway home, with only what it takes to reach the registries as this machine does."""
+    wanted = ("PATH", "CERT", "CA_BUNDLE", "PROXY", "NPM_CONFIG", "PIP_", "UV_", "SYSTEMROOT", "PYENV")
+    kept = {name: value for name, value in OUTSIDE.items() if any(word in name.upper() for word in wanted)}
+    return {"NPM_CONFIG_USERCONFIG": os.path.join(OUTSIDE.get("HOME", ""), ".npmrc"), **kept, "HOME": str(home)}
+
+
+def npm_install(package: str, cache: Path) -> Path:
+    """Install a package once, and return the folder of its commands."""
+    folder = cache / package.replace("/", "-").lstrip("@")
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "installed").exists():
+            command = ["npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", package]
+            subprocess.run(command, env=installer_environment(cache / "home"), cwd=folder, check=True)
+            (folder / "installed").touch()
+    return folder / "node_modules" / ".bin"

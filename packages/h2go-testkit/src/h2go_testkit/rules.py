@@ -1,0 +1,99 @@
+"""The rules by which the Anthropic Messages, OpenAI Responses and Chat Completions APIs refuse a history."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from h2go_core.model import Json
+
+SEAL = "c3RyaWN0LW1vZGVs"
+"""The only signature, or ciphertext, that the stand-in model issues or accepts."""
+WINDOW_BYTES = 800_000
+"""About 200,000 tokens."""
+IMAGE_BYTES = 6_400
+"""What an image counts for: the APIs charge by its area, not by its bytes."""
+_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_IMAGE = re.compile(r'(?<=base64,)[A-Za-z0-9+/=]+|(?<="data": ")[A-Za-z0-9+/=]+')
+
+
+def faults(api: str, body: Json) -> list[str]:
+    """`api` is the last word of the request's path."""
+    text = json.dumps(body, ensure_ascii=False)
+    if re.search("[\ud800-\udfff]", text):
+        return ["no low surrogate in string"]
+    images = [len(image) for image in _IMAGE.findall(text)]
+    if len(images) > 100 or max(images, default=0) > 5_242_880:
+        return ["too many images, or one exceeds 5 MB"]
+    size = len(text.encode()) - sum(images) + len(images) * IMAGE_BYTES
+    if size > WINDOW_BYTES:
+        return [f"prompt is too long: {size // 4} tokens > {WINDOW_BYTES // 4} maximum"]
+    return list({"messages": _messages, "responses": _responses, "completions": _completions}[api](body))
+
+
+def blocks(message: Json) -> list[Json]:
+    content = message.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _messages(body: Json) -> Iterator[str]:
+    turns: list[tuple[str, list[Json]]] = []
+    for message in (message for message in body["messages"] if message["role"] != "system"):
+        if not blocks(message):
+            yield "a message must have content"
+        if turns and turns[-1][0] == message["role"]:
+            turns[-1][1].extend(blocks(message))
+        else:
+            turns.append((message["role"], list(blocks(message))))
+    if turns[0][0] != "user" or turns[-1][0] != "user":
+        yield "the first and the last message must be the user's"
+    seen: set[str] = set()
+    awaited: list[str] = []
+    for _, content in turns:
+        results = [block["tool_use_id"] for block in content if block["type"] == "tool_result"]
+        if sorted(results) != sorted(awaited):
+            yield f"tool_use ids {awaited} are answered by {results}"
+        if any(block["type"] != "tool_result" for block in content[: len(results)]):
+            yield "tool results must come first in their message"
+        awaited = [block["id"] for block in content if block["type"] == "tool_use"]
+        for block in content:
+            yield from _block(block, seen)
+
+
+def _block(block: Json, seen: set[str]) -> Iterator[str]:
+    match block["type"]:
+        case "text" if not block["text"].strip():
+            yield "text blocks must not be blank"
+        case "thinking" if block.get("signature") != SEAL:
+            yield "thinking carries a foreign or empty signature"
+        case "tool_result" if block.get("is_error") and {part["type"] for part in blocks(block)} != {"text"}:
+            yield "an error result must have text and nothing else"
+        case "tool_use":
+            if block["id"] in seen or not _ID.fullmatch(block["id"]) or not isinstance(block["input"], dict):
+                yield f"tool_use {block['id']!r} is repeated or malformed"
+            seen.add(block["id"])
+
+
+def _responses(body: Json) -> Iterator[str]:
+    items = body["input"]
+    if len(items) > 16_384:
+        yield "input array too long"
+    calls = [item for item in items if item.get("type") in ("function_call", "custom_tool_call")]
+    outputs = [item for item in items if item.get("type") in ("function_call_output", "custom_tool_call_output")]
+    yield from _pairs([(call["call_id"], call["name"]) for call in calls], [item["call_id"] for item in outputs])
+    for item in items:
+        if item.get("type") == "reasoning" and item.get("encrypted_content") != SEAL:
+            yield "invalid_encrypted_content"
+
+
+def _completions(body: Json) -> Iterator[str]:
+    messages = body["messages"]
+    calls = [(call["id"], call["function"]["name"]) for item in messages for call in item.get("tool_calls") or ()]
+    yield from _pairs(calls, [item["tool_call_id"] for item in messages if item["role"] == "tool"])
+
+
+def _pairs(calls: list[tuple[str, str]], answered: list[str]) -> Iterator[str]:
+    if sorted(id for id, _ in calls) != sorted(answered) or len(answered) != len(set(answered)):
+        yield "calls and outputs do not pair up one to one"
+    for id, name in calls:
+        if not (_ID.fullmatch(id) and _ID.fullmatch(name)):
+            yield f"call {id!r} has a malformed id or name"
