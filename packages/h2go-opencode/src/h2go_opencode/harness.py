@@ -1,0 +1,57 @@
+"""OpenCode as one object. Everything else in the package is imported on first use."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from h2go_core.harness import Dialect, Harness
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+
+if TYPE_CHECKING:
+    from h2go_opencode.config import OpenCodeConfig
+    from h2go_opencode.live import OpenCodeMessenger
+    from h2go_opencode.store import OpenCodeStore
+
+
+class OpenCode(Harness):
+    name = "opencode"
+    title = "OpenCode"
+    program = "opencode"
+    short_id = 16
+    location_flags = ("--opencode-db", "--db")
+
+    @cached_property
+    def store(self) -> "OpenCodeStore":
+        from h2go_opencode.store import OpenCodeStore
+
+        return OpenCodeStore(self.environment, self.location)
+
+    @property
+    def dialect(self) -> Dialect:
+        from h2go_opencode.tools import DIALECT
+
+        return DIALECT
+
+    def recognises(self, head: bytes) -> bool:
+        return False
+
+    def decode(self, path: Path, notices: Notices) -> Session:
+        from h2go_opencode.reader import read
+
+        return read(path, notices)
+
+    def encode(self, session: Session, path: Path, notices: Notices) -> None:
+        from h2go_opencode.writer import write
+
+        write(session, path, notices)
+
+    def config(self) -> "OpenCodeConfig":
+        from h2go_opencode.config import OpenCodeConfig
+
+        return OpenCodeConfig(self.environment)
+
+    def messenger(self) -> "OpenCodeMessenger":
+        from h2go_opencode.live import OpenCodeMessenger
+
+        return OpenCodeMessenger(self)
