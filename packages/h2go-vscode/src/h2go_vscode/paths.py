@@ -1,0 +1,75 @@
+"""Where VS Code keeps things. Nothing here touches a disk."""
+
+import re
+from binascii import b2a_base64
+from pathlib import Path
+
+from h2go_core.environment import Environment
+
+PRODUCTS = {"Code": "code", "Code - Insiders": "code-insiders", "VSCodium": "codium", "Code - OSS": "code-oss"}
+"""The name of each product's data folder, and its command."""
+_FLATPAKS = {"Code": "com.visualstudio.code", "VSCodium": "com.vscodium.codium"}
+_SCHEMES = {"Code - Insiders": "vscode-insiders", "VSCodium": "vscodium", "Code - OSS": "code-oss"}
+
+
+def user_folders(environment: Environment) -> list[Path]:
+    """The `User` folder of each product, whether or not it exists. The first is the default."""
+    if portable := environment.path("VSCODE_PORTABLE"):
+        return [portable / "user-data" / "User"]
+    home = environment.home
+    if chosen := environment.path("VSCODE_APPDATA"):
+        return [chosen / product / "User" for product in PRODUCTS]
+    if environment.platform == "win32":
+        base, sandboxed = environment.path("APPDATA") or home / "AppData" / "Roaming", []
+    elif environment.platform == "darwin":
+        base, sandboxed = home / "Library" / "Application Support", []
+    else:
+        base = environment.path("XDG_CONFIG_HOME") or home / ".config"
+        sandboxed = [home / ".var" / "app" / app / "config" / product / "User" for product, app in _FLATPAKS.items()]
+    return [*(base / product / "User" for product in PRODUCTS), *sandboxed]
+
+
+def local_path(uri: str, platform: str) -> str:
+    """The path that a URI names on its own machine, which for SSH, WSL and containers is the remote one."""
+    scheme, _, rest = uri.partition("://")
+    authority, slash, path = rest.partition("/")
+    path = slash + path
+    if "%" in path:
+        from urllib.parse import unquote
+
+        path = unquote(path)
+    if scheme == "file" and authority:
+        path = f"//{authority}{path}"
+    return native_path(path, platform if scheme == "file" else "")
+
+
+def native_path(path: str, platform: str) -> str:
+    """From the path of a URI, where a Windows drive is spelled `/c:/`."""
+    if path[2:3] == ":" and path[1].isalpha():
+        return path[1].upper() + path[2:].replace("/", "\\")
+    return path.replace("/", "\\") if platform == "win32" and path.startswith("//") else path
+
+
+def folder_uri(directory: str) -> str:
+    """The reverse of `local_path`, as VS Code spells it."""
+    if directory[1:2] == ":":
+        directory = "/" + directory[0].lower() + directory[1:].replace("\\", "/")
+    elif directory.startswith("\\\\"):
+        return "file:" + _quote(directory.replace("\\", "/"))
+    return "file://" + _quote(directory)
+
+
+def chat_uri(id: str) -> str:
+    digits = b2a_base64(id.encode(), newline=False).decode().rstrip("=")
+    return "vscode-chat-session://local/" + digits.replace("+", "-").replace("/", "_")
+
+
+def chat_link(product: str, workspace: str, id: str) -> str:
+    """A link that opens the window of a folder or workspace file, given by its URI, on one of its chats."""
+    place = workspace.replace("file://", "file", 1).replace("vscode-remote://", "vscode-remote/", 1)
+    return f"{_SCHEMES.get(product, 'vscode')}://{place}?session={_quote(chat_uri(id)).replace('/', '%2F')}"
+
+
+def _quote(path: str) -> str:
+    data = re.sub(rb"[^A-Za-z0-9_.~/-]", lambda match: b"%%%02X" % match[0][0], path.encode(errors="surrogateescape"))
+    return data.decode()
