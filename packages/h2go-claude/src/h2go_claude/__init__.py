@@ -1,0 +1,8 @@
+"""Read, write and install Claude Code sessions."""
+
+from h2go_claude.harness import Claude
+
+__all__ = ["Claude", "read", "write"]
+
+read = Claude().read
+write = Claude().write
