@@ -1,0 +1,98 @@
+"""The protocol behind `Harness.messenger()`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from msgspec import Struct
+
+from h2go_core.environment import Environment
+from h2go_core.harness import Harness
+from h2go_core.live.delivery import Delivery, SendError
+from h2go_core.store import Summary
+
+if TYPE_CHECKING:
+    from h2go_core.live.servers import Health, SharedServer
+
+
+class Call(Struct, frozen=True):
+    """A request to send, from which a harness may recognise one of its own chats as the sender."""
+
+    target: str
+    """The chat's id as the sender spelled it."""
+    meta: Mapping[str, Any] = {}
+    """The `_meta` of the MCP request, if it was one."""
+
+
+class Messenger(ABC):
+    """Reaches the live agents of one harness. Only `send` is required."""
+
+    session_variables: ClassVar[tuple[str, ...]] = ()
+    """What the harness sets for the programs that a chat runs, the chat's id first. No other agent inherits them."""
+
+    def __init__(self, harness: Harness, binary: str | Path | None = None, **settings: str | bool | None) -> None:
+        """An argument that is not None takes the place of its variable: `binary` of `H2GO_<HARNESS>_BINARY`."""
+        self.harness = harness
+        self.overrides = {
+            self.variable(name): str(value)
+            for name, value in {"binary": binary, **settings}.items()
+            if value is not None
+        }
+
+    @abstractmethod
+    def send(self, chat: Summary, delivery: Delivery) -> str:
+        """Give `delivery.text` to the chat's own agent once, and return what it says last in that turn.
+
+        Wait while the chat is busy, approve nothing, call `delivery.hand_over` just before the message leaves, and
+        raise `SendError` on any failure. Every wait must go through the delivery, so that it can be cancelled.
+        """
+
+    def caller(self, call: Call) -> str | None:
+        """The chat of this harness on whose behalf this process runs, if any."""
+        return self.harness.environment.variables.get(self.session_variables[0]) if self.session_variables else None
+
+    def loaded(self, chats: Sequence[Summary]) -> set[str]:
+        """The ids of those that a running program holds open. It must answer quickly."""
+        return set()
+
+    def server(self) -> "SharedServer | None":
+        """The server that h2go may start and restart for this harness."""
+        return None
+
+    def health(self, folder: Path) -> "Health | None":
+        """How the harness's server is, if it has such a thing. `folder` holds the logs of those that h2go started."""
+        server = self.server()
+        return server.health(folder) if server else None
+
+    def variables(self) -> dict[str, str]:
+        """The environment for the harness's program. Extend it to point the program at `harness.location`."""
+        return dict(self.harness.environment.variables)
+
+    def variable(self, setting: str) -> str:
+        return f"H2GO_{self.harness.name}_{setting}".upper().replace("-", "_")
+
+    def setting(self, name: str) -> str:
+        variable = self.variable(name)
+        return self.overrides.get(variable, self.harness.environment.variables.get(variable, ""))
+
+    def enabled(self, switch: str) -> bool:
+        """A switch is on unless it is set to something that says no."""
+        return not is_off(self.setting(switch))
+
+    def program(self) -> str:
+        """The path of the harness's program."""
+        wanted = self.setting("binary") or self.harness.program
+        if found := find_program(wanted, self.harness.environment):
+            return found
+        raise SendError(f"Cannot find {wanted}. Install {self.harness.title}, or set {self.variable('binary')}.")
+
+
+def is_off(value: str) -> bool:
+    return value.strip().lower() in ("0", "false", "no", "off")
+
+
+def find_program(name: str, environment: Environment) -> str | None:
+    """Absolute, because programs are started in their chat's folder."""
+    found = environment.which(name)
+    return str(Path(found).absolute()) if found else None

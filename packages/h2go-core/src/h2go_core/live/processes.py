@@ -1,0 +1,148 @@
+"""Running a harness's program so that nothing of it is left behind, and starting one that is meant to stay."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING
+
+from msgspec import Struct
+
+from h2go_core import files
+from h2go_core.live.delivery import TICK, Abandoned, Delivery, SendError
+from h2go_core.safety import printable
+
+if TYPE_CHECKING:
+    import psutil
+
+GRACE = 3.0
+"""Seconds between TERM and KILL."""
+
+# Harnesses end all descendants of an MCP server along with it, so what must stay is started by a go-between.
+_GO_BETWEEN = """import subprocess, sys
+alone = {"creationflags": 0x208} if sys.platform == "win32" else {"start_new_session": True}
+print(subprocess.Popen(sys.argv[1:], stdin=0, stdout=2, stderr=2, **alone).pid)"""
+
+
+class Finished(Struct):
+    code: int
+    output: bytes
+    errors: bytes
+
+    def failure(self, program: str) -> SendError:
+        how = f"was killed by signal {-self.code}" if self.code < 0 else f"exited with status {self.code}"
+        return SendError(f"{program} {how} and gave no reply. {tail(self.errors)}".strip())
+
+
+def tail(log: bytes, lines: int = 8) -> str:
+    return "\n".join(printable(log[-2000:].decode(errors="replace")).strip().splitlines()[-lines:])
+
+
+def workplace(directory: str) -> str:
+    """A chat's folder, in which its agent must run: anywhere else its tools would work on the wrong files."""
+    if not os.path.isdir(directory):
+        raise SendError(f"The chat's folder {directory or '(none)'} does not exist. Restore it, or transfer the chat.")
+    return directory
+
+
+def run(command: Sequence[str], directory: str, delivery: Delivery, transport: str, text: str = "") -> Finished:
+    """Hand the message (or `text` in its place) to a program on standard input, and wait for the program's end.
+
+    If the delivery is abandoned, the program is stopped with all that it started.
+    """
+    variables = {**delivery.variables, "PWD": workplace(directory)}
+    # Files, because a pipe would stay open for as long as any background job of the agent lives.
+    with TemporaryFile() as message, TemporaryFile() as output, TemporaryFile() as errors:
+        _fill(message, (text or delivery.text).encode())
+        delivery.hand_over(transport)
+        try:
+            child = subprocess.Popen(
+                command, stdin=message, stdout=output, stderr=errors, cwd=directory, env=variables,
+                start_new_session=True,
+            )  # fmt: skip
+        except OSError as error:
+            delivery.transport = ""
+            raise SendError(f"Cannot start {command[0]}: {error.strerror}.") from error
+        try:
+            while child.poll() is None:
+                delivery.pause(seconds=TICK / 5)
+        except Abandoned:
+            delivery.note("The agent's turn was stopped.")
+            raise
+        finally:
+            if child.poll() != 0:
+                _stop_family(child)
+        output.seek(0)
+        errors.seek(0)
+        return Finished(child.returncode, output.read(), errors.read())
+
+
+def version(program: str, variables: Mapping[str, str]) -> str:
+    """What `--version` says; empty if the program does not run."""
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run([program, "--version"], input=b"", capture_output=True, env=variables, timeout=30)
+        if not done.returncode and (number := re.search(rb"\d+\.\d+(?:[\w.+-]*\w)?", done.stdout)):
+            return number[0].decode()
+    return ""
+
+
+def detach(command: Sequence[str], variables: Mapping[str, str], log: Path, input: bytes = b"") -> int:
+    """Start a program that outlives this one, with its output in `log`, and return its pid."""
+    files.make_folder(log.parent)
+    with TemporaryFile() as given, open(log, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
+        _fill(given, input)
+        launch = [sys.executable, "-I", "-S", "-c", _GO_BETWEEN, *command]
+        done = subprocess.run(launch, stdin=given, stdout=subprocess.PIPE, stderr=out, env=variables, cwd=log.parent)
+    if done.returncode:
+        raise SendError(f"Cannot start {command[0]}: {tail(log.read_bytes(), 1)}")
+    return int(done.stdout)
+
+
+def find(pid: int) -> "psutil.Process | None":
+    """The process, if it still runs."""
+    import psutil
+
+    with suppress(psutil.Error, ValueError, OverflowError):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return process
+    return None
+
+
+def stop(processes: Iterable["psutil.Process"]) -> None:
+    """TERM, and KILL for those that stay. psutil makes sure that a pid still names the same process."""
+    import psutil
+
+    left = list(processes)
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in left:
+            with suppress(psutil.Error):
+                end(process)
+        deadline = time.monotonic() + GRACE
+        while (left := [p for p in left if p.is_running() and find(p.pid)]) and time.monotonic() < deadline:
+            time.sleep(TICK)
+
+
+def _stop_family(child: "subprocess.Popen[bytes]") -> None:
+    import psutil
+
+    # Agents give their commands process groups of their own, so the group alone would miss those.
+    if child.returncode is None and (parent := find(child.pid)):
+        with suppress(psutil.Error):
+            stop([parent, *parent.children(recursive=True)])
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+
+
+def _fill(file: IO[bytes], data: bytes) -> None:
+    file.write(data)
+    file.flush()
+    file.seek(0)
