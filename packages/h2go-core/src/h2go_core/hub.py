@@ -12,13 +12,15 @@ from msgspec import Struct
 from h2go_core import files, ids, jsonl, registry
 from h2go_core.environment import Environment
 from h2go_core.errors import FormatError, H2goError, NotFoundError
-from h2go_core.harness import Harness
+from h2go_core.harness import BUDGET, Harness
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
 
 if TYPE_CHECKING:
+    from h2go_core.conversion import Conversion
     from h2go_core.lineage.ledger import Ledger
+    from h2go_core.source import Source
 
 
 class Listing(Struct):
@@ -147,6 +149,35 @@ class Hub:
                 f"{path} is not a session of {', '.join(self.names)} or h2go. If it is, name it with --from."
             )
         return reader.read(path, notices)
+
+    def convert(
+        self,
+        source: "Source | Summary | Session",
+        target: str,
+        directory: str | None = None,
+        budget: int = BUDGET,
+        dry_run: bool = False,
+        strict: bool = False,
+    ) -> "Conversion":
+        """Get the conversation into the target's store, keeping track of copies; see `h2go_core.conversion`."""
+        from h2go_core.conversion import Converter
+        from h2go_core.source import Source
+
+        converter = Converter(self, target, directory, budget, dry_run, strict)
+        return converter.convert(source if isinstance(source, Source) else Source(self, source))
+
+    def elsewhere(self, harness: str, under: str | None) -> list[str]:
+        """A sentence for each other store in which this harness's program has newer chats for the folder."""
+        asked, told = self.harness(harness), []
+        for other in self.harnesses(name for name in asked.see_also if name in self.names):
+            theirs = self.sessions([other.name], under, limit=1).sessions
+            own = self.sessions([asked.name], under, limit=1).sessions if theirs else []
+            if theirs and not (own and own[0].updated >= theirs[0].updated):
+                told.append(
+                    f"{asked.title} also keeps chats in the {other.title} store, which has newer ones. "
+                    f"Ask for the harness {other.name!r} to get those."
+                )
+        return told
 
     def _scan(
         self, names: Iterable[str] | None, under: str | None, prefix: str, problems: list[str]

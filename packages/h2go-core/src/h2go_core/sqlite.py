@@ -13,11 +13,13 @@ PATIENCE = 10.0
 
 
 @contextmanager
-def connect(path: Path, mode: Literal["ro", "rw", "rwc"] = "ro") -> Iterator[sqlite3.Connection]:
+def connect(
+    path: Path, mode: Literal["ro", "rw", "rwc"] = "ro", patience: float | None = None
+) -> Iterator[sqlite3.Connection]:
     """A connection in autocommit mode. Whatever SQLite raises inside the block becomes a StoreError."""
     try:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(uri, PATIENCE, uri=True, isolation_level=None)) as db:
+        with closing(sqlite3.connect(uri, patience or PATIENCE, uri=True, isolation_level=None)) as db:
             yield db
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
@@ -26,9 +28,11 @@ def connect(path: Path, mode: Literal["ro", "rw", "rwc"] = "ro") -> Iterator[sql
 
 
 @contextmanager
-def transaction(path: Path, mode: Literal["rw", "rwc"] = "rw") -> Iterator[sqlite3.Connection]:
+def transaction(
+    path: Path, mode: Literal["rw", "rwc"] = "rw", patience: float | None = None
+) -> Iterator[sqlite3.Connection]:
     """One write transaction, which an exception or a kill undoes."""
-    with connect(path, mode) as db:
+    with connect(path, mode, patience) as db:
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.execute("COMMIT")

@@ -102,7 +102,10 @@ _option = st.fixed_dictionaries({"label": texts, "description": texts})
 _question = st.fixed_dictionaries(
     {"question": texts, "header": texts, "options": st.lists(_option, min_size=2, max_size=2)}
 )
-_patch = "*** Begin Patch\n*** Update File: /srv/demo/shop/cart.py\n@@\n a\n-b\n+c\n*** Add File: /srv/demo/shop/new.py\n+d\n*** End Patch"
+_patch = (
+    "*** Begin Patch\n*** Update File: /srv/demo/shop/cart.py\n@@\n a\n-b\n+c\n"
+    "*** Add File: /srv/demo/shop/new.py\n+d\n*** End Patch"
+)
 _ARGUMENTS: dict[Kind, dict[str, st.SearchStrategy[Any]]] = {
     "shell": {"command": texts},
     "read": {"path": _paths},

@@ -7,11 +7,16 @@ from h2go_core import marks
 from h2go_core.model import Reply, Text, ToolCall, Turn
 
 PROMPT_BYTES = 4
-"""The start of a fingerprint covers the prompt alone, so that a turn that went on differs from one that was replaced."""
+"""A fingerprint starts with a hash of the prompt alone, to tell a turn that went on from one that was replaced."""
+SIZE = 12
 
 
 def fingerprints(turns: Iterable[Turn]) -> list[bytes]:
     return [_fingerprint(turn) for turn in turns]
+
+
+def split(joined: bytes) -> list[bytes]:
+    return [joined[at : at + SIZE] for at in range(0, len(joined), SIZE)]
 
 
 def common(left: list[bytes], right: list[bytes]) -> int:
@@ -28,7 +33,7 @@ def _fingerprint(turn: Turn) -> bytes:
                 said.append(part.text)
             elif type(part) is ToolCall:
                 said.append("\0answered" if part.result and part.result.output != marks.NO_RESULT else "\0called")
-    return _hash(typed, PROMPT_BYTES) + _hash(said, 8)
+    return _hash(typed, PROMPT_BYTES) + _hash(said, SIZE - PROMPT_BYTES)
 
 
 def _hash(texts: list[str], size: int) -> bytes:

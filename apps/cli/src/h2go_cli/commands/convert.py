@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import click
+
+from h2go_cli import options, output, report
+from h2go_core.conversion import Converter
+from h2go_core.hub import Hub
+
+
+@click.command("convert")
+@options.session_argument
+@click.option("--to", "target", type=options.HARNESS, required=True, help="The harness that gets the copy.")
+@options.from_option
+@click.option("--all", "everything", is_flag=True, help="Convert every session of --from, in every folder.")
+@options.pick_option
+@options.dir_option
+@click.option(
+    "-o",
+    "--output",
+    "file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a native file, and touch no store.",
+)
+@options.budget_option
+@options.dry_run_option
+@options.strict_option
+@options.json_option
+def command(
+    reference: str | None,
+    target: str,
+    origin: str | None,
+    everything: bool,
+    pick: bool,
+    directory: str | None,
+    file: Path | None,
+    budget: int,
+    dry_run: bool,
+    strict: bool,
+    as_json: bool,
+) -> None:
+    """Copy a session to another harness, and print how to resume it.
+
+    SESSION is an id, the start of one, harness:id, a file, or - for standard input. Left out, it is this
+    folder's newest session in another harness. Converting again makes a new copy only if there is something new.
+    """
+    hub = Hub()
+    converter = Converter(hub, target, directory, budget, dry_run, strict)
+    if everything:
+        if not origin or reference or pick or file:
+            raise click.UsageError("--all needs --from, and takes no SESSION, --pick or --output.")
+        return convert_all(converter, origin, as_json)
+    source = options.choose(hub, reference, origin, pick, exclude=target)
+    done = converter.write(source, file) if file else converter.convert(source)
+    report.one(converter, source, done, as_json)
+    if not (file or as_json):
+        report.missing_config(converter, source, done)
+
+
+def convert_all(converter: Converter, origin: str, as_json: bool) -> None:
+    listing = converter.hub.sessions([origin])
+    if listing.problems:
+        raise click.ClickException(" ".join(listing.problems))
+    for sentence in converter.hub.elsewhere(origin, None):
+        output.say(sentence)
+    report.many(converter, listing.sessions, as_json)

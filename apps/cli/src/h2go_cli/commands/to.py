@@ -1,0 +1,79 @@
+import os
+import sys
+
+import click
+
+from h2go_cli import options, output, report
+from h2go_core.conversion import Converter
+from h2go_core.errors import NotFoundError
+from h2go_core.hub import Hub
+from h2go_core.safety import shell_command
+
+
+class PassingOn(click.Command):
+    """Sets aside what follows `--`, which click would take for the optional SESSION."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        ctx.meta["passed"] = args[cut + 1 :]
+        return super().parse_args(ctx, args[:cut])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- ARGS]"]
+
+
+@click.command("to", cls=PassingOn)
+@click.argument("target", metavar="HARNESS", type=options.HARNESS)
+@options.session_argument
+@options.from_option
+@options.pick_option
+@options.dir_option
+@options.budget_option
+@options.dry_run_option
+@options.strict_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    target: str,
+    reference: str | None,
+    origin: str | None,
+    pick: bool,
+    directory: str | None,
+    budget: int,
+    dry_run: bool,
+    strict: bool,
+) -> None:
+    """Carry on this folder's newest session in another harness.
+
+    Converts the session as `h2go convert` does, then starts HARNESS on it in the session's folder.
+    ARGS go to the harness.
+    """
+    hub = Hub()
+    converter = Converter(hub, target, directory, budget, dry_run, strict)
+    harness = converter.target
+    if not hub.environment.which(harness.program):
+        raise NotFoundError(
+            f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Nothing was written.\n"
+            f"Install it, or run `h2go convert --to {harness.name}` to make the copy without starting it."
+        )
+    source = options.choose(hub, reference, origin, pick, exclude=target)
+    done = converter.convert(source)
+    report.summarise(converter, source, done)
+    report.missing_config(converter, source, done)
+    if not dry_run:
+        arguments = [*done.resume, *ctx.meta["passed"]]
+        output.say(f"Starting: {shell_command(arguments)}")
+        _start(hub.environment.which(arguments[0]) or arguments[0], arguments, done.directory)
+
+
+def _start(program: str, arguments: list[str], directory: str) -> None:
+    program = os.path.abspath(program)
+    os.chdir(directory)
+    os.environ["PWD"] = directory  # OpenCode trusts this over the real working folder.
+    if sys.platform == "win32":  # There, exec would hand the console back to the shell.
+        import signal
+        import subprocess
+
+        signal.signal(signal.SIGINT, lambda *_: None)
+        sys.exit(subprocess.call([program, *arguments[1:]]))
+    os.execv(program, arguments)

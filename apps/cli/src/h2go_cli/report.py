@@ -1,0 +1,95 @@
+"""Telling the user how a conversion went."""
+
+import sys
+from collections import Counter
+
+import click
+
+from h2go_cli import output
+from h2go_cli.output import count
+from h2go_core.conversion import Conversion, Converter, Moved
+from h2go_core.errors import EmptySessionError
+from h2go_core.safety import one_line, shell_command
+from h2go_core.source import Source
+from h2go_core.store import Summary
+from h2go_core.transcript import headline
+
+
+def summarise(converter: Converter, source: Source, done: Conversion) -> None:
+    """What was taken, what moved and what did not."""
+    hub, target, would = converter.hub, converter.target.title, converter.dry_run
+    origin = hub.harness(source.harness) if source.harness in hub.names else None
+    label = f" from {origin.title} ({source.id[: origin.short_id]})" if origin and source.summary else ""
+    output.say(f'Session "{headline(one_line(done.title), 60)}"{label}', bold=True)
+    if done.action == "reused":
+        output.say(f"Nothing is new: {target} already has it.")
+    elif done.action == "ahead":
+        output.say(f"{target} already has it, and is ahead.")
+    elif done.action == "written":
+        output.say(f"{'Would write' if would else 'Wrote'} a {target} file: {_moved(done.moved)}.")
+    else:
+        output.say(f"{'Would copy' if would else 'Copied'} to {target}: {_moved(done.moved)}.")
+    if native := done.moved.native_turns:
+        output.say(
+            f"  - {'The first turn is' if native == 1 else f'The first {native} turns are'} {target}'s own, unchanged"
+        )
+    output.notices(done.notices)
+
+
+def one(converter: Converter, source: Source, done: Conversion, as_json: bool) -> None:
+    if as_json:
+        return output.record(done)
+    summarise(converter, source, done)
+    if done.resume:
+        output.say("Resume it with:")
+        output.result(shell_command(done.resume, done.directory))
+    elif done.path and not converter.dry_run:
+        output.result(done.path)
+
+
+def many(converter: Converter, summaries: list[Summary], as_json: bool) -> None:
+    """Convert them all behind a progress bar. Exits 1 at the end if any failed."""
+    results = converter.convert_all(summaries)
+    with click.progressbar(
+        results, len(summaries), "Converting", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
+    ) as bar:
+        outcomes = list(bar)
+    tally: Counter[str] = Counter()
+    for summary, done in outcomes:
+        name = f'{summary.harness}:{summary.id} "{headline(one_line(summary.title), 40)}"'
+        if not isinstance(done, Conversion):
+            is_empty = isinstance(done, EmptySessionError)
+            tally["empty" if is_empty else "failed"] += 1
+            output.say(f"{'Skipped' if is_empty else 'Failed'} {name}: {done}", fg=None if is_empty else "red")
+            continue
+        tally[done.action] += 1
+        if as_json:
+            output.record(done)
+            continue
+        output.result(f"{done.action:9}{name}" + (f" -> {done.harness}:{done.id}" if done.id else ""))
+        output.notices(notice for notice in done.notices if notice.is_loss or notice.kind in ("lineage", "store"))
+    totals = "".join(f", {number:,} {action}" for action, number in tally.items())
+    ending = " Nothing was written." if converter.dry_run else ""
+    output.say(
+        f"{count(len(outcomes), 'session')} for {converter.target.title}{totals.replace(',', ':', 1)}.{ending}",
+        bold=True,
+    )
+    if tally["failed"]:
+        sys.exit(1)
+
+
+def _moved(moved: Moved) -> str:
+    amounts = {
+        "tool call": moved.tool_calls,
+        "reasoning step": moved.reasoning,
+        "image": moved.images,
+        "subagent": moved.subagents,
+    }
+    return ", ".join([count(moved.turns, "turn"), *(count(number, noun) for noun, number in amounts.items() if number)])
+
+
+def missing_config(converter: Converter, source: Source, done: Conversion) -> None:
+    if source.harness in converter.hub.names and source.harness != done.harness:
+        from h2go_cli.config_offer import mention
+
+        mention(converter.hub.harness(source.harness), converter.target, done.directory)
