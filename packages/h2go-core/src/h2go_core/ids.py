@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 
@@ -20,3 +21,10 @@ def uuids() -> Iterator[str]:
 
 def is_safe(id: str) -> bool:
     return re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}", id) is not None
+
+
+def shorten(id: str, least: int, known: Sequence[str]) -> str:
+    """The shortest start of the id, of at least `least` characters, that no other of the sorted `known` ids has."""
+    before, after = bisect_left(known, id), bisect_right(known, id)
+    neighbours = [*known[max(before - 1, 0) : before], *known[after : after + 1]]
+    return id[: max([least, *(len(os.path.commonprefix([id, other])) + 1 for other in neighbours)])]
