@@ -1,0 +1,71 @@
+"""The options that `list` and `search` share, and what both say when nothing passes them."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import click
+
+from h2go_cli import output
+from h2go_cli.options import HARNESS
+from h2go_core.hub import Hub
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+class Since(click.ParamType):
+    name = "when"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        text, now = str(value).strip().lower(), datetime.now()
+        try:
+            if text in ("today", "yesterday"):
+                time = datetime(now.year, now.month, now.day) - timedelta(days=text == "yesterday")
+            elif age := re.fullmatch(r"(\d+) ?(m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)(?: ago)?", text):
+                time = now.astimezone() - timedelta(**{_UNITS[age[2][0]]: int(age[1])})
+            else:
+                time = datetime.fromisoformat(text.upper())
+            return time.astimezone()
+        except (ValueError, OverflowError, OSError):
+            self.fail(
+                f"{value!r} is not a time. Give an age (30m, 6h, 2d, 1w), today, yesterday or a date.", param, ctx
+            )
+
+
+def options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed([
+        click.option("--harness", "harnesses", type=HARNESS, multiple=True, help="Only this harness. May be repeated."),
+        click.option("--all", "-a", "everywhere", is_flag=True, help="Every folder, not only this one and below."),
+        click.option("--dir", "directory", type=click.Path(file_okay=False), help="This folder and below."),
+        click.option("--since", type=Since(), help="An age (30m, 6h, 2d, 1w), today, yesterday, or an ISO date."),
+        click.option("--limit", "-n", type=click.IntRange(0), default=20, metavar="N", help="At most N (20); 0 for all."),
+        click.option("--json", "as_json", is_flag=True, help="One JSON object a line."),
+    ]):  # fmt: skip
+        command = option(command)
+    return command
+
+
+def folder(everywhere: bool, directory: str | None) -> str | None:
+    if everywhere and directory is not None:
+        raise click.UsageError("Give --all or --dir, not both.")
+    return None if everywhere else os.path.realpath(directory or ".")
+
+
+def scope(under: str | None, since: datetime | None) -> str:
+    """The end of a sentence."""
+    return (f" in {under} or below" if under else " in any folder") + (
+        f" since {since:%Y-%m-%d %H:%M}" if since else ""
+    )
+
+
+def warn(hub: Hub, harnesses: Sequence[str] | None, under: str | None, problems: Sequence[str]) -> None:
+    """Why sessions may be missing."""
+    for problem in problems[:5]:
+        output.say(problem, fg="yellow")
+    if len(problems) > 5:
+        output.say(f"And {len(problems) - 5} more could not be read.", fg="yellow")
+    if harnesses and len(harnesses) == 1:
+        for sentence in hub.elsewhere(harnesses[0], under):
+            output.say(sentence)

@@ -1,0 +1,72 @@
+"""Fitting sessions into the columns of a terminal."""
+
+import os
+import sys
+import unicodedata
+from collections.abc import Sequence
+from datetime import datetime
+
+from h2go_core import clock, files, secrets
+from h2go_core.hub import Hub
+from h2go_core.safety import one_line, printable
+
+_AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
+_COLOURS = ("yellow", "cyan", "magenta", "green", "blue")
+
+
+def columns() -> int:
+    """Of the terminal that standard output goes to."""
+    return os.get_terminal_size(sys.stdout.fileno()).columns or 80
+
+
+def has_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_cells, text))
+
+
+def _cells(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def clip(text: str, room: int) -> str:
+    if width(text) <= room:
+        return text
+    used = 0
+    end = next(at for at, character in enumerate(text + " ") if (used := used + _cells(character)) >= room)
+    return f"{text[:end]}…"
+
+
+def clip_start(text: str, room: int) -> str:
+    return clip(text[::-1], room)[::-1]
+
+
+def pad(text: str, room: int) -> str:
+    text = clip(text, room)
+    return text + " " * (room - width(text))
+
+
+def widest(texts: Sequence[str]) -> int:
+    return max(map(width, texts), default=0)
+
+
+def age(time: datetime) -> str:
+    seconds = (clock.now() - time).total_seconds()
+    return next((f"{int(seconds // length)}{unit}" for unit, length in _AGES if seconds >= length), "now")
+
+
+def title(text: str, masked: bool = True) -> str:
+    return one_line(secrets.mask(printable(text)) if masked else text) or "(untitled)"
+
+
+def folder(hub: Hub, directory: str) -> str:
+    home = str(hub.environment.home)
+    return one_line(f"~{directory[len(home) :]}" if files.is_under(directory, home) else directory)
+
+
+def colour(hub: Hub, harness: str) -> str:
+    return _COLOURS[hub.names.index(harness) % len(_COLOURS)]

@@ -1,0 +1,89 @@
+"""Finding sessions by what was said in them: `search(hub, 'flaky "connection pool"')`."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from h2go_core import files, secrets
+from h2go_core.hub import Hub
+from h2go_core.search import passages, words
+from h2go_core.search.index import Index, using
+from h2go_core.search.passages import Snippet
+from h2go_core.search.refresh import Progress, Refresh
+from h2go_core.store import Summary
+
+__all__ = ["Hit", "Progress", "Results", "Snippet", "search"]
+
+
+class Hit(Struct, frozen=True):
+    summary: Summary
+    """Of the matching copies of a conversation, the newest."""
+    snippet: Snippet
+    copies: list[Summary]
+    """The others that match."""
+
+
+class Results(Struct, frozen=True):
+    hits: list[Hit]
+    """Best first."""
+    total: int
+    """How many there are without the limit."""
+    problems: list[str]
+    """Stores and sessions that could not be read."""
+    ids: list[str] = []
+    """Of every session in every store, sorted for `ids.shorten`."""
+
+
+def search(
+    hub: Hub,
+    query: str,
+    harnesses: Iterable[str] | None = None,
+    under: str | None = None,
+    since: datetime | None = None,
+    limit: int | None = 20,
+    *,
+    tools: bool = False,
+    masked: bool = True,
+    progress: Progress | None = None,
+) -> Results:
+    """The sessions whose title, prompts and answers hold every word and "quoted phrase" of the query.
+
+    The filters are those of `Hub.sessions`. `tools` adds tool calls, their output and subagents, which are many times
+    larger, and so have an index of their own. `masked` hides credentials in titles and snippets.
+    """
+    terms = words.parse(query)
+    if not terms:
+        return Results([], 0, [])
+    chosen = hub.harnesses(harnesses)
+    names = {harness.name for harness in chosen}
+    floor = since.timestamp() if since else float("-inf")
+    refresh = Refresh(hub, chosen, tools)
+    families = hub.ledger.families()
+
+    def answer(index: Index) -> Results:
+        refresh.apply(index, under, since, progress)
+        groups: dict[object, list[Summary]] = {}
+        for match in index.matches(terms):
+            entry = refresh.entries.get(match.key)
+            is_wanted = match.key[0] in names and match.updated >= floor
+            if entry and is_wanted and (under is None or files.is_under(match.directory, under)):
+                summary = Summary(
+                    match.key[0], entry, match.title, match.directory, datetime.fromtimestamp(match.updated, UTC)
+                )
+                groups.setdefault(families.get(match.key, match.key), []).append(summary)
+        hits = []
+        for group in list(groups.values())[: limit or None]:
+            newest, *copies = sorted(group, key=lambda s: (s.updated, s.entry.written), reverse=True)
+            if texts := index.texts((newest.harness, newest.id)):  # Unless another run has just forgotten it.
+                if masked:
+                    newest = replace(newest, title=secrets.mask(newest.title))
+                hits.append(Hit(newest, passages.snippet(texts, terms, masked), copies))
+        return Results(hits, len(groups), refresh.problems, sorted(id for _, id in refresh.entries))
+
+    said, everything = (hub.folder("cache") / name for name in ("search.db", "search-tools.db"))
+    used, other = (everything, said) if tools else (said, everything)
+    if other.exists():
+        using(other, refresh.forget)
+    return using(used, answer)

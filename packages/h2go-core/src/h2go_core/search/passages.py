@@ -1,0 +1,105 @@
+"""The text of a session that is searched, and the piece of it that shows why it was found."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, islice
+from typing import Any
+
+from msgspec import Struct
+
+from h2go_core import secrets
+from h2go_core.model import Session, ToolCall
+from h2go_core.safety import one_line, printable
+from h2go_core.search.words import Term, fold, fold_character
+
+SOURCES = ("prompt", "answer", "tool", "title")
+_BREAK = "\x1e"
+_LEAD, _LENGTH = 40, 200
+
+
+class Snippet(Struct, frozen=True):
+    source: str
+    """One of SOURCES."""
+    text: str
+    """One printable line."""
+    spans: list[tuple[int, int]]
+    """Where the terms are in `text`, in order."""
+
+
+def extract(session: Session, title: str, tools: bool) -> tuple[str, ...]:
+    """The passages of each of SOURCES, joined."""
+    prompts = (turn.request for turn in session.turns)
+    answers = (turn.answer for turn in session.turns)
+    work = ("\n".join(_work(call)) for call in session.calls()) if tools else ()
+    return tuple(_BREAK.join(map(_plain, filter(None, passages))) for passages in (prompts, answers, work, [title]))
+
+
+def _plain(text: str) -> str:
+    """A colour code would join the word after it."""
+    return printable(text) if "\x1b" in text or "\0" in text else text
+
+
+def _work(call: ToolCall) -> Iterator[str]:
+    yield call.name
+    pending: list[Any] = [call.input]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            pending += reversed(value.values() if isinstance(value, dict) else value)
+    if call.result:
+        yield call.result.output
+    if call.child:
+        yield from (text.replace(_BREAK, "\n") for text in extract(call.child, "", tools=True))
+
+
+def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
+    """From the first passage that holds the most terms."""
+    source, passage = _best(texts, terms)
+    line = one_line(secrets.mask(printable(passage)) if masked else passage)
+    found = [_locate(line, term) for term in terms]
+    anchors = sorted(start for spans in found for start, _ in spans[:8])
+    # With no anchor, the match was inside a credential.
+    anchor = max(anchors or [max(line.find(secrets.MASK), 0)], key=lambda at: _count_near(found, at))
+    start = 0 if anchor <= _LEAD else max(line.find(" ", anchor - _LEAD, anchor) + 1, anchor - _LEAD)
+    end = start + _LENGTH
+    lead = "…" * (start > 0)
+    spans: list[tuple[int, int]] = []
+    for low, high in sorted(span for spans in found for span in spans if start <= span[0] < end):
+        low, high = low - start + len(lead), min(high, end) - start + len(lead)
+        if spans and low <= spans[-1][1]:
+            low, high = spans[-1][0], max(high, spans.pop()[1])
+        spans.append((low, high))
+    return Snippet(source, lead + line[start:end] + "…" * (end < len(line)), spans)
+
+
+def _best(texts: tuple[str, ...], terms: list[Term]) -> tuple[str, str]:
+    best, most = (SOURCES[-1], texts[-1]), 0
+    for source, text in zip(SOURCES, texts, strict=True):
+        for passage in text.split(_BREAK):
+            folded = fold(passage)
+            held = sum(bool(t.literal in passage.lower() if t.literal else re.search(t.pattern, folded)) for t in terms)
+            if held == len(terms):
+                return source, passage
+            if held > most:
+                best, most = (source, passage), held
+    return best
+
+
+def _locate(line: str, term: Term) -> list[tuple[int, int]]:
+    if term.literal:
+        return [match.span() for match in islice(re.finditer(re.escape(term.literal), line, re.IGNORECASE), 200)]
+    spans = [match.span() for match in islice(re.finditer(term.pattern, fold(line)), 200)]
+    if line.isascii() or not spans:
+        return spans
+    ends = list(accumulate(map(len, map(fold_character, line))))  # Folding changes lengths.
+    return [
+        (bisect_right(ends, start), max(bisect_right(ends, end - 1) + 1, bisect_right(ends, end)))
+        for start, end in spans
+    ]
+
+
+def _count_near(found: list[list[tuple[int, int]]], anchor: int) -> int:
+    return sum(any(anchor <= start < anchor + _LENGTH // 2 for start, _ in spans) for spans in found)

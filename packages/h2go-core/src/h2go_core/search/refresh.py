@@ -1,0 +1,79 @@
+"""Bringing the index up to date with the stores. Only sessions whose stamp changed are opened."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from h2go_core import ids
+from h2go_core.errors import H2goError
+from h2go_core.harness import Harness
+from h2go_core.hub import Hub
+from h2go_core.notices import Notices
+from h2go_core.search import passages
+from h2go_core.search.index import Document, Index, Key
+from h2go_core.store import Entry
+
+Progress = Callable[[int, int], None]
+"""Told how many sessions have been indexed, and of how many."""
+
+_BATCH = 4 << 20
+"""Characters in a transaction: about all that an interrupted build loses, and that another run waits for."""
+
+
+class Refresh:
+    """What the stores hold now. All are scanned, so that a deleted session is forgotten whatever the filters."""
+
+    def __init__(self, hub: Hub, harnesses: list[Harness], tools: bool) -> None:
+        self._harnesses, self._tools = harnesses, tools
+        self._unreadable: set[str] = set()
+        self.entries: dict[Key, Entry] = {}
+        self.problems: list[str] = []
+        for harness in hub.harnesses():
+            try:
+                self.entries |= {(harness.name, e.id): e for e in harness.store.scan() if ids.is_safe(e.id)}
+            except (H2goError, OSError) as error:
+                self._unreadable.add(harness.name)
+                if harness in harnesses:
+                    self.problems.append(f"{harness.title}: {error}")
+
+    def forget(self, index: Index) -> dict[Key, str]:
+        """Drop the sessions that are gone, and return the stamps that the index had."""
+        stamps = index.stamps()
+        if gone := [key for key in stamps if key not in self.entries and key[0] not in self._unreadable]:
+            index.update(forget=gone)
+        return stamps
+
+    def apply(self, index: Index, under: str | None, since: datetime | None, progress: Progress | None) -> None:
+        """Index what changed, as far as the filters could let it through."""
+        stamps = self.forget(index)
+        floor = since.timestamp() if since else float("-inf")
+        stale = {
+            key for key, entry in self.entries.items() if entry.written >= floor and stamps.get(key) != entry.stamp
+        }
+        work = [(harness, entry) for harness in self._harnesses for entry in self._pending(harness, stale, under)]
+        batch: list[Document] = []
+        size = 0
+        for done, (harness, entry) in enumerate(work, 1):
+            try:
+                batch.append(self._document(harness, entry))
+                size += sum(map(len, batch[-1].texts))
+            except (H2goError, OSError) as error:
+                self.problems.append(f"{harness.title}: {entry.id} was not searched. {error}")
+            if size > _BATCH or done == len(work):
+                index.update(batch)
+                batch, size = [], 0
+            if progress:
+                progress(done, len(work))
+
+    def _pending(self, harness: Harness, stale: set[Key], under: str | None) -> list[Entry]:
+        keys = {key for key in stale if key[0] == harness.name}
+        if keys and under:
+            keys &= {(harness.name, entry.id) for entry in harness.store.scan(under)}
+        return [self.entries[key] for key in sorted(keys)]
+
+    def _document(self, harness: Harness, entry: Entry) -> Document:
+        key = (harness.name, entry.id)
+        summary = harness.store.describe(entry)
+        if summary is None:
+            return Document(key, entry.stamp)
+        texts = passages.extract(harness.store.load(entry, Notices()), summary.title, self._tools)
+        return Document(key, entry.stamp, summary.title, summary.directory, summary.updated.timestamp(), texts)
