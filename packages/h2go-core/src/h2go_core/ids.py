@@ -27,4 +27,4 @@ def shorten(id: str, least: int, known: Sequence[str]) -> str:
     """The shortest start of the id, of at least `least` characters, that no other of the sorted `known` ids has."""
     before, after = bisect_left(known, id), bisect_right(known, id)
     neighbours = [*known[max(before - 1, 0) : before], *known[after : after + 1]]
-    return id[: max([least, *(len(os.path.commonprefix([id, other])) + 1 for other in neighbours)])]
+    return id[: max([least, *(len(os.path.commonprefix([id, other])) + 1 for other in neighbours)])]  # noqa: RUF071
