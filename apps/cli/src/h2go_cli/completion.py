@@ -1,25 +1,24 @@
 """Shell completion of session ids. click itself completes commands, options and choices."""
 
 import os
+from contextlib import suppress
 
 import click
 from click.shell_completion import CompletionItem
+
+from h2go_cli import layout
+from h2go_core import ids
+from h2go_core.errors import H2goError
+from h2go_core.hub import Hub
 
 _MOST = 40
 
 
 def session_ids(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
     """This folder's newest sessions; once something is typed, any folder's. Otherwise a file."""
-    from contextlib import suppress
-
-    from h2go_cli import layout
-    from h2go_core import ids
-    from h2go_core.errors import H2goError
-    from h2go_core.hub import Hub
-
     hub = Hub()
     name, colon, prefix = incomplete.rpartition(":")
-    chosen = name or ctx.params.get("harness") or ctx.params.get("source")
+    chosen = name or ctx.params.get("origin")
     summaries = []
     with suppress(H2goError, OSError):  # A completion has nowhere to complain.
         harnesses = hub.harnesses([chosen] if chosen else None)

@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 from h2go_cli import output
-from h2go_cli.options import HARNESS
+from h2go_cli.options import HARNESS, json_option
 from h2go_core.hub import Hub
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-class Since(click.ParamType):
+class Since(click.ParamType[datetime]):
     name = "when"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
@@ -40,8 +40,8 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--all", "-a", "everywhere", is_flag=True, help="Every folder, not only this one and below."),
         click.option("--dir", "directory", type=click.Path(file_okay=False), help="This folder and below."),
         click.option("--since", type=Since(), help="An age (30m, 6h, 2d, 1w), today, yesterday, or an ISO date."),
-        click.option("--limit", "-n", type=click.IntRange(0), default=20, metavar="N", help="At most N (20); 0 for all."),
-        click.option("--json", "as_json", is_flag=True, help="One JSON object a line."),
+        click.option("--limit", "-n", type=click.IntRange(0), default=20, metavar="N", help="Default: 20. 0 is all."),
+        json_option,
     ]):  # fmt: skip
         command = option(command)
     return command

@@ -16,7 +16,7 @@ from prompt_toolkit.output import create_output
 
 from h2go_cli import layout
 from h2go_core import secrets
-from h2go_core.errors import H2goError, NotFoundError
+from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
 from h2go_core.model import Text
 from h2go_core.safety import one_line, printable
@@ -31,8 +31,6 @@ def pick(hub: Hub, summaries: Sequence[Summary]) -> Summary:
     """Raises click.Abort if the user cancels. It draws on standard error, so standard output may be a pipe."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise click.UsageError("--pick needs a terminal. Name a session instead; `h2go list` shows their ids.")
-    if not summaries:
-        raise NotFoundError("There is no session to pick. `h2go doctor` says where h2go looks.")
     chosen = _Picker(hub, summaries).run()
     if chosen is None:
         raise click.Abort
@@ -107,7 +105,7 @@ class _Picker:
 
         def accept(event: KeyPressEvent) -> None:
             if self._shown:
-                event.app.exit(self._summaries[self._shown[self._cursor]])
+                event.app.exit(result=self._summaries[self._shown[self._cursor]])
 
         for key, step in _MOVES.items():
             keys.add(key)(partial(move, step=step))

@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from h2go_cli import output
-from h2go_cli.options import HARNESS, choose, pick_option, session_argument
+from h2go_cli.options import choose, from_option, pick_option, session_argument
 from h2go_core import files, jsonl, portable
 from h2go_core.errors import RefusedError
 from h2go_core.hub import Hub
@@ -21,7 +21,7 @@ _FORMATS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm":
 @click.command("show")
 @session_argument
 @pick_option
-@click.option("--from", "--harness", "harness", type=HARNESS, help="The harness that holds the session.")
+@from_option
 @click.option(
     "--format",
     "-f",
@@ -35,9 +35,9 @@ _FORMATS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm":
 @click.option("--no-mask", is_flag=True, help="Show credentials as they are. JSON always does.")
 @click.option("--no-pager", is_flag=True, help="Print straight to the terminal.")
 def command(
-    session: str | None,
+    reference: str | None,
     pick: bool,
-    harness: str | None,
+    origin: str | None,
     form: str | None,
     last: int | None,
     full: bool,
@@ -51,20 +51,20 @@ def command(
     folder's newest.
     """
     hub = Hub()
-    source = choose(hub, session, harness, pick)
+    source = choose(hub, reference, origin, pick)
     path = None if path == "-" else path
     form = form or _FORMATS.get(Path(path or "").suffix.lower(), "text")
     skipped = max(len(source.session.turns) - last, 0) if last else 0
     shown = replace(source.session, turns=source.session.turns[skipped:])
     if form == "json":
-        _write(hub, [portable.dumps(shown)], path, session)
+        _write(hub, [portable.dumps(shown)], path, reference)
     elif form == "text" and path is None and sys.stdout.isatty():
         from h2go_cli.render import blocks, terminal
 
         terminal.display(blocks.page(shown, skipped, masked=not no_mask, full=full), pager=not no_pager)
     else:
         pieces = _render(shown, form, skipped, masked=not no_mask, full=full)
-        _write(hub, (piece.encode(errors="replace") for piece in pieces), path, session)
+        _write(hub, (piece.encode(errors="replace") for piece in pieces), path, reference)
     output.notices(notice for notice in source.notices if notice.is_loss)
 
 

@@ -25,7 +25,7 @@ _ALLOWANCE = 300_000
 
 def render(page: Page) -> Iterator[str]:
     style = Path(__file__).with_name("page.css").read_text("utf-8")
-    title, painter, outline = escape(page.title), _Painter(), []
+    title = escape(page.title)
     yield (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -36,12 +36,12 @@ def render(page: Page) -> Iterator[str]:
         f"<header><h1>{title}</h1><p>{''.join(f'<span>{escape(fact)}</span>' for fact in page.facts)}</p></header>\n"
     )
     exchanges = list(page.exchanges)
-    for exchange in exchanges:
-        outline.append(
-            f'<li><a href="#turn-{exchange.number}"><b>{exchange.number}</b><span>{escape(exchange.headline)}</span></a></li>'
-        )
-    yield f'<nav aria-label="Prompts"><ol>{"".join(outline)}</ol></nav>\n<main>\n'
-    yield from map(painter.exchange, exchanges)
+    outline = "".join(
+        f'<li><a href="#turn-{turn.number}"><b>{turn.number}</b><span>{escape(turn.headline)}</span></a></li>'
+        for turn in exchanges
+    )
+    yield f'<nav aria-label="Prompts"><ol>{outline}</ol></nav>\n<main>\n'
+    yield from map(_Painter().exchange, exchanges)
     yield "</main>\n</body>\n</html>\n"
 
 
@@ -53,10 +53,8 @@ class _Painter:
 
     def exchange(self, exchange: Exchange) -> str:
         anchor = f"turn-{exchange.number}"
-        return (
-            f'<section id="{anchor}"><h2><a href="#{anchor}">Turn {exchange.number}</a><time>{exchange.time}</time></h2>\n'
-            f"{self._blocks([*exchange.prompt, *exchange.answer])}</section>\n"
-        )
+        heading = f'<h2><a href="#{anchor}">Turn {exchange.number}</a><time>{exchange.time}</time></h2>'
+        return f'<section id="{anchor}">{heading}\n{self._blocks([*exchange.prompt, *exchange.answer])}</section>\n'
 
     def _blocks(self, blocks: list[Block]) -> str:
         return "".join(f"{self._block(block)}\n" for block in blocks)
