@@ -1,15 +1,17 @@
 """What the tests need to know of a real program. Each harness package has its own in `tests/driver.py`."""
 
+import inspect
 import os
 import runpy
 import subprocess
 from abc import ABC, abstractmethod
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from filelock import FileLock
 
+from h2go_core import Hub
 from h2go_testkit.model import Model
 from h2go_testkit.sandbox import OUTSIDE, Sandbox
 
@@ -55,10 +57,23 @@ class Driver(ABC):
 
 
 @cache
+def _modules(root: Path) -> dict[Path, dict[str, Any]]:
+    paths = sorted([*root.glob("tests/driver.py"), *root.glob("[!.]*/*/tests/driver.py")])
+    return {path: runpy.run_path(str(path)) for path in paths}
+
+
 def discover(root: Path) -> dict[str, type[Driver]]:
     """The drivers that `tests/driver.py` files, at the root or two folders down, list in `DRIVERS`."""
-    paths = sorted([*root.glob("tests/driver.py"), *root.glob("[!.]*/*/tests/driver.py")])
-    return {driver.name: driver for path in paths for driver in runpy.run_path(str(path))["DRIVERS"]}
+    return {driver.name: driver for module in _modules(root).values() for driver in module["DRIVERS"]}
+
+
+def prepare_homes(root: Path, hub: Hub) -> Hub:
+    """Let each store take sessions without its real program, by the `prepare_home` in its package's driver file."""
+    for path, module in _modules(root).items():
+        for harness in hub.harnesses() if "prepare_home" in module else ():
+            if Path(inspect.getfile(type(harness))).is_relative_to(path.parent.parent):
+                module["prepare_home"](harness)
+    return hub
 
 
 def installer_environment(home: Path) -> dict[str, str]:

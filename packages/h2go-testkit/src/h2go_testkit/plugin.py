@@ -73,6 +73,12 @@ def hub(sandbox: Sandbox) -> Hub:
 
 
 @pytest.fixture
+def stores(hub: Hub, pytestconfig: pytest.Config) -> Hub:
+    """The same, with every store ready to take a session."""
+    return drivers.prepare_homes(pytestconfig.rootpath, hub)
+
+
+@pytest.fixture
 def model() -> Iterator[Model]:
     with Model() as server:
         yield server

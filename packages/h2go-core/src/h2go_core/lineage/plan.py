@@ -82,4 +82,4 @@ def plan(source: Member, relatives: list[Member]) -> Plan:
     # A run that h2go itself converted is no better than converting again, and may hold an outdated digest.
     native = [match for match in matches if match.other.record.converted < match.shared]
     base = max(native, key=lambda match: (match.shared, match.written), default=None)
-    return Plan(closest.action, None, base and base.other, base.shared if base else 0, closest.remark())
+    return Plan(closest.action, None, base.other if base else None, base.shared if base else 0, closest.remark())
