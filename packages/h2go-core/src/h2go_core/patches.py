@@ -5,6 +5,8 @@ import re
 from h2go_core.model import Json, Kind
 
 _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
+CONTINUED = "Part of the patch that ends below."
+"""The result of each edit that a patch became, but for the last, which gets the patch's own."""
 
 
 def from_edit(path: str, old: str, new: str) -> str:

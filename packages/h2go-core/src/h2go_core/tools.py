@@ -85,7 +85,7 @@ class Vocabulary:
             spellings = [self._spell(kind, arguments, notices) for kind, arguments in self._equivalents(call, notices)]
         calls = [self.call(call.id, _api_name(name), input) for name, input in spellings]
         for earlier in calls[:-1]:
-            earlier.result = call.result and Result("Part of the patch that ends below.", call.result.is_error)
+            earlier.result = call.result and Result(patches.CONTINUED, call.result.is_error)
         calls[-1].result, calls[-1].child = call.result, call.child
         return calls
 
