@@ -28,9 +28,9 @@ class Terminal:
     def __exit__(self, *exception: object) -> None:
         self._tmux("kill-server")
 
-    def screen(self) -> str:
+    def screen(self, colours: bool = False) -> str:
         """The visible text and what scrolled off."""
-        return self._tmux("capture-pane", "-p", "-J", "-S", "-")
+        return self._tmux("capture-pane", "-p", "-J", "-S", "-", *["-e"] * colours)
 
     def wait_for(self, *texts: str, timeout: float = 90) -> str:
         deadline = time.monotonic() + timeout
