@@ -34,7 +34,9 @@ class Claude(Harness):
         return DIALECT
 
     def recognises(self, head: bytes) -> bool:
-        return False
+        from h2go_claude.records import recognises
+
+        return recognises(head)
 
     def decode(self, path: Path, notices: Notices) -> Session:
         from h2go_claude.reader import read

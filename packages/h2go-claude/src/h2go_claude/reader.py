@@ -1,0 +1,116 @@
+"""Reading a transcript, with its subagents and long outputs."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from h2go_claude import content, log
+from h2go_claude.conversation import Conversation, Place
+from h2go_claude.log import Log
+from h2go_claude.records import LABEL, Details
+from h2go_claude.sidefiles import Agent, SideFiles
+from h2go_claude.tree import Node, Tree
+from h2go_core import jsonl
+from h2go_core.errors import FormatError
+from h2go_core.model import Result, Session
+from h2go_core.notices import Notices
+from h2go_core.transcript import MAX_DEPTH
+
+
+class Reading(Struct):
+    """A session, and where each piece of it came from, which is what a fork needs."""
+
+    session: Session
+    log: Log
+    branch: list[Node]
+    starts: dict[int, int]
+    """Where in the branch each turn starts."""
+    agent: Agent | None = None
+    children: dict[int, "Reading"] = {}
+    spills: dict[int, tuple[str, Path]] = {}
+    """Both by the identity of the call. A spill is the path that the session names, and the file."""
+
+
+def read(path: Path, notices: Notices) -> Session:
+    return trace(path, notices).session
+
+
+def trace(path: Path, notices: Notices) -> Reading:
+    file = Log(path, notices)
+    id = path.stem
+    if not id.startswith("agent-") and (len(id), id.count("-")) != (36, 4):  # It was saved under another name.
+        id = next((label.session_id for label in jsonl.sound(LABEL, file.lines(file.main.nodes[:1]))), "") or id
+    title = log.title(file.labels, file.main.index.__contains__)
+    return _Reader(SideFiles(path), notices).read(file, file.main, id, title, "", 0)
+
+
+class _Reader:
+    def __init__(self, side: SideFiles, notices: Notices) -> None:
+        self.side, self.notices = side, notices
+
+    def read(self, file: Log, tree: Tree, id: str, title: str, agent: str, depth: int) -> Reading:
+        conversation, branch = Conversation(self.notices), file.live(tree)
+        conversation.take(branch)
+        directory = log.directory(file.labels, file.directory)
+        session = conversation.transcript.session("claude", id, title=title, directory=directory, agent=agent)
+        reading = Reading(session, file, branch, conversation.starts)
+        inline = _by_prompt(file) if tree is file.main else {}
+        for key, place in conversation.places.items():
+            details = place.answer and content.loosely(Details, place.answer.tool_use_result)
+            if place.call.result and (spill := self._complete(place, place.call.result, details)):
+                reading.spills[key] = spill
+            if place.call.kind == "task" and (child := self._child(place, details, reading, inline, depth + 1)):
+                place.call.child, reading.children[key] = child.session, child
+        return reading
+
+    def _complete(self, place: Place, result: Result, details: Details | None) -> tuple[str, Path] | None:
+        """Put the whole output in place of what the model got."""
+        if place.answer is None:
+            return None
+        if result.output.startswith(content.SPILLED):
+            named, path = self.side.spilled(result.output)
+            if path:
+                if path.stat().st_size > jsonl.MAX_RECORD:
+                    raise FormatError(f"{path} is over the limit of {jsonl.MAX_RECORD >> 20} MiB for one output.")
+                result.output = path.read_bytes().decode(errors="replace")
+                return named, path
+            self.notices.add("damaged", "The file with a long tool output is missing, so only its start is kept")
+            result.output = max(result.output, content.displayed_output(place.answer.tool_use_result), key=len)
+        elif place.answer.hint == "excerpt":
+            result.output = content.displayed_output(place.answer.tool_use_result) or result.output
+        elif place.call.kind == "task" and details and (report := content.content_in(details.content)):
+            result.output = content.result_of(report, False, self.notices).output  # Without ids, usage and advice.
+        return None
+
+    def _child(
+        self, place: Place, details: Details | None, parent: Reading, inline: dict[str, list[Tree]], depth: int
+    ) -> Reading | None:
+        call, arguments = place.call, place.call.arguments
+        title, name = str(arguments.get("description") or ""), str(arguments.get("agent") or "")
+        waiting = inline.get(arguments["prompt"], [])
+        while waiting and waiting[-1].nodes[0].line < place.line:  # Those are of calls that were rewound.
+            waiting.pop()
+        if waiting:
+            tree = waiting.pop()
+            child = self.read(parent.log, tree, f"agent-{tree.nodes[0].line}", title, name, depth)
+        elif agent := self.side.claim(call.id, details and details.agent_id, arguments["prompt"]):
+            if depth > MAX_DEPTH:
+                self.notices.add("oversized", f"A subagent more than {MAX_DEPTH} levels down is left out")
+                return None
+            file, meta = Log(agent.path, self.notices), agent.meta
+            title, name = meta.description or title, meta.agent_type or name
+            child = self.read(file, file.main, f"agent-{agent.id}", title, name, depth)
+            child.agent = agent
+        else:
+            return None
+        child.session.directory = child.session.directory or parent.session.directory
+        return child if child.session.turns else None
+
+
+def _by_prompt(file: Log) -> dict[str, list[Tree]]:
+    """Inline subagents, newest first. Nothing but its prompt ties one to its call."""
+    found: dict[str, list[Tree]] = {}
+    for tree in reversed(file.sidechains):
+        if row := next((node.row for node in file.live(tree) if node.role == "input"), None):
+            found.setdefault("".join(block.text or "" for block in row.blocks), []).append(tree)
+    return found

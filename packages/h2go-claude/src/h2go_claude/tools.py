@@ -1,0 +1,92 @@
+"""Claude Code's tools."""
+
+from typing import Any
+
+from h2go_claude import tasks
+from h2go_core import patches
+from h2go_core.harness import IMAGES, Dialect
+from h2go_core.model import Json, ToolCall
+from h2go_core.notices import Notices
+from h2go_core.tools import Tool, Vocabulary
+
+FOREIGN = "mcp__imported__"
+"""Before a name that Claude Code does not know. It hides such calls, but shows those of any MCP server."""
+
+
+def _rename_each(key: str, old: str, new: str) -> Any:
+    def rename(arguments: Json) -> Json:
+        return {**arguments, key: [{new if k == old else k: v for k, v in item.items()} for item in arguments[key]]}
+
+    return rename
+
+
+def _todos_to_neutral(arguments: Json) -> Json:
+    return {
+        **arguments,
+        "todos": [{"content": item["content"], "status": item["status"]} for item in arguments["todos"]],
+    }
+
+
+def _todos_to_native(arguments: Json) -> Json:
+    return {**arguments, "todos": [{"activeForm": item["content"], **item} for item in arguments["todos"]]}
+
+
+def _as_patch(input: Json) -> str | None:
+    """A MultiEdit as one patch, unless it replaces every occurrence or creates the file, which hunks cannot say."""
+    path, edits = input.get("file_path"), input.get("edits")
+    if not (isinstance(path, str) and isinstance(edits, list) and edits):
+        return None
+    lines: list[str] = []
+    for edit in edits:
+        old, new = (edit.get("old_string"), edit.get("new_string")) if isinstance(edit, dict) else (None, None)
+        if not (old and isinstance(old, str) and isinstance(new, str)) or edit.get("replace_all"):
+            return None
+        single = patches.from_edit(path, old, new).split("\n")
+        lines[-1:] = single[2:] if lines else single
+    return "\n".join(lines)
+
+
+class ClaudeVocabulary(Vocabulary):
+    def call(self, id: str, name: str, input: Any) -> ToolCall:
+        call = Vocabulary.call(self, id, name.removeprefix(FOREIGN) or name, input)
+        if call.name == "MultiEdit" and (patch := _as_patch(call.input)):
+            call.kind, call.arguments = "patch", {"patch": patch}
+        return call
+
+    def translate(self, call: ToolCall, notices: Notices, *, native: bool = False) -> list[ToolCall]:
+        calls = Vocabulary.translate(self, call, notices, native=native)
+        if native and call.name in tasks.NAMES:  # The list cannot be told from this one call.
+            calls[0].kind, calls[0].arguments = call.kind, call.arguments
+        return calls
+
+
+_TASK = {"agent": "subagent_type", "background": "run_in_background"}
+
+TOOLS = ClaudeVocabulary(
+    Tool("shell", "Bash", {"background": "run_in_background"}),
+    Tool("read", "Read", {"path": "file_path"}),
+    Tool("edit", "Edit", {"path": "file_path", "old": "old_string", "new": "new_string"}),
+    Tool("write", "Write", {"path": "file_path"}),
+    Tool("search", "Grep"),
+    Tool("glob", "Glob"),
+    Tool("fetch", "WebFetch"),
+    Tool("web_search", "WebSearch"),
+    Tool("todo", "TodoWrite", {}, _todos_to_neutral, _todos_to_native),
+    Tool("task", "Agent", _TASK),
+    Tool("task_output", "TaskOutput"),
+    Tool(
+        "question",
+        "AskUserQuestion",
+        to_neutral=_rename_each("questions", "multiSelect", "multiple"),
+        to_native=_rename_each("questions", "multiple", "multiSelect"),
+    ),
+    Tool("skill", "Skill", {"name": "skill"}),
+    Tool("shell", "PowerShell", {"background": "run_in_background"}),
+    Tool("task", "Task", _TASK),
+    Tool("task_output", "BashOutput", {"task_id": "bash_id"}),
+    Tool("task_output", "AgentOutputTool", {"task_id": "agentId"}),
+    Tool("skill", "Skill", {"name": "command"}),
+)
+
+_MEDIA = IMAGES | {"application/pdf"}
+DIALECT = Dialect(TOOLS, prompt_media=_MEDIA, result_media=_MEDIA)
