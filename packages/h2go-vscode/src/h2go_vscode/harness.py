@@ -17,6 +17,7 @@ class VSCode(Harness):
     name = "vscode"
     title = "VS Code"
     program = "code"
+    aliases = ("code", "vs-code", "copilot-chat")
     location_flags = ("--vscode-user-dir",)
     see_also = ("copilot",)
 
@@ -33,7 +34,9 @@ class VSCode(Harness):
         return DIALECT
 
     def recognises(self, head: bytes) -> bool:
-        return False
+        from h2go_vscode.log import recognises
+
+        return recognises(head)
 
     def decode(self, path: Path, notices: Notices) -> Session:
         from h2go_vscode.reader import read

@@ -1,7 +1,8 @@
 """Where VS Code keeps things. Nothing here touches a disk."""
 
 import re
-from binascii import b2a_base64
+import sys
+from binascii import a2b_base64, b2a_base64
 from pathlib import Path
 
 from h2go_core.environment import Environment
@@ -10,6 +11,11 @@ PRODUCTS = {"Code": "code", "Code - Insiders": "code-insiders", "VSCodium": "cod
 """The name of each product's data folder, and its command."""
 _FLATPAKS = {"Code": "com.visualstudio.code", "VSCodium": "com.vscodium.codium"}
 _SCHEMES = {"Code - Insiders": "vscode-insiders", "VSCodium": "vscodium", "Code - OSS": "code-oss"}
+_CHAT = "vscode-chat-session://local/"
+
+WORKSPACE_CHATS, EMPTY_WINDOW_CHATS = CHAT_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
+SUBAGENT = ".agent-"
+"""In the id of a subagent's chat, between its parent's id and a number."""
 
 
 def user_folders(environment: Environment) -> list[Path]:
@@ -19,17 +25,18 @@ def user_folders(environment: Environment) -> list[Path]:
     home = environment.home
     if chosen := environment.path("VSCODE_APPDATA"):
         return [chosen / product / "User" for product in PRODUCTS]
+    sandboxed = []
     if environment.platform == "win32":
-        base, sandboxed = environment.path("APPDATA") or home / "AppData" / "Roaming", []
+        base = environment.path("APPDATA") or home / "AppData" / "Roaming"
     elif environment.platform == "darwin":
-        base, sandboxed = home / "Library" / "Application Support", []
+        base = home / "Library" / "Application Support"
     else:
         base = environment.path("XDG_CONFIG_HOME") or home / ".config"
         sandboxed = [home / ".var" / "app" / app / "config" / product / "User" for product, app in _FLATPAKS.items()]
     return [*(base / product / "User" for product in PRODUCTS), *sandboxed]
 
 
-def local_path(uri: str, platform: str) -> str:
+def local_path(uri: str, platform: str = sys.platform) -> str:
     """The path that a URI names on its own machine, which for SSH, WSL and containers is the remote one."""
     scheme, _, rest = uri.partition("://")
     authority, slash, path = rest.partition("/")
@@ -43,9 +50,9 @@ def local_path(uri: str, platform: str) -> str:
     return native_path(path, platform if scheme == "file" else "")
 
 
-def native_path(path: str, platform: str) -> str:
+def native_path(path: str, platform: str = "") -> str:
     """From the path of a URI, where a Windows drive is spelled `/c:/`."""
-    if path[2:3] == ":" and path[1].isalpha():
+    if path[:3:2] == "/:" and path[1].isalpha():
         return path[1].upper() + path[2:].replace("/", "\\")
     return path.replace("/", "\\") if platform == "win32" and path.startswith("//") else path
 
@@ -61,7 +68,30 @@ def folder_uri(directory: str) -> str:
 
 def chat_uri(id: str) -> str:
     digits = b2a_base64(id.encode(), newline=False).decode().rstrip("=")
-    return "vscode-chat-session://local/" + digits.replace("+", "-").replace("/", "_")
+    return _CHAT + digits.replace("+", "-").replace("/", "_")
+
+
+def chat_id(uri: str) -> str:
+    """The reverse of `chat_uri`; empty for any other URI."""
+    digits = uri.removeprefix(_CHAT).replace("-", "+").replace("_", "/")
+    try:
+        return a2b_base64(f"{digits}==").decode() if uri.startswith(_CHAT) else ""
+    except ValueError:
+        return ""
+
+
+def workspace_key(directory: str, salt: int, platform: str) -> bytes:
+    """What VS Code hashes with MD5 to name a folder's storage. The salt is its inode on Linux, else its birth time."""
+    path = directory[0].lower() + directory[1:] if platform == "win32" else directory
+    return f"{path}{salt or ''}".encode(errors="surrogateescape")
+
+
+def command(user_folder: Path) -> list[str]:
+    """What starts the product that a `User` folder belongs to."""
+    product = user_folder.parent.name
+    if product in _FLATPAKS and _FLATPAKS[product] in user_folder.parts:
+        return ["flatpak", "run", _FLATPAKS[product]]
+    return [PRODUCTS.get(product, "code")]
 
 
 def chat_link(product: str, workspace: str, id: str) -> str:
