@@ -63,8 +63,8 @@ def title(text: str, masked: bool = True) -> str:
     return one_line(secrets.mask(printable(text)) if masked else text) or "(untitled)"
 
 
-def folder(hub: Hub, directory: str) -> str:
-    home = str(hub.environment.home)
+def folder(directory: str) -> str:
+    home = os.path.expanduser("~")
     return one_line(f"~{directory[len(home) :]}" if files.is_under(directory, home) else directory)
 
 

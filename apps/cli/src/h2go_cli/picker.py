@@ -66,7 +66,7 @@ class _Picker:
     def __init__(self, hub: Hub, summaries: Sequence[Summary]) -> None:
         self._hub, self._summaries = hub, summaries
         self._titles = [layout.title(summary.title) for summary in summaries]
-        self._folders = [layout.folder(hub, summary.directory) for summary in summaries]
+        self._folders = [layout.folder(summary.directory) for summary in summaries]
         self._texts = [
             fold(f"{title} {summary.harness} {folder}")
             for summary, title, folder in zip(summaries, self._titles, self._folders, strict=True)

@@ -80,7 +80,7 @@ def _explain_nothing(hub: Hub, harnesses: Sequence[str] | None, under: str | Non
     for harness in hub.harnesses(harnesses):
         first, *others = harness.store.locations() or ["nowhere"]
         more = f" and {output.count(len(others), 'other place')}" if others else ""
-        output.say(f"  {harness.title}: {layout.folder(hub, first)}{more}")
+        output.say(f"  {harness.title}: {layout.folder(first)}{more}")
     output.say("Add --all to list every folder's." if under else "`h2go doctor` checks each harness.")
 
 
@@ -117,7 +117,7 @@ def _table(hub: Hub, sessions: list[Summary], with_folder: bool) -> list[str]:
         "AGE": [layout.age(s.updated) for s in sessions],
         "TITLE": [layout.title(s.title) for s in sessions],
         "COPY": ["" if len(family) == 1 else "newest" if family[0] is s else "older" for s, family in families],
-        "FOLDER": [layout.folder(hub, s.directory) if with_folder else "" for s in sessions],
+        "FOLDER": [layout.folder(s.directory) if with_folder else "" for s in sessions],
     }
     widths = {name: layout.widest([name, *cells]) for name, cells in table.items() if any(cells)}
     room = layout.columns() + 2 - sum(2 + (0 if name in ("TITLE", "FOLDER") else widths[name]) for name in widths)

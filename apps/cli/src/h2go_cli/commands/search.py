@@ -96,7 +96,7 @@ def _card(hub: Hub, hit: Hit, short_id: str, with_folder: bool) -> str:
     lines = [f"{harness}  {short_id}  {click.style(age, dim=True)}  {click.style(title, bold=True)}"]
     lines.append(f"  {click.style(f'{hit.snippet.source:<6}', dim=True)}  {_highlighted(hit.snippet, room - 10)}")
     copies = ", ".join(dict.fromkeys(copy.harness for copy in hit.copies))
-    notes = [layout.folder(hub, summary.directory) if with_folder else "", copies and f"also in {copies}"]
+    notes = [layout.folder(summary.directory) if with_folder else "", copies and f"also in {copies}"]
     if any(notes):
         lines.append(click.style(f"  {layout.clip_start(' · '.join(filter(None, notes)), room - 2)}", dim=True))
     return "\n".join([*lines, ""])

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from h2go_cli import layout
 from h2go_core import files, jsonl, patches, secrets
 from h2go_core.harness import IMAGES
 from h2go_core.model import Compaction, Context, Json, Media, Reasoning, Reply, Session, Text, ToolCall, Turn
@@ -97,7 +98,7 @@ def page(session: Session, skipped: int = 0, *, masked: bool = True, full: bool 
     turns = f"last {len(session.turns)} of {total} turns" if skipped else f"{total} turn{'s' * (total != 1)}"
     models = dict.fromkeys(reply.model for turn in session.turns for reply in turn.replies if reply.model)
     origin = ":".join(filter(None, (session.harness, session.id)))
-    facts = [origin, session.directory, ", ".join(models), _time(session.updated), turns]
+    facts = [origin, layout.folder(session.directory), ", ".join(models), _time(session.updated), turns]
     return Page(
         maker.line(session.title) or "Untitled session",
         [one_line(maker.clean(fact)) for fact in facts if fact],
@@ -162,7 +163,7 @@ class _Maker(Struct):
 
     def _subject(self, kind: str, given: Json) -> str:
         if kind not in _CALLS:
-            return jsonl.encode(given).decode() if given else ""
+            return self._json(given) if given else ""
         value = given[_CALLS[kind][1]]
         if kind in ("read", "edit", "write", "patch"):
             return ", ".join(map(self._relative, patches.paths(value) if kind == "patch" else [value]))
@@ -171,6 +172,14 @@ class _Maker(Struct):
         if kind == "question":
             return " ".join(str(item.get("question", "")) for item in _items(value))
         return str(given.get("description") or value) if kind == "task" else str(value)
+
+    def _json(self, value: Json) -> str:
+        """Each string is cleaned as the text that it is, since escapes could hide a credential."""
+        return re.sub(
+            r'"(?:[^"\\]++|\\.)*+"',
+            lambda string: jsonl.encode(self.clean(msgspec.json.decode(string[0]))).decode(),
+            jsonl.encode(value).decode(),
+        )
 
     def _relative(self, path: str) -> str:
         is_inside = self.directory and files.is_under(path, self.directory)
@@ -199,7 +208,7 @@ class _Maker(Struct):
             if not (isinstance(value, str) and self._relative(value) == subject)
         }
         if rest:
-            yield Code(self.clean(msgspec.json.format(jsonl.encode(rest)).decode()), "json")
+            yield Code(self.clean(msgspec.json.format(self._json(rest))), "json")
 
     def _outcome(self, call: ToolCall) -> Iterator[Block]:
         if call.child:

@@ -63,7 +63,7 @@ def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
     anchors = sorted(start for spans in found for start, _ in spans[:8])
     # With no anchor, the match was inside a credential.
     anchor = max(anchors or [max(line.find(secrets.MASK), 0)], key=lambda at: _count_near(found, at))
-    start = 0 if anchor <= _LEAD else max(line.find(" ", anchor - _LEAD, anchor) + 1, anchor - _LEAD)
+    start = 0 if anchor <= _LEAD else max(line.find(" ", anchor - _LEAD, anchor - _LEAD // 2) + 1, anchor - _LEAD)
     end = start + _LENGTH
     lead = "…" * (start > 0)
     spans: list[tuple[int, int]] = []
