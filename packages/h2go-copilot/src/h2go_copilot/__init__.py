@@ -1,0 +1,8 @@
+"""Read, write and install Copilot CLI sessions."""
+
+from h2go_copilot.harness import Copilot
+
+__all__ = ["Copilot", "read", "write"]
+
+read = Copilot().read
+write = Copilot().write

@@ -1,0 +1,144 @@
+"""The events in `events.jsonl`, with only the fields that are read."""
+
+from typing import Any
+
+from msgspec import Raw, Struct
+
+
+class Record(Struct, rename="camel", gc=False):
+    pass
+
+
+class Event(Record):
+    type: str
+    data: Raw = Raw(b"{}")
+    """One of the records below, according to `type`."""
+    timestamp: Any = None
+    agent_id: str | None = None
+    """Set on the events of a subagent, which share their parent's file."""
+
+
+class Place(Record):
+    cwd: str = ""
+
+
+class Origin(Record):
+    """What h2go adds to the first event of a copy."""
+
+    title: str = ""
+
+
+class Start(Record, rename={"session_id": "sessionId"}):
+    session_id: str = ""
+    context: Place | None = None
+    h2go: Origin | None = None
+
+
+class Attachment(Record):
+    """Of a prompt or a result, and also the `session.binary_asset` that either may refer to."""
+
+    asset_id: str | None = None
+    mime_type: str | None = None
+    data: str | None = None
+    omitted_reason: str | None = None
+    display_name: str | None = None
+    path: str | None = None
+    url: str | None = None
+    text: str | None = None
+
+
+class UserMessage(Record):
+    content: str
+    transformed_content: str | None = None
+    """What the model got: `content` with the clock, reminders, attached files and expansions."""
+    attachments: list[Attachment] | None = None
+    source: str | None = None
+    is_autopilot_continuation: bool | None = None
+
+
+class ToolRequest(Record):
+    tool_call_id: str
+    name: str
+    arguments: Any = None
+    mcp_server_name: str | None = None
+    mcp_tool_name: str | None = None
+
+
+class AssistantMessage(Record):
+    content: str | None = None
+    reasoning_text: str | None = None
+    tool_requests: list[ToolRequest] | None = None
+    model: str | None = None
+    parent_tool_call_id: str | None = None
+    """Before there was an `agentId`, only this marked a subagent's event."""
+
+
+class Output(Record):
+    content: str = ""
+    detailed_content: Raw = Raw()
+    """For display. Mostly a diff, and decoded only where `content` is an excerpt."""
+    binary_results_for_llm: list[Attachment] | None = None
+
+
+class Failure(Record):
+    message: str = ""
+
+
+class Shell(Record):
+    exit_code: int = 0
+
+
+class ToolResult(Record):
+    tool_call_id: str
+    success: bool = True
+    result: Output | None = None
+    error: Failure | str | None = None
+    shell_execution: Shell | None = None
+
+
+class UserCommand(Record):
+    tool_call_id: str
+    arguments: dict[str, Any] = {}
+
+
+class SubagentStart(Record):
+    tool_call_id: str
+    agent_name: str = ""
+    agent_description: str = ""
+
+
+class CompactionEnd(Record):
+    success: bool = True
+    summary_content: str | None = None
+
+
+class Content(Record):
+    content: str = ""
+
+
+class Cleared(Record):
+    initial_message: str | None = None
+
+
+class Skill(Record):
+    name: str = ""
+    content: str | None = None
+    """Missing where the same text came earlier in the session."""
+
+
+BOOKKEEPING = frozenset({
+    "session.resume", "session.shutdown", "session.info", "session.warning", "session.truncation",
+    "session.model_change", "session.model_deselected", "session.auto_mode_resolved", "session.mode_changed",
+    "session.mode_notice_delivered", "session.usage_record", "session.usage_checkpoint", "session.handoff",
+    "session.plan_changed", "session.task_complete", "session.completion_receipt", "session.workspace_file_changed",
+    "session.autopilot_objective_changed", "session.permission_recovery", "session.permissions_changed",
+    "session.remote_steerable_changed", "session.request_body_compression_disabled", "session.session_limits_changed",
+    "session.title_changed", "session.idle", "system.message", "assistant.turn_start", "assistant.turn_end",
+    "assistant.intent", "assistant.usage", "tool.execution_start", "tool_search.activated", "human_response.recorded",
+    "subagent.completed", "subagent.configured", "subagent.failed", "subagent.selected", "subagent.deselected",
+    "skill.context_delivered", "skill.context_delivered_ref",
+})  # fmt: skip
+BOOKKEEPING_FAMILIES = (
+    "model.", "hook.", "permission.", "external_tool.", "mcp.", "session.canvas.", "session.schedule_",
+    "session.fusion_", "assistant.fusion_",
+)  # fmt: skip

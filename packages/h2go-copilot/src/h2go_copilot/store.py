@@ -1,0 +1,144 @@
+"""The sessions in a Copilot home: one folder each, named for its id."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from h2go_copilot import paths, workspace
+from h2go_core import files, ids
+from h2go_core.environment import Environment
+from h2go_core.errors import RefusedError, StoreError
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Base, Entry, Store, Summary
+
+
+class CopilotStore(Store):
+    def __init__(self, environment: Environment | None = None, location: Path | None = None) -> None:
+        """`location` is the Copilot home, which holds `session-state`."""
+        self.home = (location or paths.home(environment or Environment())).absolute()
+        self.root = self.home / paths.SESSIONS
+
+    def locations(self) -> list[str]:
+        return [str(self.root)]
+
+    def scan(self, under: str | None = None, prefix: str = "") -> Iterator[Entry]:
+        found = {item.name: item.path for item in files.entries(self.root) if item.name.startswith(prefix)}
+        for name, path in found.items():
+            id = name.removesuffix(".jsonl")  # Early versions kept a session in one file, which later ones move.
+            if name[0] != "." and (id == name or id not in found):
+                try:
+                    yield Entry.of_file(id, f"{path}{os.sep}{paths.EVENTS}" if id == name else path)
+                except OSError:  # A session has a folder before it has a message.
+                    continue
+
+    def describe(self, entry: Entry) -> Summary | None:
+        from h2go_copilot import peek
+
+        updated = peek.newest_message(entry)
+        if updated is None:
+            return None
+        fields = workspace.load(entry.path.removesuffix(os.sep + paths.EVENTS))
+        title, directory = workspace.title(fields), workspace.get(fields, "cwd")
+        if not (title and directory):
+            opening = peek.opening(entry)
+            title, directory = title or opening[0], directory or opening[1]
+        return Summary("copilot", entry, title, directory, updated)
+
+    def load(self, entry: Entry, notices: Notices) -> Session:
+        from h2go_copilot.reader import read
+
+        session = read(Path(entry.path), notices)
+        session.id = entry.id
+        return session
+
+    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        folder = self.root / ids.uuid()
+        try:
+            with self._out_of_sight() as draft:
+                _fill(draft, folder, session, notices, base)
+                draft.rename(folder)
+        except OSError as error:
+            raise StoreError(f"Cannot write {folder}: {error.strerror}. Nothing was changed.") from error
+        return Entry.of_file(folder.name, folder / paths.EVENTS)
+
+    def check_removable(self, entry: Entry) -> None:
+        from h2go_copilot import locks
+
+        if pid := locks.holder(self.root / entry.id):
+            raise RefusedError(f"Session {entry.id} is open in Copilot (process {pid}). Close it first.")
+
+    def remove(self, entry: Entry) -> None:
+        self.check_removable(entry)
+        self._unindex(entry.id)
+        transcript = Path(entry.path)
+        try:
+            if folder := paths.session_folder(transcript):
+                with self._out_of_sight() as gone:
+                    folder.rename(gone)
+            else:
+                transcript.unlink()
+        except OSError as error:
+            raise StoreError(f"Cannot remove {entry.path}: {error.strerror}.") from error
+
+    def resume_command(self, entry: Entry) -> list[str]:
+        return ["copilot", f"--resume={entry.id}"]
+
+    @contextmanager
+    def _out_of_sight(self) -> Iterator[Path]:
+        """A place for a session's folder, deleted afterwards. Copilot lists every folder in `root`, even hidden."""
+        cover = self.root / f".h2go-{os.urandom(6).hex()}"
+        files.make_folder(cover)
+        try:
+            yield cover / "session"
+        finally:
+            try:
+                cover.rmdir()
+            except OSError:
+                import shutil
+
+                shutil.rmtree(cover, ignore_errors=True)
+
+    def _unindex(self, id: str) -> None:
+        """Copilot adds a session that it has opened to a search index, which its model can query."""
+        from h2go_core import sqlite
+
+        if not (self.home / paths.INDEX).is_file():
+            return
+        with sqlite.transaction(self.home / paths.INDEX) as db:
+            tables = sqlite.tables(db)
+            for table in tables & _INDEX_TABLES:
+                db.execute(f"DELETE FROM {table} WHERE session_id = ?", (id,))
+            if "sessions" in tables:
+                db.execute("DELETE FROM sessions WHERE id = ?", (id,))
+
+
+_INDEX_TABLES = {
+    "turns", "checkpoints", "session_files", "session_refs", "search_index", "assistant_usage_events",
+    "forge_trajectory_events",
+}  # fmt: skip
+
+
+def _fill(draft: Path, folder: Path, session: Session, notices: Notices, base: Base | None) -> None:
+    """Write into `draft` the files of the session that is to be `folder`."""
+    from h2go_copilot import todos
+    from h2go_copilot.writer import Writer
+
+    with files.publish(draft / paths.WORKSPACE) as file:
+        file.write(workspace.dump(session, folder.name))
+    new_turns = session.turns[base.turns if base else 0 :]
+    with files.publish(draft / paths.EVENTS) as file:
+        if base:
+            from h2go_copilot import fork
+
+            source = Path(base.entry.path)
+            writer = fork.copy_turns(source, base.turns, file, session, folder)
+            if original := paths.session_folder(source):
+                fork.copy_side_files(original, draft, notices)
+        else:
+            writer = Writer(file, folder.name)
+            writer.start(session)
+        writer.turns(new_turns)
+    if any(call.kind == "todo" for turn in new_turns for call in turn.calls):
+        todos.save(draft / paths.DATABASE, session.todos())
