@@ -27,7 +27,7 @@ class ClaudeDriver(Driver):
             "customApiKeyResponses": {"approved": [KEY], "rejected": []},
             "projects": {project: {"hasTrustDialogAccepted": True}},
         }
-        settings = {"model": self.model_name, "permissions": {"allow": ["Bash"], "defaultMode": "default"}}
+        settings = {"model": self.model_name, "permissions": {"allow": ["Bash"], "disableAutoMode": "disable"}}
         (home / ".claude").mkdir(exist_ok=True)
         (home / ".claude.json").write_text(json.dumps(state))
         (home / ".claude" / "settings.json").write_text(json.dumps(settings))

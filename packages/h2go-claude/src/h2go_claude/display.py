@@ -3,30 +3,58 @@
 from typing import Any
 
 from h2go_claude.tools import FOREIGN
+from h2go_core import jsonl
 from h2go_core.model import Json, Result, ToolCall
+from h2go_core.safety import printable
+from h2go_core.transcript import headline
 
-SHOWN = frozenset(
-    {
-        "Bash",
-        "Read",
-        "Edit",
-        "Write",
-        "Grep",
-        "Glob",
-        "WebFetch",
-        "WebSearch",
-        "TodoWrite",
-        "Agent",
-        "Task",
-        "TaskOutput",
-        "AskUserQuestion",
-        "Skill",
-    }
-)
+MAX_CAPTION = 4000
+_AGENT = {"description", "prompt", "subagent_type", "model", "effort", "run_in_background", "name", "mode", "isolation"}
+_ARGUMENTS = {
+    "Bash": {"command", "description", "timeout", "run_in_background", "dangerouslyDisableSandbox"},
+    "Read": {"file_path", "offset", "limit", "pages"},
+    "Edit": {"file_path", "old_string", "new_string", "replace_all"},
+    "Write": {"file_path", "content"},
+    "WebFetch": {"url", "prompt"},
+    "WebSearch": {"query", "allowed_domains", "blocked_domains"},
+    "Agent": _AGENT,
+    "Task": _AGENT,
+    "Skill": {"skill", "args"},
+    "AskUserQuestion": {"questions"},
+}
+"""The tools that 2.1.358 shows by default. With any other argument it shows the output, but not the call."""
+_UNSHOWN = frozenset({
+    "Glob", "Grep", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate",
+    "EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree", "NotebookEdit", "SendMessage", "ToolSearch",
+})  # fmt: skip
+"""Its own tools too, so they keep their names. But they are off by default, or not shown without native details."""
+_MARKS = {"completed": "[x]", "in_progress": "[>]", "cancelled": "[-]"}
 
 
 def name(call: ToolCall) -> str:
-    return call.name if call.kind == "mcp" or (call.kind != "other" and call.name in SHOWN) else FOREIGN + call.name
+    is_own = call.name in _UNSHOWN or (call.kind != "other" and call.name in _ARGUMENTS)
+    return call.name if is_own or call.kind == "mcp" else FOREIGN + call.name
+
+
+def caption(call: ToolCall, name: str) -> str:
+    """Text for a system row that stands in for as much of the call as would be hidden. Empty if nothing would be."""
+    given = call.input
+    if name in _UNSHOWN:
+        output = call.result.output if call.result else ""
+        if call.kind == "todo":
+            given, items = {}, [item for item in call.arguments["todos"] if isinstance(item, dict)]
+            output = "\n".join(f"{_MARKS.get(str(item.get('status')), '[ ]')} {item.get('content')}" for item in items)
+        output = output if len(output) <= MAX_CAPTION else f"{output[:MAX_CAPTION]}…"
+    elif name in _ARGUMENTS and not (given.keys() <= _ARGUMENTS[name] and _is_model(given.get("model"))):
+        output = ""
+    else:
+        return ""
+    arguments = ", ".join(f"{key}: {headline(jsonl.encode(value).decode(), 200)}" for key, value in given.items())
+    return printable(f"{name}({arguments})\n{output}".rstrip())
+
+
+def _is_model(model: object) -> bool:
+    return model in (None, "sonnet", "opus", "haiku", "fable")
 
 
 def details(call: ToolCall, name: str, result: Result, agent_id: str) -> Any:
@@ -54,7 +82,7 @@ def details(call: ToolCall, name: str, result: Result, agent_id: str) -> Any:
             page = {"url": given["url"], "result": output, "bytes": len(output)}
             return {**page, "code": 200, "codeText": "OK", "durationMs": 0}
         case "WebSearch":
-            return {"query": given["query"], "results": [output], "durationSeconds": 0}
+            return {"query": given["query"], "results": [{"tool_use_id": call.id, "content": []}], "durationSeconds": 0}
         case "TodoWrite":
             return {"oldTodos": [], "newTodos": call.input["todos"]}
         case "Skill":

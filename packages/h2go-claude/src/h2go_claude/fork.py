@@ -22,8 +22,9 @@ _FIELDS = Decoder(dict[str, Raw])
 def fork(original: Path, turns: int, chain: Chain) -> None:
     reading = trace(original, Notices())
     _copy(reading, turns, chain)
+    answered = {node.key for node in reading.branch if node.role == "result"}
     for turn in reading.session.turns[:turns][-1:]:
-        _close(turn, chain)
+        _close(turn, answered, chain)
 
 
 def _copy(reading: Reading, turns: int, chain: Chain) -> None:
@@ -91,10 +92,10 @@ def _copy_subagent(call: ToolCall, child: Reading, parent: Chain) -> None:
         _copy(child, len(session.turns), Chain(file, parent.side, parent.session_id, parent.directory, id))
 
 
-def _close(turn: Turn, chain: Chain) -> None:
+def _close(turn: Turn, answered: set[str | None], chain: Chain) -> None:
     """Once later rows follow a call that has no result, Claude Code would drop it from what the model gets."""
     last = next((step for step in reversed(turn.steps) if not (isinstance(step, Context) and step.ambient)), None)
     if isinstance(last, Reply):
-        for call in (call for call in last.calls if call.result is None):
+        for call in (call for call in last.calls if call.result is None and call.id not in answered):
             unanswered = ToolCall(call.id, call.name, call.input)
             chain.result(unanswered, call.name, Result(marks.NO_RESULT, is_error=True), clock.iso(last.time))

@@ -1,5 +1,6 @@
 """Claude Code's tools."""
 
+from collections.abc import Callable
 from typing import Any
 
 from h2go_claude import tasks
@@ -8,12 +9,16 @@ from h2go_core.harness import IMAGES, Dialect
 from h2go_core.model import Json, ToolCall
 from h2go_core.notices import Notices
 from h2go_core.tools import Tool, Vocabulary
+from h2go_core.transcript import headline
 
 FOREIGN = "mcp__imported__"
 """Before a name that Claude Code does not know. It hides such calls, but shows those of any MCP server."""
+_WORKDIR = " [workdir: "
+
+Reshape = Callable[[Json], Json]
 
 
-def _rename_each(key: str, old: str, new: str) -> Any:
+def _rename_each(key: str, old: str, new: str) -> Reshape:
     def rename(arguments: Json) -> Json:
         return {**arguments, key: [{new if k == old else k: v for k, v in item.items()} for item in arguments[key]]}
 
@@ -29,6 +34,31 @@ def _todos_to_neutral(arguments: Json) -> Json:
 
 def _todos_to_native(arguments: Json) -> Json:
     return {**arguments, "todos": [{"activeForm": item["content"], **item} for item in arguments["todos"]]}
+
+
+def _shell_to_native(arguments: Json) -> Json:
+    """Bash has no argument for the folder, so the description names it and the command stays as it was."""
+    if not isinstance(directory := arguments.get("directory"), str):
+        return arguments
+    rest = {key: value for key, value in arguments.items() if key != "directory"}
+    return {**rest, "description": f"{rest.get('description') or ''}{_WORKDIR}{directory}]".lstrip()}
+
+
+def _shell_to_neutral(arguments: Json) -> Json:
+    description = arguments.get("description")
+    if isinstance(description, str) and description.endswith("]"):
+        description, found, directory = f" {description[:-1]}".rpartition(_WORKDIR)
+        if found:
+            return _without_blank("description", {**arguments, "description": description[1:], "directory": directory})
+    return arguments
+
+
+def _without_blank(key: str, arguments: Json) -> Json:
+    return {name: value for name, value in arguments.items() if name != key or value != ""}
+
+
+def _described(arguments: Json) -> Json:
+    return {**arguments, "description": arguments.get("description") or headline(arguments["prompt"], 40)}
 
 
 def _as_patch(input: Json) -> str | None:
@@ -63,16 +93,16 @@ class ClaudeVocabulary(Vocabulary):
 _TASK = {"agent": "subagent_type", "background": "run_in_background"}
 
 TOOLS = ClaudeVocabulary(
-    Tool("shell", "Bash", {"background": "run_in_background"}),
+    Tool("shell", "Bash", {"background": "run_in_background"}, _shell_to_neutral, _shell_to_native),
     Tool("read", "Read", {"path": "file_path"}),
     Tool("edit", "Edit", {"path": "file_path", "old": "old_string", "new": "new_string"}),
     Tool("write", "Write", {"path": "file_path"}),
     Tool("search", "Grep"),
     Tool("glob", "Glob"),
-    Tool("fetch", "WebFetch"),
+    Tool("fetch", "WebFetch", {}, lambda given: _without_blank("prompt", given), lambda given: {"prompt": "", **given}),
     Tool("web_search", "WebSearch"),
     Tool("todo", "TodoWrite", {}, _todos_to_neutral, _todos_to_native),
-    Tool("task", "Agent", _TASK),
+    Tool("task", "Agent", _TASK, to_native=_described),
     Tool("task_output", "TaskOutput"),
     Tool(
         "question",

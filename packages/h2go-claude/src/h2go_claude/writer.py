@@ -28,13 +28,18 @@ class _Row(Struct, rename="camel", omit_defaults=True, gc=False):
     uuid: str
     session_id: str
     cwd: str
-    message: Any
     timestamp: str
+    message: Any = None
     agent_id: str | None = None
     tool_use_result: Any = None
     is_meta: bool = False
     is_compact_summary: bool = False
     is_visible_in_transcript_only: bool = False
+    subtype: str = ""
+    content: str = ""
+    level: str = ""
+    logical_parent_uuid: str | None = None
+    compact_metadata: Json | None = None
     hint: str = field(default="", name="h2go")
 
 
@@ -124,6 +129,8 @@ class Chain:
             block: Json
             if isinstance(part, ToolCall):
                 calls.append((part, name := display.name(part)))
+                if caption := display.caption(part, name):
+                    self._system("informational", caption, time)
                 block = {"type": "tool_use", "id": part.id, "name": name, "input": part.input}
             else:
                 block = {"type": "text", "text": part.text if type(part) is Text else part.text.join(REASONING)}
@@ -134,13 +141,9 @@ class Chain:
             self.result(call, name, call.result or Result(), time)
 
     def _compaction(self, compaction: Compaction, time: str) -> None:
-        uuid = next(self.uuids)
-        links = {"parentUuid": None, "logicalParentUuid": self.leaf, "isSidechain": bool(self.agent_id), "uuid": uuid}
-        place = {"sessionId": self.session_id, "cwd": self.directory, "timestamp": time}
-        boundary = {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"}
-        metadata = {"level": "info", "compactMetadata": {"trigger": "auto", "preTokens": 0}}
-        self._rows.append(links | boundary | metadata | place | ({"agentId": self.agent_id} if self.agent_id else {}))
-        self.leaf = uuid
+        boundary = self._system("compact_boundary", "Conversation compacted", time)
+        boundary.logical_parent_uuid, boundary.parent_uuid = boundary.parent_uuid, None
+        boundary.compact_metadata = {"trigger": "auto", "preTokens": 0}
         row = self._add("user", _User(compaction.summary), time)
         row.is_compact_summary = row.is_visible_in_transcript_only = True
 
@@ -152,9 +155,15 @@ class Chain:
             Chain(file, self.side, self.session_id, self.directory, id).turns(child.turns)
         return id
 
-    def _add(self, type: str, message: _User | _Assistant, time: str) -> _Row:
+    def _system(self, subtype: str, text: str, time: str) -> _Row:
+        """A row that is shown, and never sent to the model."""
+        row = self._add("system", None, time)
+        row.subtype, row.content, row.level = subtype, text, "info"
+        return row
+
+    def _add(self, type: str, message: _User | _Assistant | None, time: str) -> _Row:
         parent, agent, uuid = self.leaf, self.agent_id, next(self.uuids)
-        row = _Row("cli", agent is not None, parent, type, uuid, self.session_id, self.directory, message, time, agent)
+        row = _Row("cli", agent is not None, parent, type, uuid, self.session_id, self.directory, time, message, agent)
         self._rows.append(row)
         self.leaf = uuid
         return row
