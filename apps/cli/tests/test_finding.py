@@ -12,6 +12,7 @@ from h2go_cli import layout
 from h2go_cli.main import h2go
 from h2go_cli.picker import rank
 from h2go_core import clock
+from h2go_core.search import search
 from h2go_testkit.conversations import START, call, session, turn
 from h2go_testkit.terminal import Terminal
 
@@ -111,6 +112,11 @@ def test_search_names_a_command_that_works(three):
     assert done.stdout.endswith("\tThe connection pool was too small.\n")
     command = done.stderr.splitlines()[0].partition("h2go ")[2]
     assert "Speed up the build" in run(*command.split()).stdout
+
+
+def test_a_large_first_build_is_shared_between_processes(add, hub):
+    added = {add("claude", f"Cart number {number}") for number in range(200)}
+    assert {hit.summary.id for hit in search(hub, "cart", limit=None, processes=2).hits} == added
 
 
 def test_search_masks_unless_told_not_to(add):

@@ -1,5 +1,7 @@
 """`h2go search`."""
 
+import gc
+import os
 import sys
 import time
 from datetime import datetime
@@ -42,7 +44,11 @@ def command(
     hub, under, names = Hub(), filters.folder(everywhere, directory), list(dict.fromkeys(harnesses)) or None
     # The shell has taken the quotes off a phrase.
     query = " ".join(f'"{word}"' if len(word.split()) > 1 and '"' not in word else word for word in words)
-    results = search(hub, query, names, under, since, limit, tools=tools, masked=not no_mask, progress=_Progress())
+    gc.enable()  # Unlike most commands, this one may read thousands of sessions.
+    cores = min(os.cpu_count() or 1, 6)
+    results = search(
+        hub, query, names, under, since, limit, tools=tools, masked=not no_mask, progress=_Progress(), processes=cores
+    )
     short_ids = [ids.shorten(h.summary.id, hub.harness(h.summary.harness).short_id, results.ids) for h in results.hits]
     for hit, short_id in zip(results.hits, short_ids, strict=True):
         if as_json:

@@ -47,11 +47,13 @@ def search(
     tools: bool = False,
     masked: bool = True,
     progress: Progress | None = None,
+    processes: int = 1,
 ) -> Results:
     """The sessions whose title, prompts and answers hold every word and "quoted phrase" of the query.
 
     The filters are those of `Hub.sessions`. `tools` adds tool calls, their output and subagents, which are many times
-    larger, and so have an index of their own. `masked` hides credentials in titles and snippets.
+    larger, and so have an index of their own. `masked` hides credentials in titles and snippets. More
+    `processes` speed up a large build; as `multiprocessing` starts them, the main module must be safe to import.
     """
     terms = words.parse(query)
     if not terms:
@@ -59,7 +61,7 @@ def search(
     chosen = hub.harnesses(harnesses)
     names = {harness.name for harness in chosen}
     floor = since.timestamp() if since else float("-inf")
-    refresh = Refresh(hub, chosen, tools)
+    refresh = Refresh(hub, chosen, tools, processes)
     families = hub.ledger.families()
 
     def answer(index: Index) -> Results:

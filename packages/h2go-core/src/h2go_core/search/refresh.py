@@ -7,8 +7,7 @@ from h2go_core import ids
 from h2go_core.errors import H2goError
 from h2go_core.harness import Harness
 from h2go_core.hub import Hub
-from h2go_core.notices import Notices
-from h2go_core.search import passages
+from h2go_core.search import reading
 from h2go_core.search.index import Document, Index, Key
 from h2go_core.store import Entry
 
@@ -22,8 +21,8 @@ _BATCH = 4 << 20
 class Refresh:
     """What the stores hold now. All are scanned, so that a deleted session is forgotten whatever the filters."""
 
-    def __init__(self, hub: Hub, harnesses: list[Harness], tools: bool) -> None:
-        self._harnesses, self._tools = harnesses, tools
+    def __init__(self, hub: Hub, harnesses: list[Harness], tools: bool, processes: int) -> None:
+        self._harnesses, self._tools, self._processes = harnesses, tools, processes
         self._unreadable: set[str] = set()
         self.entries: dict[Key, Entry] = {}
         self.problems: list[str] = []
@@ -49,31 +48,24 @@ class Refresh:
         stale = {
             key for key, entry in self.entries.items() if entry.written >= floor and stamps.get(key) != entry.stamp
         }
-        work = [(harness, entry) for harness in self._harnesses for entry in self._pending(harness, stale, under)]
+        work = [(harness, self._pending(harness, stale, under)) for harness in self._harnesses]
+        total = sum(len(entries) for _, entries in work)
         batch: list[Document] = []
         size = 0
-        for done, (harness, entry) in enumerate(work, 1):
-            try:
-                batch.append(self._document(harness, entry))
-                size += sum(map(len, batch[-1].texts))
-            except (H2goError, OSError) as error:
-                self.problems.append(f"{harness.title}: {entry.id} was not searched. {error}")
-            if size > _BATCH or done == len(work):
+        for done, outcome in enumerate(reading.read(work, self._tools, self._processes), 1):
+            if isinstance(outcome, str):
+                self.problems.append(outcome)
+            else:
+                batch.append(outcome)
+                size += sum(map(len, outcome.texts))
+            if size > _BATCH or done == total:
                 index.update(batch)
                 batch, size = [], 0
             if progress:
-                progress(done, len(work))
+                progress(done, total)
 
     def _pending(self, harness: Harness, stale: set[Key], under: str | None) -> list[Entry]:
         keys = {key for key in stale if key[0] == harness.name}
         if keys and under:
             keys &= {(harness.name, entry.id) for entry in harness.store.scan(under)}
         return [self.entries[key] for key in sorted(keys)]
-
-    def _document(self, harness: Harness, entry: Entry) -> Document:
-        key = (harness.name, entry.id)
-        summary = harness.store.describe(entry)
-        if summary is None:
-            return Document(key, entry.stamp)
-        texts = passages.extract(harness.store.load(entry, Notices()), summary.title, self._tools)
-        return Document(key, entry.stamp, summary.title, summary.directory, summary.updated.timestamp(), texts)

@@ -1,0 +1,93 @@
+"""Turning stored sessions into documents. That is most of a first build, so other processes can share it."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from h2go_core.environment import Environment
+from h2go_core.errors import H2goError
+from h2go_core.harness import Harness
+from h2go_core.notices import Notices
+from h2go_core.search import passages
+from h2go_core.search.index import Document
+from h2go_core.store import Entry
+
+Outcome = Document | str
+"""A string says why a session could not be read."""
+
+_SHARE = 100
+"""Sessions that make it worth starting a process."""
+_CHUNK = 8
+
+
+def read(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -> Iterator[Outcome]:
+    processes = min(processes, sum(len(entries) for _, entries in work) // _SHARE)
+    if processes > 1:
+        return _in_processes(work, tools, processes)
+    return (_document(harness, entry, tools) for harness, entries in work for entry in entries)
+
+
+def _document(harness: Harness, entry: Entry, tools: bool) -> Outcome:
+    key = (harness.name, entry.id)
+    try:
+        summary = harness.store.describe(entry)
+        if summary is None:
+            return Document(key, entry.stamp)
+        texts = passages.extract(harness.store.load(entry, Notices()), summary.title, tools)
+    except (H2goError, OSError) as error:
+        return f"{harness.title}: {entry.id} was not searched. {error}"
+    return Document(key, entry.stamp, summary.title, summary.directory, summary.updated.timestamp(), texts)
+
+
+def _in_processes(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -> Iterator[Outcome]:
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Not forked: the caller may have threads and open databases.
+    pool = ProcessPoolExecutor(processes, get_context("spawn"), _start_worker)
+    running: deque[Future[list[Outcome]]] = deque()
+    try:
+        for harness, entries in work:
+            recipe = (type(harness), tuple(harness.environment.variables.items()), harness.environment.platform)
+            for start in range(0, len(entries), _CHUNK):
+                running.append(
+                    pool.submit(_read_chunk, recipe, harness.location, entries[start : start + _CHUNK], tools)
+                )
+                if len(running) > 4 * processes:  # Reading stays only a little ahead of indexing, to bound memory.
+                    yield from running.popleft().result()
+        while running:
+            yield from running.popleft().result()
+    except BrokenExecutor as error:
+        raise H2goError("A process that was indexing sessions died. Search again to go on from there.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however it does."""
+    import multiprocessing
+    import signal
+    import threading
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _read_chunk(recipe: tuple[Any, ...], location: Path | None, entries: list[Entry], tools: bool) -> list[Outcome]:
+    return [_document(_harness(*recipe, location), entry, tools) for entry in entries]
+
+
+@cache
+def _harness(
+    kind: type[Harness], variables: tuple[tuple[str, str], ...], platform: str, location: Path | None
+) -> Harness:
+    """One a process, since a store may keep what it has looked up."""
+    return kind(Environment(dict(variables), platform), location)
