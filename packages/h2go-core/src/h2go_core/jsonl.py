@@ -68,8 +68,8 @@ def records(decoder: Decoder[T], file: IO[bytes], name: StrPath, notices: Notice
             yield number, line, record
 
 
-def damaged(notices: Notices, name: StrPath, number: int, cause: object) -> None:
-    """Report a line that was skipped. Past a hundred notices they are only counted."""
+def damaged(notices: Notices, name: StrPath, number: int | str, cause: object) -> None:
+    """Report a line, or a row by its id, that was skipped. Past a hundred notices they are only counted."""
     place = f"{name}:{number}: skipped a damaged record ({cause})"
     notices.add("damaged", place if len(notices) < 100 else f"{name}: skipped another damaged record")
 
