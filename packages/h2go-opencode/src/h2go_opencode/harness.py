@@ -29,22 +29,26 @@ class OpenCode(Harness):
 
     @property
     def dialect(self) -> Dialect:
-        from h2go_opencode.tools import DIALECT
+        from h2go_opencode.tools import DIALECTS
 
-        return DIALECT
+        return DIALECTS[self.store.version]
 
     def recognises(self, head: bytes) -> bool:
-        return False
+        import re
+
+        export = rb'(?:Exporting session: \w*)?\s*\{\s*"info"\s*:\s*\{.{0,4000}?"id"\s*:\s*"ses'
+        tree = rb'\s*\{\s*"id"\s*:\s*"ses_.{0,400}?"projectID"'
+        return re.match(b"%b|%b" % (export, tree), head, re.DOTALL) is not None
 
     def decode(self, path: Path, notices: Notices) -> Session:
         from h2go_opencode.reader import read
 
-        return read(path, notices)
+        return read(path, notices, self.environment)
 
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
         from h2go_opencode.writer import write
 
-        write(session, path, notices)
+        write(session, path, notices, self.environment, self.store.version)
 
     def config(self) -> "OpenCodeConfig":
         from h2go_opencode.config import OpenCodeConfig

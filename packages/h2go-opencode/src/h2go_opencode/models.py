@@ -1,0 +1,88 @@
+"""The model that a 1.x copy resumes on. Each prompt must name one, and `opencode run` fails on one that it lacks.
+
+2.x needs none of this: it gives a session without a model the user's default.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from msgspec import DecodeError, Struct
+from msgspec.json import Decoder
+
+from h2go_core import jsonl
+from h2go_opencode import paths
+from h2go_opencode.records import Message, ModelName
+from h2go_opencode.settings import Settings
+
+if TYPE_CHECKING:
+    from h2go_opencode.database import Database
+    from h2go_opencode.program import Program
+
+FOREIGN = "h2go"
+"""The provider of converted replies. It is nobody's, so their reasoning is never sent as a model's own."""
+NO_MODEL = ModelName(FOREIGN, "none")
+_PREFERRED = ("gpt-5", "claude-sonnet-4", "big-pickle", "gemini-3-pro")
+"""OpenCode's own ranking of a provider's models, best last."""
+
+
+class _State(Struct):
+    recent: list[ModelName] = []
+
+
+def choose(settings: Settings, database: "Database | None" = None, program: "Program | None" = None) -> ModelName:
+    """The configured model; else the one last picked or used; else what OpenCode would start with."""
+    enabled, disabled = settings.value("enabled_providers"), settings.value("disabled_providers")
+    candidates = chain(
+        _configured(settings), _picked(settings), _used(database) if database else (), _offered(settings, program)
+    )
+    for model in candidates:
+        is_off = (isinstance(enabled, list) and model.providerID not in enabled) or (
+            isinstance(disabled, list) and model.providerID in disabled
+        )
+        if model.providerID not in ("", FOREIGN) and (model.id or model.modelID) and not is_off:
+            return ModelName(model.providerID, model.id or model.modelID)
+    return NO_MODEL
+
+
+def _named(name: str) -> ModelName:
+    return ModelName(*name.partition("/")[::2])
+
+
+def _configured(settings: Settings) -> Iterator[ModelName]:
+    if isinstance(name := settings.value("model"), str):
+        yield _named(settings.expand(name))
+
+
+def _picked(settings: Settings) -> Iterator[ModelName]:
+    with suppress(OSError, DecodeError):
+        state = (paths.state_folder(settings.environment) / "model.json").read_bytes()
+        yield from jsonl.decode(Decoder(_State), state).recent
+
+
+def _used(database: "Database") -> Iterator[ModelName]:
+    """The models that gave the last answers of the newest sessions."""
+    query = (
+        "SELECT (SELECT data FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1) "
+        "FROM session s WHERE parent_id IS NULL ORDER BY rowid DESC"
+    )
+    for message in jsonl.sound(Decoder(Message), (data for (data,) in database.db.execute(query) if data)):
+        yield ModelName(message.providerID, message.modelID)
+
+
+def _offered(settings: Settings, program: "Program | None") -> Iterator[ModelName]:
+    providers = settings.names("provider")
+    for provider in providers[:1]:
+        yield from _ranked(ModelName(provider, id) for id in settings.names("provider", provider, "models"))
+    offered = _ranked(map(_named, program.models())) if program else []
+    # OpenCode's own free provider is always on offer, and is the user's choice only where there is no other.
+    yield from sorted(offered, key=lambda model: (model.providerID not in providers, model.providerID == "opencode"))
+
+
+def _ranked(models: Iterable[ModelName]) -> list[ModelName]:
+    def rank(model: ModelName) -> tuple[int, bool, str]:
+        preference = next((at for at, word in enumerate(_PREFERRED) if word in model.id), -1)
+        return preference, "latest" in model.id, model.id
+
+    return sorted(models, key=rank, reverse=True)

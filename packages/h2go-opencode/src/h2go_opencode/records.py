@@ -1,0 +1,173 @@
+"""OpenCode's records, as far as they are read. The shapes of 1.x and 2.x clash nowhere, so one set holds both."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Raw, Struct, field
+
+
+class Native(Struct, frozen=True, gc=False):
+    """As a field's type: an object whose content is skipped."""
+
+
+class Time(Native, frozen=True):
+    created: float | str | None = None
+    updated: float | str | None = None
+    completed: float | str | None = None
+
+
+class Piece(Native, frozen=True):
+    """A file, or a piece of a 2.x tool result."""
+
+    type: str = ""
+    text: str = ""
+    mime: str = ""
+    url: str = ""
+    uri: str = ""
+    data: str = ""
+    filename: str | None = None
+    name: str | None = None
+
+
+class Cause(Native, frozen=True):
+    message: str | None = None
+
+
+class Failure(Native, frozen=True):
+    name: str = ""
+    data: Cause = Cause()
+    type: str = ""
+    message: str = ""
+
+
+class McpHint(Native, frozen=True):
+    """What h2go leaves on a call, since the name `a_b_c` does not say where the server's name ends."""
+
+    server: str
+    tool: str
+
+
+class Details(Native, frozen=True):
+    """A tool's metadata. Plugins put anything here, so little can be expected of it."""
+
+    output: Raw = field(default_factory=Raw)
+    exit: Any = None
+    truncated: Any = None
+    interrupted: Any = None
+    outputPath: Any = None
+    sessionId: Any = None
+    sessionID: Any = None
+    h2go: McpHint | None = None
+
+
+class State(Native, frozen=True):
+    status: str = ""
+    input: Any = None
+    output: str | None = None
+    content: tuple[Piece, ...] | None = None
+    attachments: tuple[Piece, ...] | None = None
+    error: str | Failure | None = None
+    metadata: Details | None = None
+
+
+class Part(Piece, frozen=True):
+    id: str = ""
+    synthetic: bool | None = None
+    ignored: bool | None = None
+    tool: str = ""
+    callID: str = ""
+    state: State = State()
+    prompt: str = ""
+    tail_start_id: str | None = None
+
+
+class ModelName(Native, frozen=True):
+    providerID: str = ""
+    id: str = ""
+    modelID: str = ""
+
+
+class Remarks(Native, frozen=True):
+    recent: Any = None
+    """The messages that a 2.x compaction keeps, as text."""
+
+
+class ShellOutput(Native, frozen=True):
+    output: str = ""
+
+
+class Message(Native, frozen=True):
+    """1.x has a `role` and keeps the parts apart; 2.x has a `type` and holds everything."""
+
+    id: str = ""
+    role: str = ""
+    type: str = ""
+    time: Time = Time()
+    providerID: str = ""
+    modelID: str = ""
+    model: ModelName | None = None
+    finish: str | None = None
+    error: str | Failure | None = None
+    summary: bool | str | Native | None = None
+    status: str = ""
+    text: str = ""
+    files: tuple[Piece, ...] | None = None
+    skills: tuple[Piece, ...] | None = None
+    content: tuple[Part, ...] = ()
+    command: str = ""
+    output: str | ShellOutput | None = None
+    metadata: Remarks | None = None
+
+
+class Revert(Native, frozen=True):
+    """The first message, or part of it, that was undone. The rows stay until the next prompt."""
+
+    messageID: str = ""
+    partID: str | None = None
+
+
+class Location(Native, frozen=True):
+    directory: str = ""
+
+
+class Info(Native, frozen=True):
+    id: str
+    parentID: str | None = None
+    projectID: str = ""
+    title: str | None = None
+    directory: str = ""
+    location: Location = Location()
+    agent: str | None = None
+    revert: Revert | None = None
+    time: Time = Time()
+
+    @property
+    def folder(self) -> str:
+        return self.directory or self.location.directory
+
+    @property
+    def given_title(self) -> str:
+        """Empty while the session has only the title that it was born with."""
+        title = self.title or ""
+        return "" if title.startswith(("New session - 2", "Child session - 2")) and title.endswith("Z") else title
+
+
+Record = tuple[str, str, bytes | Raw, list[tuple[str, bytes]] | list[tuple[str, Raw]]]
+"""A stored message: id, type, JSON, and each part's id and JSON. An id or type that is empty is in the JSON."""
+
+
+class Source:
+    """A place that holds sessions: the database, the JSON tree or an export file. This one holds none."""
+
+    name = ""
+
+    def find(self, id: str) -> tuple[Info, Iterable[Record]] | None:
+        return None
+
+    def children(self, id: str) -> Iterable[str]:
+        """The sessions that name this one as their parent, where an index tells."""
+        return ()
+
+    def blob(self, hash: str) -> bytes | None:
+        """The content of a `media:` reference."""
+        return None

@@ -1,0 +1,23 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from h2go_opencode import OpenCode
+
+
+@pytest.fixture(scope="session")
+def prepare_home():
+    return runpy.run_path(str(Path(__file__).with_name("driver.py")))["prepare_home"]
+
+
+@pytest.fixture
+def opencode(prepare_home):
+    """`opencode("1.19.5/sessions.sql")` is the harness on a database made from that fixture."""
+
+    def make(dump="1.19.5/empty.sql"):
+        harness = OpenCode()
+        prepare_home(harness, dump)
+        return harness
+
+    return make

@@ -1,0 +1,93 @@
+"""The real OpenCode, in both major versions."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from h2go_testkit.drivers import Driver
+from h2go_testkit.terminal import Terminal
+
+FIXTURES = Path(__file__).parent / "fixtures"
+STOCK_MODEL = "claude-sonnet-4-5"
+
+
+def prepare_home(harness, dump="1.19.5/empty.sql"):
+    """Give the harness a database as OpenCode made it: by default an empty one of 1.x."""
+    path = harness.store.path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        db.executescript((FIXTURES / dump).read_text("utf-8"))
+        db.execute("PRAGMA journal_mode = WAL")
+
+
+class OpenCodeDriver(Driver):
+    name = "opencode"
+    harness = "opencode"
+    package = "opencode-ai@1.19.5"
+    own_server = ()
+
+    @property
+    def model_name(self):
+        return STOCK_MODEL if self.provider == "stock" else "demo"
+
+    @property
+    def config_file(self):
+        return self.sandbox.home / ".config" / "opencode" / "opencode.json"
+
+    def configure(self):
+        switches = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+        self.sandbox.set(**{f"OPENCODE_DISABLE_{switch}": "1" for switch in switches})
+        self.sandbox.set(OPENCODE_PURE="1", npm_config_offline="true")
+        name = "anthropic" if self.provider == "stock" else "mock"
+        provider = {"options": {"baseURL": f"{self.model.url}/v1", "apiKey": "dummy"}}
+        if self.provider == "custom":
+            modalities = {"input": ["text", "image", "pdf"], "output": ["text"]}
+            demo = {"reasoning": True, "modalities": modalities, "limit": {"context": 200_000, "output": 8000}}
+            provider |= {"npm": "@ai-sdk/anthropic", "models": {"demo": demo}}
+        model = f"{name}/{self.model_name}"
+        config = {
+            "$schema": "https://opencode.ai/config.json",
+            "model": model,
+            "small_model": model,
+            "enabled_providers": [name],  # Or it would fall back to its own service.
+            "autoupdate": False,
+            "provider": {name: provider},
+        }
+        folder = self.config_file.parent
+        # With these two it sees nothing to install.
+        (folder / "node_modules").mkdir(parents=True, exist_ok=True)
+        (folder / "package-lock.json").write_text('{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}')
+        self.config_file.write_text(json.dumps(config, indent=2))
+
+    def ask(self, prompt, session=None):
+        resume = ("--session", session) if session else ()
+        done = self.sandbox.run(
+            "opencode", "run", *self.own_server, "--format", "json", *resume, input=prompt, check=False
+        )
+        events = [json.loads(line) for line in done.stdout.split("\n") if line.startswith("{")]
+        assert events, f"opencode run exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
+        assert session in (None, events[0]["sessionID"])
+        return events[0]["sessionID"]
+
+    def lists(self, session, title):
+        listed = self.sandbox.run("opencode", "session", "list", *self.own_server, "--format", "json").stdout
+        return any((row["id"], row["title"]) == (session, title) for row in json.loads(listed.strip() or "[]"))
+
+    def shows(self, command, *texts):
+        state = self.sandbox.home / ".local" / "state" / "opencode"
+        state.mkdir(parents=True, exist_ok=True)
+        (state / "kv.json").write_text('{"generic_tool_output_visibility": true, "thinking_mode": "show"}')
+        with Terminal(self.sandbox, [*command, *self.own_server], size=(160, 200)) as terminal:
+            return terminal.wait_for(*texts)
+
+
+class OpenCode2Driver(OpenCodeDriver):
+    name = "opencode2"
+    package = "@opencode/cli@2.2.5"
+    own_server = ("--standalone",)  # Not the background service, which has a fixed port.
+
+
+DRIVERS = [OpenCodeDriver, OpenCode2Driver]
