@@ -1,1 +1,10 @@
-"""MCP servers, agents, commands, skills and instructions, moved between harnesses through one neutral model."""
+"""MCP servers, agents, commands, skills and instructions, moved between harnesses through one neutral model.
+
+    Config.read → model → plan → Config.write → edits → apply → undo
+
+`servers`, `markdown`, `skills` and `abilities` hold the formats that several harnesses share.
+"""
+
+from h2go_core.config.protocol import Config
+
+__all__ = ["Config"]

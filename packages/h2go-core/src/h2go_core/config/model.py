@@ -1,0 +1,130 @@
+"""The neutral form of config, which every `Config` reads into and writes from."""
+
+import re
+from pathlib import Path
+from typing import ClassVar, Literal, get_args
+
+from msgspec import Struct
+
+from h2go_core.errors import H2goError
+
+Scope = Literal["local", "project", "user"]
+"""Local is private to the user and holds in one project."""
+Kind = Literal["server", "agent", "command", "skill", "instructions"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+Ability = Literal["read", "search", "glob", "edit", "shell", "fetch", "web_search", "task", "todo", "skill", "other"]
+"""What an agent may do. "edit" is any change to a file; "other" is every further tool, those of MCP servers included."""
+EVERYTHING: frozenset[Ability] = frozenset(get_args(Ability))
+READING: frozenset[Ability] = frozenset({"read", "search", "glob"})
+
+
+class Unsupported(H2goError):
+    """An item cannot be copied. The message is a clause in which "it" is the item, and holds none of its values."""
+
+
+class Place(Struct, frozen=True):
+    scope: Scope
+    directory: Path
+    """The project's folder, at user scope too."""
+
+
+class Variable(Struct, frozen=True):
+    """A reference to an environment variable. Its value is never looked up."""
+
+    name: str
+    default: str | None = None
+
+
+Template = tuple[str | Variable, ...]
+"""A string of a server's entry. No text in it is empty or next to other text."""
+
+
+class Item(Struct, kw_only=True):
+    kind: ClassVar[Kind]
+    name: str
+    path: Path
+    """The file that it was read from."""
+    notes: list[str] = []
+    """What that file says and this model does not."""
+    problem: str = ""
+    """Why it can be listed but not copied."""
+    is_broken: bool = False
+    """The problem is that its file cannot be parsed."""
+
+
+class Server(Item, kw_only=True):
+    kind = "server"
+    transport: Literal["stdio", "http", "sse"] = "stdio"
+    command: list[Template] = []
+    """The program and its arguments."""
+    env: dict[str, Template] = {}
+    cwd: Template = ()
+    url: Template = ()
+    headers: dict[str, Template] = {}
+    enabled: bool = True
+    only_tools: list[str] | None = None
+    blocked_tools: list[str] = []
+
+
+class Agent(Item, kw_only=True):
+    kind = "agent"
+    description: str = ""
+    prompt: str = ""
+    abilities: frozenset[Ability] = EVERYTHING
+    mcp_tools: list[tuple[str, str]] = []
+    """The server and tool, or "*", of each that it may use although it lacks "other"."""
+    model: str = ""
+    """`provider/model` where the provider is known."""
+    is_selectable: bool = False
+    """The user can chat with it, besides other agents handing it tasks."""
+
+    @property
+    def summary(self) -> str:
+        """Harnesses drop an agent, or refuse to start, on an empty description."""
+        return self.description.strip() or self.name
+
+    def note_model(self, notes: list[str]) -> None:
+        """For a target that is not known to have its model."""
+        if self.model:
+            notes.append(f"its model, {self.model}, is left out; the target's own is used")
+
+
+class Command(Item, kw_only=True):
+    """Its name has a slash after each namespace."""
+
+    kind = "command"
+    description: str = ""
+    prompt: str = ""
+    """With `$ARGUMENTS` for all that the user typed, and `$1` for the first word."""
+    hint: str = ""
+
+
+class Skill(Item, kw_only=True):
+    """Its `path` is its SKILL.md; the rest of that folder belongs to it."""
+
+    kind = "skill"
+    description: str = ""
+    prompt: str = ""
+    is_manual: bool = False
+    """Only the user may start it."""
+
+
+class Instructions(Item, kw_only=True):
+    kind = "instructions"
+    text: str = ""
+    globs: list[str] = []
+    """The files to which they apply; empty for always."""
+    is_main: bool = True
+    """From the one file that a harness always reads, not from a folder of rules."""
+
+
+def slug(name: str) -> str:
+    """A name that is safe as a file's, and by which items are matched across harnesses."""
+    return re.sub(r"[^\w-]+", "-", name).strip("-")[:100] or "unnamed"
+
+
+def left_out(keys: object, known: set[str]) -> list[str]:
+    """A note that names the keys of a mapping which are not `known`."""
+    unknown = [str(key) for key in keys if key not in known] if isinstance(keys, dict) else []
+    return [f"left out: {', '.join(unknown)}"] if unknown else []

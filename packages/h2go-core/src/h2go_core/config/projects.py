@@ -1,0 +1,28 @@
+"""Which folder is the project, and which of its files are shared."""
+
+from pathlib import Path
+
+from h2go_core.environment import Environment
+
+
+def git_root(directory: Path) -> Path | None:
+    return next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), None)
+
+
+def folders(directory: Path, environment: Environment) -> list[Path]:
+    """From a folder up to its git root. The home is no project, even as a repository: its files are the user's."""
+    root, home = git_root(directory) or directory, environment.home.resolve()
+    if home.is_relative_to(root):
+        return [] if directory == home else [directory]
+    return [folder for folder in (directory, *directory.parents) if folder.is_relative_to(root)]
+
+
+def is_ignored(path: Path, environment: Environment) -> bool:
+    """Whether git is told to keep a file out of the repository."""
+    import subprocess
+
+    git = environment.which("git")
+    if not git or not git_root(path.parent):
+        return False
+    command = [git, "-c", "core.fsmonitor=false", "-C", str(path.parent), "check-ignore", "-q", "--", path.name]
+    return subprocess.run(command, env=environment.variables, capture_output=True, input=b"").returncode == 0
