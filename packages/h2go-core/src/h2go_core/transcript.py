@@ -106,6 +106,11 @@ class Transcript:
             self.turn.steps.append(Compaction(summary, time))
             self._reply = None
 
+    def rewind(self, turns: int) -> None:
+        """Keep only the first `turns` turns."""
+        del self.turns[turns:]
+        self._reply = None
+
     def error(self, banner: str) -> None:
         """Record an API failure. It is forgotten if the same turn goes on after all."""
         if self.turns:
