@@ -72,6 +72,11 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def do_GET(self) -> None:
+        """A client that tries WebSocket first falls back to HTTP at once on a 426, if that comes in HTTP/1.1."""
+        self.protocol_version = "HTTP/1.1"
+        self._refuse(426 if self.headers["Upgrade"] else 404, "no such route")
+
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers["Content-Length"]))
         api = self.path.partition("?")[0].rpartition("/")[2]
