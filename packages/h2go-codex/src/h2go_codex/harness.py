@@ -1,5 +1,6 @@
 """Codex as one object. Everything else in the package is imported on first use."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,12 @@ if TYPE_CHECKING:
     from h2go_codex.config import CodexConfig
     from h2go_codex.live import CodexMessenger
     from h2go_codex.store import CodexStore
+
+# A line's own type, before or after its payload; or the marks of the layout that had no envelope.
+_ROLLOUT = (
+    rb'(?m)^\{(?:[^{\n]*"type": ?"(?:session_meta|response_item|event_msg)"|"record_type": ?"state"'
+    rb'|"id": ?"[^"]*", ?"timestamp": ?"[^"]*", ?"instructions"|"(?:ordinal|payload)".*"type": ?"session_meta"\})'
+)
 
 
 class Codex(Harness):
@@ -33,7 +40,7 @@ class Codex(Harness):
         return DIALECT
 
     def recognises(self, head: bytes) -> bool:
-        return False
+        return head.startswith(b"\x28\xb5\x2f\xfd") or re.search(_ROLLOUT, head) is not None
 
     def decode(self, path: Path, notices: Notices) -> Session:
         from h2go_codex.reader import read
@@ -43,7 +50,7 @@ class Codex(Harness):
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
         from h2go_codex.writer import write
 
-        write(session, path, notices)
+        write(session, path, notices, self.store.settings().provider)
 
     def config(self) -> "CodexConfig":
         from h2go_codex.config import CodexConfig

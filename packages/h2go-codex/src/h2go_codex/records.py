@@ -1,0 +1,159 @@
+"""The lines of a rollout, with only the fields that are read.
+
+The model is sent the `response_item` lines and the screen shows the `event_msg` lines. Neither derives from the other.
+"""
+
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.json import Decoder
+
+
+class Record(Struct, gc=False):
+    pass
+
+
+class Part(Record):
+    """A piece of a message, of a tool's output or of an MCP result."""
+
+    type: str = ""
+    text: str | None = None
+    image_url: str | None = None
+    encrypted_content: str | None = None
+    content: str | None = None
+
+
+class Labels(Record):
+    content_item_kinds: list[str] | None = None
+
+
+class Item(Record):
+    """Anything in the model's history."""
+
+    type: str
+    role: str = ""
+    content: list[Part] | str | None = None
+    summary: list[Part] | None = None
+    name: str | None = None
+    namespace: str | None = None
+    call_id: str | None = None
+    arguments: Any = None
+    input: Any = None
+    output: str | list[Part] | Part | None = None
+    action: Any = None
+    tools: Any = None
+    result: Any = None
+    revised_prompt: Any = None
+    author: str = ""
+    recipient: str = ""
+    labels: Labels | None = field(default=None, name="internal_chat_message_metadata_passthrough")
+    h2go: str = ""
+    """Set on what h2go wrote, which is read as it stands: "ok", or "failed" on the output of a call that failed."""
+
+
+class Shown(Record):
+    """An entry on the screen. Its text is rarely needed; `activity` reads that from the line."""
+
+    type: str
+    id: str = ""
+    status: Any = None
+    h2go: str = ""
+    """Set on reasoning that the model's history does not hold."""
+
+
+class Event(Record):
+    type: str
+    turn_id: str | None = None
+    item: Shown | None = None
+    call_id: str | None = None
+    message: Any = None
+    error: Any = None
+    num_turns: int = 0
+    thread_name: str | None = None
+
+
+class HistoryBase(Record):
+    """The start of a forked or reverted thread: another rollout, up to a bound."""
+
+    thread_id: str
+    end_ordinal_exclusive: int | None = None
+    end_byte_offset: int | None = None
+
+
+class Origin(Record):
+    title: str = ""
+
+
+class Meta(Record):
+    id: str = ""
+    timestamp: Any = None
+    cwd: str = ""
+    source: Any = None
+    model_provider: str | None = None
+    history_mode: str | None = None
+    history_base: HistoryBase | None = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    subagent_history_start_ordinal: int | None = None
+    agent_role: str | None = None
+    agent_path: str | None = None
+    h2go: Origin | None = None
+
+    @property
+    def is_subagent(self) -> bool:
+        return isinstance(self.source, dict) and ("subagent" in self.source or "internal" in self.source)
+
+    @property
+    def parent(self) -> str | None:
+        match self.source:
+            case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+                return parent
+        return self.parent_thread_id if self.is_subagent else None
+
+
+class Summary(Record):
+    """Of a compaction. Its `replacement_history` repeats earlier lines, at times by the gigabyte, and is not read."""
+
+    message: str | None = None
+    h2go: str = ""
+
+
+class Settings(Record):
+    model: str | None = None
+
+
+class Line(Record, kw_only=True):
+    timestamp: Any = None
+    ordinal: int | None = None
+
+
+class ItemLine(Line, tag="response_item"):
+    payload: Item
+
+
+class EventLine(Line, tag="event_msg"):
+    payload: Event
+
+
+class MetaLine(Line, tag="session_meta"):
+    payload: Meta
+
+
+class CompactedLine(Line, tag="compacted"):
+    payload: Summary
+
+
+class SettingsLine(Line, tag="turn_context"):
+    payload: Settings
+
+
+class UsageLine(Line, tag="token_usage_record"):
+    """Bookkeeping, but too frequent to go the slow way of the other types."""
+
+
+class OtherLine(Line):
+    type: str | None = None
+    record_type: str | None = None
+
+
+LINE: Decoder[Line] = Decoder(ItemLine | EventLine | MetaLine | CompactedLine | SettingsLine | UsageLine)

@@ -1,0 +1,60 @@
+"""What goes with a thread when it is deleted, and what forbids that."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from h2go_codex import lines, paths, rollouts
+from h2go_codex.records import Meta
+from h2go_codex.rollouts import Rollout
+from h2go_core.errors import H2goError, RefusedError
+
+
+def family(home: Path, thread: str, headers: dict[str, Meta]) -> list[Rollout]:
+    """Every file of the thread and of its subagents. Raises RefusedError if one is in use.
+
+    `headers` is a cache by path, since a rollout's header never changes.
+    """
+    found = list(rollouts.in_home(home))
+    children: dict[str, list[str]] = {}
+    for rollout in found:
+        if rollout.path not in headers:
+            with suppress(OSError, H2goError):
+                headers[rollout.path] = lines.identity(rollout.path)
+        if (meta := headers.get(rollout.path)) and meta.parent:
+            children.setdefault(meta.parent, []).append(rollout.thread)
+    threads = [thread]
+    for member in threads:
+        threads += children.pop(member, ())
+        if is_locked(home, member):
+            raise RefusedError(
+                f"Session {thread} is open in Codex. Close it, wait a minute for Codex to let go, and retry."
+            )
+    members = set(threads)
+    own = [rollout for rollout in found if rollout.thread in members]
+    names = {rollout.id for rollout in own}
+    for rollout in found:
+        base = meta.history_base if (meta := headers.get(rollout.path)) else None
+        if base and base.thread_id in names and rollout.thread not in members:
+            raise RefusedError(
+                f"Codex session {rollout.thread} was forked from {thread} and needs it. Delete that first."
+            )
+    return own
+
+
+def is_locked(home: Path, thread: str) -> bool:
+    """Whether a process has the thread loaded."""
+    try:
+        with open(paths.writer_lock(home, thread), "rb") as file:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+                msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError | PermissionError)
+    return False

@@ -1,0 +1,125 @@
+"""Codex's home: a rollout file for each thread, and a database that lists them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from h2go_codex import paths, rollouts
+from h2go_core import clock, files
+from h2go_core.environment import Environment
+from h2go_core.errors import StoreError
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Base, Entry, Store, Summary
+
+if TYPE_CHECKING:
+    from h2go_codex.names import Names
+    from h2go_codex.records import Meta
+    from h2go_codex.settings import Settings
+
+
+class CodexStore(Store):
+    def __init__(self, environment: Environment, location: Path | None = None) -> None:
+        self.environment = environment
+        self.home = paths.home(environment, location)
+        self._headers: dict[str, Meta] = {}
+
+    def locations(self) -> list[str]:
+        return [str(self.home / paths.SESSIONS), str(self.home / paths.ARCHIVE)]
+
+    def scan(self, under: str | None = None, prefix: str = "") -> Iterator[Entry]:
+        """A file's name does not tell a subagent's thread from another; `describe` does."""
+        found = (rollout for rollout in rollouts.in_home(self.home) if rollout.thread.startswith(prefix))
+        for rollout in rollouts.current(found).values():
+            with suppress(OSError):  # It was archived a moment ago.
+                yield Entry.of_file(rollout.thread, rollout.path)
+
+    def describe(self, entry: Entry) -> Summary | None:
+        from h2go_codex.summary import describe
+
+        return describe(entry, self._names.get(entry.id))
+
+    def load(self, entry: Entry, notices: Notices) -> Session:
+        from h2go_codex.reader import Reader
+
+        session = Reader(entry.path, rollouts.Neighbours(Path(entry.path)), notices).read()
+        session.id, session.title = entry.id, self._names.get(entry.id) or session.title
+        return session
+
+    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        from h2go_codex import index, writer
+        from h2go_codex.threads import Thread
+
+        settings = self.settings()
+        database = index.find(settings.databases)
+        thread = Thread.new(session, self.home / paths.SESSIONS / f"{datetime.now():%Y/%m/%d}", settings.provider)
+        with writer.batch() as written:
+            if base:
+                from h2go_codex.fork import fork
+
+                opened = fork(thread, session, written, base, notices)
+            else:
+                opened = writer.rollout(thread, session, written)
+            with opened as rollout:
+                if not (database or base or thread.request.startswith(thread.title.removesuffix("…"))):
+                    # Codex will build its index from the files, which hold no name. It takes a title from this
+                    # legacy event, and in a paginated rollout neither shows it nor sends it to the model.
+                    rollout.event("user_message", message=thread.title)
+                rollout.turns(session.turns[base.turns if base else 0 :])
+            if database := database or index.find(settings.databases):
+                index.add(database, written)
+        return Entry.of_file(thread.id, thread.path)
+
+    def register(self, entry: Entry, notices: Notices) -> None:
+        from h2go_codex import index, lines
+        from h2go_codex.threads import Thread
+
+        if files.is_under(entry.path, str(self.home / paths.ARCHIVE)):
+            notices.add("store", f"The session is archived. To resume it, first run: codex unarchive {entry.id}")
+            return
+        settings = self.settings()
+        database = index.find(settings.databases)
+        if database and not index.has(database, entry.id) and (summary := self.describe(entry)):
+            meta, title = lines.identity(entry.path), summary.title or "Untitled"
+            provider, created = meta.model_provider or settings.provider, clock.parse(meta.timestamp)
+            thread = Thread(entry.id, Path(entry.path), provider, title, title, summary.directory, created)
+            thread.history_mode = meta.history_mode or "legacy"
+            index.add(database, [thread])
+
+    def check_removable(self, entry: Entry) -> None:
+        from h2go_codex.removal import family
+
+        family(self.home, entry.id, self._headers)
+
+    def remove(self, entry: Entry) -> None:
+        from h2go_codex import index
+        from h2go_codex.removal import family
+
+        members, folder = family(self.home, entry.id, self._headers), self.settings().databases
+        ids = {entry.id, *(rollout.thread for rollout in members), *(rollout.id for rollout in members)}
+        for name in ("thread_history", "state"):  # The first is a cache of what the screen shows.
+            if database := index.find(folder, name):
+                index.forget(database, ids)
+        for rollout in sorted(members, key=lambda rollout: rollout.thread != entry.id):
+            try:
+                os.unlink(rollout.path)
+            except OSError as error:
+                raise StoreError(f"Cannot delete {rollout.path}: {error.strerror}.") from error
+
+    def resume_command(self, entry: Entry) -> list[str]:
+        return ["codex", "resume", entry.id]
+
+    def settings(self) -> "Settings":
+        from h2go_codex.settings import load
+
+        return load(self.home, self.environment)
+
+    @cached_property
+    def _names(self) -> "Names":
+        from h2go_codex.names import Names
+
+        return Names(self.home)
