@@ -11,6 +11,8 @@ from h2go_core.errors import H2goError
 
 TICK = 0.05
 """Seconds between two looks at something that is awaited."""
+CHAT_VARIABLE = "H2GO_CHAT"
+"""Tells whatever a started agent runs which chat it works for."""
 
 
 class SendError(H2goError):
@@ -45,8 +47,10 @@ class Delivery(Struct):
     """The environment for any program that is started."""
     folder: Path
     """Where locks and logs are kept."""
+    chat: str = ""
+    """As `harness:id`."""
     cancelled: Event = field(default_factory=Event)
-    on_hand_over: Callable[[str], None] | None = None
+    on_hand_over: list[Callable[[str], None]] = []
     started: float = field(default_factory=time.monotonic)
     transport: str = ""
     """Empty until the message is handed over."""
@@ -57,13 +61,16 @@ class Delivery(Struct):
     def hand_over(self, transport: str) -> None:
         """Call just before the message leaves. From here on it is never sent another way."""
         self.check()
+        for listener in self.on_hand_over:
+            listener(transport)
         self.transport = transport
-        if self.on_hand_over:
-            self.on_hand_over(transport)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def stopped(self) -> None:
+        self.note("The agent's turn was stopped.")
 
     def declined(self, what: str) -> None:
         self.note(f"The agent asked for permission ({what}), which was declined. Only its user can approve.")

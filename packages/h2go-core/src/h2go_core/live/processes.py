@@ -15,8 +15,9 @@ from typing import IO, TYPE_CHECKING
 from msgspec import Struct
 
 from h2go_core import files
-from h2go_core.live.delivery import TICK, Abandoned, Delivery, SendError
+from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Abandoned, Delivery, SendError
 from h2go_core.safety import printable
+from h2go_core.secrets import mask
 
 if TYPE_CHECKING:
     import psutil
@@ -41,7 +42,8 @@ class Finished(Struct):
 
 
 def tail(log: bytes, lines: int = 8) -> str:
-    return "\n".join(printable(log[-2000:].decode(errors="replace")).strip().splitlines()[-lines:])
+    text = mask(printable(log[-8000:].decode(errors="replace")))
+    return "\n".join(text[-2000:].strip().splitlines()[-lines:])
 
 
 def workplace(directory: str) -> str:
@@ -56,7 +58,7 @@ def run(command: Sequence[str], directory: str, delivery: Delivery, transport: s
 
     If the delivery is abandoned, the program is stopped with all that it started.
     """
-    variables = {**delivery.variables, "PWD": workplace(directory)}
+    variables = {**delivery.variables, "PWD": workplace(directory), CHAT_VARIABLE: delivery.chat}
     # Files, because a pipe would stay open for as long as any background job of the agent lives.
     with TemporaryFile() as message, TemporaryFile() as output, TemporaryFile() as errors:
         _fill(message, (text or delivery.text).encode())
@@ -73,7 +75,7 @@ def run(command: Sequence[str], directory: str, delivery: Delivery, transport: s
             while child.poll() is None:
                 delivery.pause(seconds=TICK / 5)
         except Abandoned:
-            delivery.note("The agent's turn was stopped.")
+            delivery.stopped()
             raise
         finally:
             if child.poll() != 0:
@@ -113,6 +115,23 @@ def find(pid: int) -> "psutil.Process | None":
         if process.status() != psutil.STATUS_ZOMBIE:
             return process
     return None
+
+
+class Identity(Struct, frozen=True):
+    """Names one process for good, whereas a pid is given out again."""
+
+    pid: int
+    started: float
+
+    @classmethod
+    def of(cls, pid: int) -> "Identity":
+        process = find(pid)
+        return cls(pid, process.create_time() if process else 0.0)
+
+    @property
+    def is_alive(self) -> bool:
+        started = Identity.of(self.pid).started
+        return bool(started) and abs(started - self.started) < 5  # Start times shift when the clock is set.
 
 
 def stop(processes: Iterable["psutil.Process"]) -> None:

@@ -149,9 +149,7 @@ class SharedServer(ABC):
         return folder / "servers" / f"{crc32(self.address.encode(errors='replace')):08x}.{suffix}"
 
     def _log_tail(self, folder: Path) -> str:
-        from h2go_core.secrets import mask
-
         with suppress(OSError), open(self._file(folder, "log"), "rb") as log:
-            log.seek(max(0, log.seek(0, 2) - 4000))
-            return mask(processes.tail(log.read()))
+            log.seek(max(0, log.seek(0, 2) - 8000))
+            return processes.tail(log.read())
         return ""

@@ -1,0 +1,113 @@
+"""Messaging Codex: through the shared app-server, or as a last resort through `codex exec resume`."""
+
+import re
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from h2go_codex import paths
+from h2go_codex.app_server import AppServer
+from h2go_core import jsonl
+from h2go_core.harness import Harness
+from h2go_core.live import Call, Delivery, Messenger, SendError, processes, records
+from h2go_core.live.servers import ServerError
+from h2go_core.store import Summary
+
+if TYPE_CHECKING:
+    from h2go_codex.connection import Connection
+
+
+class _Body(Struct):
+    type: str = ""
+    text: str = ""
+    message: str = ""
+    model: str = ""
+
+
+class _Line(Struct):
+    """Of a rollout, or of `codex exec --json`."""
+
+    type: str
+    payload: _Body | None = None
+    item: _Body | None = None
+    error: _Body | None = None
+
+
+class CodexMessenger(Messenger):
+    session_variables = ("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID")
+
+    def __init__(self, harness: Harness, binary: str | Path | None = None, autostart: bool | None = None) -> None:
+        """`autostart`, or H2GO_CODEX_AUTOSTART: whether a send starts the app-server if none answers."""
+        super().__init__(harness, binary, autostart=autostart)
+        self._home = paths.home(harness.environment, harness.location)
+
+    def send(self, chat: Summary, delivery: Delivery) -> str:
+        processes.workplace(chat.directory)
+        with ExitStack() as stack:
+            try:
+                connection = self._connect(stack, delivery)
+            except (SendError, ServerError, OSError) as error:
+                delivery.note(f"Sent by `codex exec resume`, the last resort. {' '.join(str(error).split())}")
+                return self._exec(chat, delivery)
+            from h2go_codex import live_turn
+
+            return live_turn.run(connection, chat.id, delivery)
+
+    def caller(self, call: Call) -> str | None:
+        # A subagent has a thread of its own, and the session is the chat that it works for.
+        variables = self.harness.environment.variables
+        ids = [variables.get("CODEX_SESSION_ID"), variables.get("CODEX_THREAD_ID")]
+        if "x-codex-turn-metadata" in call.meta or "threadId" in call.meta:
+            ids = [call.meta.get("sessionId"), call.meta.get("threadId")]
+        return call.target if call.target in ids else next((str(id) for id in ids if id), None)
+
+    def loaded(self, chats: Sequence[Summary]) -> set[str]:
+        server = self.server()
+        return server.loaded() if server else set()
+
+    def server(self) -> AppServer | None:
+        return AppServer(self._home, self.program) if hasattr(socket, "AF_UNIX") else None
+
+    def variables(self) -> dict[str, str]:
+        is_chosen = self.harness.location or self.harness.environment.path("CODEX_HOME")
+        return super().variables() | ({"CODEX_HOME": str(self._home)} if is_chosen else {})
+
+    def _connect(self, stack: ExitStack, delivery: Delivery) -> "Connection":
+        if (server := self.server()) is None:
+            raise ServerError("The app-server's socket cannot be used on this system.")
+        try:
+            return stack.enter_context(server.connect())
+        except OSError:
+            if not self.enabled("autostart"):
+                raise ServerError("No app-server answers, and starting one is switched off.") from None
+        if server.ensure(delivery.folder, delivery.variables, min(30, delivery.remaining))[0]:
+            delivery.note("Started Codex's shared app-server, which keeps running.")
+        return stack.enter_context(server.connect())
+
+    def _exec(self, chat: Summary, delivery: Delivery) -> str:
+        if not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", chat.id):
+            raise SendError(f"{chat.id} is not a thread id, so `codex exec resume` would start a new chat.")
+        # `exec` takes the configured model unless it is told the thread's own.
+        contexts = records.newest_first(chat.entry.path, b'"turn_context"', _Line)
+        model = next((line.payload.model for line in contexts if line.type == "turn_context" and line.payload), "")
+        options = ["--json", "--skip-git-repo-check", *([f"--model={model}"] if model else [])]
+        done = processes.run(
+            [self.program(), "exec", "resume", *options, chat.id, "-"], chat.directory, delivery, "spawn"
+        )
+        reply = ""
+        for line in jsonl.sound(Decoder(_Line), done.output.split(b"\n")):
+            if line.type == "item.completed" and line.item and line.item.type == "agent_message":
+                reply = line.item.text
+            elif line.type == "turn.failed":
+                raise SendError(f"Codex's turn failed: {line.error.message if line.error else 'no cause given'}")
+            elif line.type == "turn.completed":
+                return reply
+        if b"active writer" in done.errors and not done.output:
+            delivery.transport = ""
+            raise SendError("The chat is busy: another Codex process has it open.")
+        raise done.failure("codex")

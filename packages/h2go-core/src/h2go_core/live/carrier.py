@@ -1,0 +1,26 @@
+"""The process that carries one dispatch, so that the turn and its reply outlive whoever asked for them."""
+
+import signal
+import sys
+from pathlib import Path
+
+from msgspec.json import decode
+
+from h2go_core import registry
+from h2go_core.environment import Environment
+from h2go_core.live.delivery import Delivery
+from h2go_core.live.dispatches import Job, carry
+
+
+def main() -> None:
+    job = decode(sys.stdin.buffer.read(), type=Job)
+    location = Path(job.location) if job.location else None
+    messenger = registry.load(job.chat.harness)(Environment(job.settings), location).messenger()
+    assert messenger
+    delivery = Delivery(job.text, job.timeout, job.variables, Path(job.folder), f"{job.chat.harness}:{job.chat.id}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    carry(job.id, messenger, job.chat, delivery, job.route)
+
+
+if __name__ == "__main__":
+    main()

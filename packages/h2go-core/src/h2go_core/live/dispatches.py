@@ -1,0 +1,129 @@
+"""Messages whose replies are fetched later. Each has a folder, so any process can look in, now or after a restart."""
+
+import os
+import re
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+from typing import Literal
+
+from msgspec import Struct
+
+from h2go_core import files, jsonl, registry
+from h2go_core.errors import H2goError, NotFoundError
+from h2go_core.live import processes, records, sending
+from h2go_core.live.delivery import Delivery
+from h2go_core.live.guards import Route
+from h2go_core.live.messenger import Messenger
+from h2go_core.live.processes import Identity
+from h2go_core.store import Summary
+
+KEPT = 30 * 24 * 3600
+"""Seconds for which a reply can be fetched."""
+
+
+class Progress(Struct):
+    status: Literal["working", "stalled", "completed", "failed"] = "working"
+    transport: str = ""
+    """Empty until the message is handed over."""
+    reply: str | None = None
+    error: str | None = None
+    notes: list[str] = []
+
+
+class Dispatch(Struct):
+    id: str
+    harness: str
+    chat: str
+    started: float
+    carrier: Identity
+    """The process that waits for the reply."""
+    warning: str = ""
+
+
+class Job(Struct):
+    """All that another process needs to carry a message. It holds the environment, so it is never stored."""
+
+    id: str
+    chat: Summary
+    text: str
+    timeout: float
+    route: Route
+    folder: str
+    location: str | None
+    settings: dict[str, str]
+    variables: dict[str, str]
+
+
+def start(messenger: Messenger, chat: Summary, delivery: Delivery, route: Route, warning: str) -> Dispatch:
+    _forget_old(delivery.folder)
+    id, harness, started = os.urandom(8).hex(), messenger.harness, time.time()
+    place = _place(delivery.folder, id)
+    files.make_folder(place)
+    if _can_be_rebuilt(messenger):
+        location = str(harness.location.absolute()) if harness.location else None
+        settings = {**harness.environment.variables, **messenger.overrides}
+        with suppress(H2goError):  # The carrier runs elsewhere, so a relative path would mean another file.
+            settings[messenger.variable("binary")] = messenger.program()
+        job = Job(
+            id, chat, delivery.text, delivery.timeout, route, str(delivery.folder), location, settings,
+            dict(delivery.variables),
+        )  # fmt: skip
+        command = [sys.executable, "-P", "-m", "h2go_core.live.carrier"]
+        pid = processes.detach(command, os.environ, place / "log", jsonl.encode(job))
+    else:
+        pid = os.getpid()
+        Thread(target=carry, args=(id, messenger, chat, delivery, route)).start()
+    dispatch = Dispatch(id, chat.harness, chat.id, started, Identity.of(pid), warning)
+    records.save(place / "dispatch.json", dispatch)
+    return dispatch
+
+
+def carry(id: str, messenger: Messenger, chat: Summary, delivery: Delivery, route: Route) -> None:
+    path = _place(delivery.folder, id) / "progress.json"
+    delivery.on_hand_over.append(lambda transport: records.save(path, Progress("working", transport)))
+    try:
+        answer = sending.deliver(messenger, chat, delivery, route)
+    except Exception as error:  # Whatever it is, nobody else is there to see it.
+        cause = str(error) if isinstance(error, H2goError) else repr(error)
+        records.save(path, Progress("failed", delivery.transport, error=cause))
+    else:
+        records.save(path, Progress("completed", answer.transport, answer.text, notes=answer.notes))
+
+
+def look_up(folder: Path, id: str) -> tuple[Dispatch, Progress]:
+    place = _place(folder, id)
+    dispatch = records.load(place / "dispatch.json", Dispatch) if re.fullmatch("[0-9a-f]{16}", id) else None
+    if dispatch is None:
+        raise NotFoundError(f"There is no dispatch {id!r}. Replies are kept for {KEPT // 86400} days.")
+    is_carried = dispatch.carrier.is_alive  # Asked first, because a carrier writes the outcome and then exits.
+    progress = records.load(place / "progress.json", Progress) or Progress()
+    if progress.status == "working" and not is_carried:
+        fate = "The message was handed over; read the chat to see what came of it."
+        cause = f"The process that awaited the reply was ended. {fate if progress.transport else 'Nothing was sent.'}"
+        with suppress(OSError):
+            cause = f"{cause}\n{processes.tail((place / 'log').read_bytes())}".strip()
+        progress = Progress("failed", progress.transport, error=cause)
+    return dispatch, progress
+
+
+def _can_be_rebuilt(messenger: Messenger) -> bool:
+    """Whether a new process, which finds harnesses by their entry points, would come to the same messenger."""
+    harness = messenger.harness
+    if harness.name not in registry.names() or type(harness) is not registry.load(harness.name):
+        return False
+    return type(harness.messenger()) is type(messenger)
+
+
+def _place(folder: Path, id: str) -> Path:
+    return folder / "dispatches" / id
+
+
+def _forget_old(folder: Path) -> None:
+    for entry in files.entries(folder / "dispatches"):
+        with suppress(OSError):
+            if entry.stat().st_mtime < time.time() - KEPT:
+                shutil.rmtree(entry.path)

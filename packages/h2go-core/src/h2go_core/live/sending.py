@@ -1,0 +1,39 @@
+"""Seeing one message through, and saying plainly whether it left."""
+
+from h2go_core.errors import H2goError
+from h2go_core.live import guards
+from h2go_core.live.delivery import Answer, Delivery, SendError, footer
+from h2go_core.live.messenger import Messenger
+from h2go_core.store import Summary
+
+MAX_MESSAGE = 8 << 20
+MAX_TIMEOUT = 24 * 3600
+
+
+def check(text: str, timeout: float) -> None:
+    if not text.strip():
+        raise SendError("The message is empty.")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise SendError("The message is not valid Unicode text. Send it as UTF-8.") from None
+    if size > MAX_MESSAGE:
+        raise SendError(f"The message is over the limit of {MAX_MESSAGE >> 20} MiB. Save it, and send the file's path.")
+    if not 0 < timeout <= MAX_TIMEOUT:
+        raise SendError(f"The time limit must be above 0 and at most {MAX_TIMEOUT} seconds.")
+
+
+def deliver(messenger: Messenger, chat: Summary, delivery: Delivery, route: guards.Route) -> Answer:
+    try:
+        with guards.exclusive(delivery, route):
+            reply = messenger.send(chat, delivery)
+    except (H2goError, OSError) as error:
+        fate = (
+            "The message was handed over and is not retried; read the chat before sending it again."
+            if delivery.transport
+            else "The message was not sent."
+        )
+        raise SendError(f"{error}\n{fate}\n{footer(delivery.transport, delivery.notes)}".strip()) from error
+    if not reply.strip():
+        delivery.note("The agent ended its turn without saying anything.")
+    return Answer(reply, delivery.transport, delivery.notes)

@@ -1,0 +1,48 @@
+"""What is there of a harness, and what is wrong with it."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from h2go_core.errors import H2goError
+from h2go_core.harness import Harness
+from h2go_core.live import processes
+from h2go_core.live.messenger import Messenger, find_program
+from h2go_core.live.servers import Health
+
+
+class Status(Struct):
+    harness: str
+    title: str
+    available: bool = False
+    """Whether its program or any of its sessions is there."""
+    program: str | None = None
+    version: str | None = None
+    locations: list[str] = []
+    sessions: int = 0
+    messaging: bool = False
+    """Whether its chats can be sent to."""
+    server: Health | None = None
+    problems: list[str] = []
+
+
+def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Status:
+    status = Status(harness.name, harness.title)
+    try:
+        status.locations = harness.store.locations()
+        status.sessions = sum(1 for _ in harness.store.scan())
+    except (H2goError, OSError) as error:
+        status.problems.append(str(error))
+    chosen = messenger.setting("binary") if messenger else ""
+    status.program = find_program(chosen or harness.program, harness.environment)
+    if status.program:
+        status.version = processes.version(status.program, harness.environment.variables) or None
+        if not status.version:
+            status.problems.append(f"{status.program} does not name its version. Reinstall {harness.title}.")
+    elif messenger and chosen:
+        status.problems.append(f"{messenger.variable('binary')} names {chosen}, which is not a program. Correct it.")
+    if messenger:
+        status.server = messenger.health(folder)
+        status.messaging = bool(status.program or (status.server and status.server.state == "healthy"))
+    status.available = bool(status.program or status.sessions or status.messaging)
+    return status

@@ -1,0 +1,196 @@
+"""One object that lists, reads and messages the chats of all the harnesses in a hub."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from h2go_core.errors import H2goError, RefusedError
+from h2go_core.hub import Hub
+from h2go_core.live import dispatches, guards, reading, sending, status
+from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
+from h2go_core.live.dispatches import Dispatch, Progress
+from h2go_core.live.messenger import Call, Messenger
+from h2go_core.live.servers import Health, ServerError, SharedServer
+from h2go_core.secrets import mask
+from h2go_core.store import Summary
+
+ACTIVE = 120
+"""Seconds since its last write for which a chat counts as active."""
+DORMANT = 1800
+
+
+class Chat(Struct):
+    summary: Summary
+    active: bool
+    loaded: bool
+
+    @property
+    def activity(self) -> str:
+        return ", ".join(["active"] * self.active + ["loaded-in-live-server"] * self.loaded) or "idle"
+
+
+class Chats(Struct):
+    directory: str
+    chats: list[Chat]
+    notes: list[str]
+
+
+class Switchboard:
+    def __init__(self, hub: Hub | None = None, messengers: Iterable[Messenger] = (), stall_after: float = 120) -> None:
+        """`messengers` take the place of their harnesses' own, for settings given by argument."""
+        self.hub = hub or Hub()
+        self.stall_after = stall_after
+        self._messengers: dict[str, Messenger | None] = {given.harness.name: given for given in messengers}
+        # A summary holds the time and size of the last write, so a chat that has changed is read anew.
+        self._messages = lru_cache(8)(lambda chat: reading.messages(self.hub.load(chat)))
+
+    @property
+    def folder(self) -> Path:
+        return self.hub.folder("state").absolute() / "live"
+
+    def messenger(self, harness: str) -> Messenger | None:
+        owner = self.hub.harness(harness)
+        if owner.name not in self._messengers:
+            self._messengers[owner.name] = owner.messenger()
+        return self._messengers[owner.name]
+
+    def status(self) -> list[status.Status]:
+        """Of every harness. They are asked side by side, since some programs take a second to name their version."""
+        pairs = [(harness, self.messenger(harness.name)) for harness in self.hub.harnesses()]
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(lambda pair: status.examine(pair[0], pair[1], self.folder), pairs))
+
+    def chats(self, directory: str | None = None, harness: str | None = None, limit: int = 10) -> Chats:
+        """Those of a folder and below, by default the current one; the last written first."""
+        under = os.path.realpath(os.path.expanduser(directory or "."))
+        name = self.hub.harness(harness).name if harness else None
+        listing = self.hub.sessions([name] if name else None, under, limit=limit, by_write=True)
+        loaded = set()
+        for owner in {summary.harness for summary in listing.sessions}:
+            if messenger := self.messenger(owner):
+                with suppress(H2goError, OSError):
+                    own = [summary for summary in listing.sessions if summary.harness == owner]
+                    loaded |= {(owner, id) for id in messenger.loaded(own)}
+        chats = [
+            Chat(_masked(summary), _age(summary) < ACTIVE, (summary.harness, summary.id) in loaded)
+            for summary in listing.sessions
+        ]
+        return Chats(under, chats, [*listing.problems, *(self.hub.elsewhere(name, under) if name else ())])
+
+    def read(
+        self, harness: str | None, chat: str, limit: int = 20, max_chars: int = 2000, before: int | None = None
+    ) -> reading.Page:
+        """The newest messages, or those `before` a message's number; clipped, and with credentials masked."""
+        summary = self.hub.find(chat, harness)
+        return reading.page(_masked(summary), self._messages(summary), limit, max_chars, before)
+
+    def send(
+        self,
+        harness: str | None,
+        chat: str,
+        text: str,
+        timeout: float = 300,
+        *,
+        meta: Mapping[str, Any] | None = None,
+        cancelled: Event | None = None,
+    ) -> Answer:
+        """Message a chat's own agent and wait for its reply. `meta` is the `_meta` of an MCP request."""
+        messenger, summary, delivery, route = self._prepare(harness, Call(chat, meta or {}), text, timeout, True)
+        delivery.cancelled = cancelled or delivery.cancelled
+        return sending.deliver(messenger, summary, delivery, route)
+
+    def dispatch(
+        self, harness: str | None, chat: str, text: str, timeout: float = 900, *, meta: Mapping[str, Any] | None = None
+    ) -> Dispatch:
+        """Like `send`, but return at once. Ask `check` for the reply."""
+        messenger, summary, delivery, route = self._prepare(harness, Call(chat, meta or {}), text, timeout, False)
+        idle = _age(summary)
+        warning = f"This chat has been idle for {_span(idle)}. Make sure that it is the one meant." * (idle > DORMANT)
+        return dispatches.start(messenger, summary, delivery, route, warning)
+
+    def check(self, dispatch_id: str, wait: float = 0, *, cancelled: Event | None = None) -> Progress:
+        """How a dispatch stands, after waiting up to `wait` seconds for its end."""
+        deadline, cancelled = time.monotonic() + wait, cancelled or Event()
+        while True:
+            dispatch, progress = dispatches.look_up(self.folder, dispatch_id)
+            if progress.status != "working":
+                return progress
+            if time.monotonic() >= deadline or cancelled.wait(2 * TICK):
+                break
+        entry = self.hub.harness(dispatch.harness).store.get(dispatch.chat)
+        if entry and time.time() - max(entry.written, dispatch.started) > self.stall_after:
+            silence = (
+                f"{entry.path} was last written {_span(time.time() - entry.written)} ago. The agent may be in a long "
+                "command, waiting for its user, or stuck. Do not send the message again."
+            )
+            return replace(progress, status="stalled", notes=[silence])
+        return progress
+
+    def ensure(self, harness: str, timeout: float = 30) -> tuple[bool, Health]:
+        """Start the harness's shared server unless it answers. Gives whether it was started, and its health."""
+        server, variables = self._server(harness)
+        return server.ensure(self.folder, variables, timeout)
+
+    def restart(self, harness: str, timeout: float = 30, force: bool = False) -> Health:
+        server, variables = self._server(harness)
+        return server.restart(self.folder, variables, timeout, force)
+
+    def _server(self, harness: str) -> tuple[SharedServer, dict[str, str]]:
+        messenger = self.messenger(harness)
+        if messenger and (server := messenger.server()):
+            return server, self._variables(messenger)
+        raise ServerError(f"{self.hub.harness(harness).title} has no server that h2go starts or restarts.")
+
+    def _prepare(
+        self, harness: str | None, call: Call, text: str, timeout: float, blocking: bool
+    ) -> tuple[Messenger, Summary, Delivery, guards.Route]:
+        sending.check(text, timeout)
+        if harness:
+            self._reachable(harness)
+        summary = self.hub.find(call.target, harness)
+        messenger, target = self._reachable(summary.harness), f"{summary.harness}:{summary.id}"
+        senders = {f"{each.harness.name}:{id}" for each in self._all_messengers() if (id := each.caller(call))}
+        if started_for := self.hub.environment.variables.get(CHAT_VARIABLE):
+            senders.add(started_for)
+        route = guards.admit(self.folder, senders, target, blocking)
+        return messenger, summary, Delivery(text, timeout, self._variables(messenger), self.folder, target), route
+
+    def _reachable(self, harness: str) -> Messenger:
+        if messenger := self.messenger(harness):
+            return messenger
+        raise RefusedError(
+            f"Chats of {self.hub.harness(harness).title} can be read, but cannot be messaged. Copy the chat to another "
+            "harness with transfer_chat or `h2go convert`, and message the copy."
+        )
+
+    def _all_messengers(self) -> list[Messenger]:
+        return [messenger for name in self.hub.names if (messenger := self.messenger(name))]
+
+    def _variables(self, messenger: Messenger) -> dict[str, str]:
+        """Without what would make another agent take itself for the sender."""
+        own = {CHAT_VARIABLE, *(name for each in self._all_messengers() for name in each.session_variables)}
+        return {name: value for name, value in messenger.variables().items() if name not in own}
+
+
+def _masked(summary: Summary) -> Summary:
+    return replace(summary, title=mask(summary.title))
+
+
+def _age(summary: Summary) -> float:
+    return time.time() - summary.entry.written
+
+
+def _span(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{seconds:.0f} seconds"
