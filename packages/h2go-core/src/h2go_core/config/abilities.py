@@ -34,7 +34,7 @@ class Toolbox(Struct, frozen=True):
     aliases: Grants = {}
     """Read, never written."""
     mcp_form: str = "%s/%s"
-    """How a server's tool is named. Empty where a name does not tell the server from the tool."""
+    """How a server's tool is named."""
 
     def grants(self, name: str) -> tuple[Ability, ...]:
         return self.tools.get(name) or self.aliases.get(name, ())

@@ -15,6 +15,8 @@ from h2go_core.errors import FormatError, RefusedError
 class File(Struct, frozen=True, tag="file"):
     """A whole file. Its value is bytes."""
 
+    title = ""
+
     def get(self, data: bytes | None, path: Path) -> Any:
         return data
 
@@ -26,6 +28,10 @@ class Entry(Struct, frozen=True, tag="entry"):
     """A value in a JSON or TOML file."""
 
     keys: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return f" ({'.'.join(self.keys)})"
 
     def get(self, data: bytes | None, path: Path) -> Any:
         document = documents.parse(documents.decode(data, path), path)
@@ -41,6 +47,10 @@ class Member(Struct, frozen=True, tag="member"):
     keys: tuple[str, ...]
     text: str
 
+    @property
+    def title(self) -> str:
+        return Entry(self.keys).title
+
     def get(self, data: bytes | None, path: Path) -> Any:
         return self.text if self.text in documents.strings(Entry(self.keys).get(data, path)) else None
 
@@ -53,6 +63,10 @@ class Block(Struct, frozen=True, tag="block"):
     """Text between two comments in a Markdown file."""
 
     label: str
+
+    @property
+    def title(self) -> str:
+        return f" (the block {self.label})"
 
     def get(self, data: bytes | None, path: Path) -> Any:
         found = self._find(documents.decode(data, path))
@@ -100,7 +114,7 @@ def _splice(data: bytes | None, path: Path, keys: Sequence[Any], value: Any) -> 
     text = documents.decode(data, path)
     expected = documents.parse(text, path)
     try:
-        edited = editor.remove(text, keys) if value is None else editor.put(text, keys, value)
+        edited: str = editor.remove(text, keys) if value is None else editor.put(text, keys, value)
         parent: Any = expected
         for key, following in pairwise(keys):
             if parent.get(key) is None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,12 +30,19 @@ def files(folder: Path, suffix: str) -> Iterator[tuple[str, Path]]:
             yield path.relative_to(folder).as_posix().removesuffix(suffix), path
 
 
-def load(item: T, fill: Callable[[T, Json, str], None]) -> T:
-    """Fill an item from the fields and body of its file. What goes wrong becomes its problem, and hides no other."""
+@contextmanager
+def reading(item: Item) -> Iterator[None]:
+    """What goes wrong becomes the item's problem, and hides no other item."""
     try:
-        fill(item, *frontmatter.parse(documents.read_text(item.path), item.path))
+        yield
     except (Unsupported, FormatError) as error:
         item.problem, item.is_broken = str(error), isinstance(error, FormatError)
+
+
+def load(item: T, fill: Callable[[T, Json, str], None]) -> T:
+    """Fill an item from the fields and body of its file."""
+    with reading(item):
+        fill(item, *frontmatter.parse(documents.read_text(item.path), item.path))
     return item
 
 

@@ -14,7 +14,7 @@ Kind = Literal["server", "agent", "command", "skill", "instructions"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Ability = Literal["read", "search", "glob", "edit", "shell", "fetch", "web_search", "task", "todo", "skill", "other"]
-"""What an agent may do. "edit" is any change to a file; "other" is every further tool, those of MCP servers included."""
+"""What an agent may do. "edit" is any change to a file; "other" is every further tool, such as an MCP server's."""
 EVERYTHING: frozenset[Ability] = frozenset(get_args(Ability))
 READING: frozenset[Ability] = frozenset({"read", "search", "glob"})
 

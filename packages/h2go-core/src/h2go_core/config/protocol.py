@@ -26,7 +26,7 @@ class Config(ABC):
 
     @abstractmethod
     def write(self, item: "Item", place: "Place", notes: list[str]) -> "list[Edit]":
-        """The edits that would give the harness this item. Changes nothing, and adds to `notes` what the user must know.
+        """The edits that would give the harness this item. Adds to `notes` what the user should know.
 
         Raises `Unsupported` where the item would not work, or would have more rights than it had.
         """

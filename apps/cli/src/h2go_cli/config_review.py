@@ -1,0 +1,110 @@
+"""Showing planned config item by item, asking, and copying."""
+
+import sys
+from collections import Counter
+
+import click
+from msgspec import Struct
+
+from h2go_cli import output
+from h2go_core.config.apply import Copier, copying
+from h2go_core.config.plan import Planner, Step
+from h2go_core.hub import Hub
+from h2go_core.safety import one_line
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_WORDS = {
+    "copied": "copied",
+    "replaced": "replaced",
+    "new": "would be copied",
+    "differs": "would be replaced",
+    "kept": "kept as it is there; it differs, and --overwrite replaces it",
+    "declined": "not copied",
+    "present": "already there",
+    "shared": "already loaded from the same file",
+    "skipped": "skipped",
+    "broken": "cannot be read",
+}
+
+
+class Review(Struct):
+    hub: Hub
+    planner: Planner
+    yes: bool = False
+    overwrite: bool = False
+    dry_run: bool = False
+    as_json: bool = False
+    choose_scope: bool = False
+    """Ask where each item goes, and take answers from standard input even if that is no terminal."""
+
+    def run(self, steps: list[Step]) -> None:
+        can_ask = self.choose_scope or (sys.stdin.isatty() and sys.stderr.isatty())
+        is_stuck = not (self.yes or self.dry_run or can_ask)
+        self.dry_run |= is_stuck
+        with copying(self.hub) as copier:
+            outcomes = Counter(self._settle(step, copier) for step in steps)
+        if not steps:
+            output.say("There is nothing to copy.")
+        if done := outcomes["copied"] + outcomes["replaced"]:
+            output.say(f"Copied {output.count(done, 'item')} to {self.planner.title}. `h2go undo` takes that back.")
+        if copier.backups.exists():
+            output.say(f"The files as they were are in {copier.backups}")
+        if is_stuck and outcomes["new"] + outcomes["differs"]:
+            raise click.ClickException("There is no terminal to ask in. Nothing was copied; add --yes to go ahead.")
+        if outcomes["broken"]:
+            raise click.ClickException(f"{output.count(outcomes['broken'], 'item')} could not be read.")
+
+    def _settle(self, step: Step, copier: Copier) -> str:
+        outcome: str = step.status
+        if step.edits:
+            self._preview(step)
+            if step.status == "differs" and (self.yes or self.dry_run) and not self.overwrite:
+                outcome = "kept"
+            elif not self.dry_run:
+                step, outcome = (step, "") if self.yes else self._ask(step)
+                if not outcome:
+                    copier.apply(step)
+                    outcome = "copied" if step.status == "new" else "replaced"
+        self._report(step, outcome)
+        return outcome
+
+    def _ask(self, step: Step) -> tuple[Step, str]:
+        """The step as the user wants it, and its outcome if it is not to be applied."""
+        if self.choose_scope:
+            scopes = [s for s in self.planner.scopes(self.planner.target) if s != "local" or step.item.kind == "server"]
+            choices = click.Choice([*scopes, "skip"], case_sensitive=False)
+            answer = click.prompt(f"Copy {_title(step)} to which scope?", "skip", type=choices, err=True)
+            if answer == "skip":
+                return step, "declined"
+            if answer != step.scope:
+                step = self.planner.step(step.item, step.origin, next(s for s in scopes if s == answer))
+                if step.status == "differs":
+                    self._preview(step)
+            if step.status != "differs":
+                return step, "" if step.edits else step.status
+        question = (
+            f"Copy {_title(step)}?" if step.status == "new" else f"Replace {self.planner.title}'s {_title(step)}?"
+        )
+        return step, "" if click.confirm(question, step.status == "new", err=True) else "declined"
+
+    def _preview(self, step: Step) -> None:
+        if not self.as_json:
+            output.say(f"\n{_title(step)}", bold=True)
+            for line in step.diff:
+                output.say(line, fg=_COLOURS.get(line[:1]))
+            for note in step.notes:
+                output.say(f"  ! {one_line(note)}", fg="yellow")
+
+    def _report(self, step: Step, outcome: str) -> None:
+        if self.as_json:
+            about = {"kind": step.item.kind, "name": step.item.name, "scope": step.origin, "to_scope": step.scope}
+            paths = [str(edit.path) for edit in step.edits]
+            output.record(about | {"action": outcome, "reason": step.reason, "notes": step.notes, "paths": paths})
+        else:
+            scope = step.scope if step.origin == step.scope else f"{step.origin} to {step.scope}"
+            reason = f": {one_line(step.reason)}" if step.reason else ""
+            output.result(f"{_title(step)} ({scope}): {_WORDS[outcome]}{reason}")
+
+
+def _title(step: Step) -> str:
+    return f"{step.item.kind} {one_line(step.item.name)}"

@@ -1,0 +1,101 @@
+"""A `[mcp_servers.NAME]` table. Codex expands nothing; it has keys that name variables instead."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from h2go_core.config import servers
+from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, slug
+from h2go_core.config.servers import field
+from h2go_core.model import Json
+
+_KNOWN = {
+    *("command", "args", "cwd", "env", "env_vars"),
+    *("url", "http_headers", "env_http_headers", "bearer_token_env_var"),
+    *("enabled", "enabled_tools", "disabled_tools"),
+}
+
+
+def read(name: str, entry: Any, path: Path) -> Server:
+    server = Server(name=name, path=path, notes=left_out(entry, _KNOWN))
+    with servers.reading(server):
+        server.blocked_tools = [servers.scalar(tool) for tool in field(entry, "disabled_tools", list)]
+        server.enabled = entry.get("enabled") is not False
+        if "enabled_tools" in entry:
+            server.only_tools = [servers.scalar(tool) for tool in field(entry, "enabled_tools", list)]
+        if "url" in entry:
+            server.transport, server.url = "http", _text(entry["url"])
+            server.headers = {key: _text(value) for key, value in field(entry, "http_headers", dict).items()}
+            server.headers |= {
+                key: (_variable(value),) for key, value in field(entry, "env_http_headers", dict).items()
+            }
+            if "bearer_token_env_var" in entry:
+                server.headers["Authorization"] = ("Bearer ", _variable(entry["bearer_token_env_var"]))
+        else:
+            server.command = [_text(word) for word in (entry.get("command", ""), *field(entry, "args", list))]
+            server.cwd = _text(entry.get("cwd", ""))
+            server.env = {variable.name: (variable,) for variable in map(_variable, field(entry, "env_vars", list))}
+            server.env |= {key: _text(value) for key, value in field(entry, "env", dict).items()}
+    return server
+
+
+def name(server: Server) -> str:
+    valid = r"[a-zA-Z0-9_:@/.-]+"
+    for candidate in (server.name, slug(server.name)):
+        if re.fullmatch(valid, candidate):
+            return candidate
+    raise Unsupported("Codex takes only ASCII names")
+
+
+def entry(server: Server) -> Json:
+    if server.transport == "sse":
+        raise Unsupported("Codex has no SSE transport")
+    values = _stdio(server) if server.transport == "stdio" else _http(server)
+    values = {key: value for key, value in (values | {"disabled_tools": server.blocked_tools}).items() if value}
+    if server.only_tools is not None:
+        values["enabled_tools"] = server.only_tools
+    return values if server.enabled else values | {"enabled": False}
+
+
+def _stdio(server: Server) -> Json:
+    command, *args = (_literal(word, "in a command line") for word in server.command)
+    passed = [key for key, value in server.env.items() if servers.without_defaults(value) == (Variable(key),)]
+    env = {key: _literal(value, f"into {key}") for key, value in server.env.items() if key not in passed}
+    return {
+        "command": command,
+        "args": args,
+        "cwd": _literal(server.cwd, "in a folder"),
+        "env": env,
+        "env_vars": passed,
+    }
+
+
+def _http(server: Server) -> Json:
+    values: Json = {"url": _literal(server.url, "in a URL"), "http_headers": {}, "env_http_headers": {}}
+    for key, value in server.headers.items():
+        match servers.without_defaults(value):
+            case ("Bearer ", Variable(variable)) if key.lower() == "authorization":
+                values["bearer_token_env_var"] = variable
+            case (Variable(variable),):
+                values["env_http_headers"][key] = variable
+            case _:
+                values["http_headers"][key] = _literal(value, f"in a part of the header {key}")
+    return values
+
+
+def _text(value: Any) -> Template:
+    return servers.template(servers.scalar(value))
+
+
+def _variable(value: Any) -> Variable:
+    name = value.get("name") if isinstance(value, dict) else value
+    if not (isinstance(name, str) and re.fullmatch(servers.NAME, name)):
+        raise Unsupported("it has something else where the name of a variable belongs")
+    return Variable(name)
+
+
+def _literal(value: Template, where: str) -> str:
+    for part in value:
+        if isinstance(part, Variable):
+            raise Unsupported(f"Codex cannot expand {part.name} {where}")
+    return "".join(map(str, value))

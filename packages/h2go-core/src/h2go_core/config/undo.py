@@ -1,0 +1,69 @@
+"""Taking back a copy of config: entry by entry, and only where it is as h2go left it."""
+
+import os
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from h2go_core.config import documents, writing
+from h2go_core.config.apply import Change, Copied, digest
+from h2go_core.config.edits import Entry
+from h2go_core.hub import Hub
+
+
+def describe(hub: Hub, detail: str) -> list[str]:
+    """What `revert` would do."""
+    return [_obstacle(item) or _line(item, "Would remove", "Would put back") for item in _load(detail)]
+
+
+def revert(hub: Hub, detail: str) -> list[str]:
+    items = _load(detail)
+    obstacles = [_obstacle(item) for item in items]  # First, so that a file which cannot be parsed stops it all.
+    for item, obstacle in reversed(list(zip(items, obstacles, strict=True))):
+        for change in () if obstacle else reversed(item.changes):
+            if os.path.exists(change.path):
+                writing.change(Path(change.path), partial(_reverted, change))
+            for folder in change.new_folders:
+                with suppress(OSError):
+                    os.rmdir(folder)
+    return [obstacle or _line(item, "Removed", "Put back") for item, obstacle in zip(items, obstacles, strict=True)]
+
+
+def _load(detail: str) -> list[Copied]:
+    return msgspec.json.decode(detail, type=list[Copied])
+
+
+def _line(item: Copied, remove: str, put_back: str) -> str:
+    first = item.changes[0]
+    if first.replaced:
+        return f"{put_back} the earlier {item.title} in {first.path}"
+    return f"{remove} {item.title} from {first.path}"
+
+
+def _obstacle(item: Copied) -> str:
+    """An item of several files stays or goes as a whole."""
+    values = [change.slot.get(documents.read_bytes(Path(change.path)), Path(change.path)) for change in item.changes]
+    if all(value is None for value in values):
+        return f"Already gone: {item.title} in {item.changes[0].path}"
+    for change, value in zip(item.changes, values, strict=True):
+        if value is not None and digest(value) != change.digest:
+            return f"Left {item.title} in {change.path}: it has changed since"
+        if change.replaced and not os.path.exists(change.backup):
+            return f"Left {item.title} in {change.path}: the backup of the earlier one is gone"
+    return ""
+
+
+def _reverted(change: Change, data: bytes | None) -> bytes | None:
+    path, slot = Path(change.path), change.slot
+    if digest(slot.get(data, path)) != change.digest:
+        return data
+    if change.replaced:
+        return slot.put(data, path, slot.get(documents.read_bytes(Path(change.backup)), path))
+    data = slot.put(data, path, None)
+    if isinstance(slot, Entry):
+        for table in (Entry(slot.keys[:-depth]) for depth in range(1, change.new_keys + 1)):
+            if table.get(data, path) == {}:
+                data = table.put(data, path, None)
+    return None if change.new_file and (data or b"").strip() in (b"", b"{}") else data

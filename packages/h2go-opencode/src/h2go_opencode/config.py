@@ -1,0 +1,148 @@
+"""Where OpenCode keeps its config, and its commands, skills and instructions. What is written suits 1.x and 2.x."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from h2go_core.config import Config, documents, frontmatter, markdown, skills, stubs
+from h2go_core.config.edits import Edit, Entry, text_file
+from h2go_core.config.model import Agent, Command, Instructions, Item, Kind, Place, Server, Skill, Unsupported, slug
+from h2go_core.model import Json
+from h2go_opencode import config_agents, config_servers, paths
+
+_NAMES = ("opencode.json", "opencode.jsonc")
+_PLUGIN_FILES = [f"oh-my-{name}.{suffix}" for name in ("openagent", "opencode") for suffix in ("jsonc", "json")]
+
+
+class OpenCodeConfig(Config):
+    built_in_agents = frozenset({"build", "plan", "general", "explore", "compaction", "title", "summary"})
+
+    def read(self, kind: Kind, place: Place) -> Iterable[Item]:
+        if kind == "server":
+            return self._servers(place)
+        if kind == "agent":
+            return self._agents(place)
+        if kind == "command":
+            return self._commands(place)
+        if kind == "skill":
+            base = self.environment.home if place.scope == "user" else place.directory
+            own = [folder / name for folder in self._folders(place) for name in ("skills", "skill")]
+            return skills.read(*own, base / ".claude" / "skills", base / ".agents" / "skills")
+        return markdown.instructions(self._main_file(place))
+
+    def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
+        folder = self._folders(place)[0]
+        match item:
+            case Server():
+                return [self._add_server(item, place)]
+            case Agent():
+                text = config_agents.text(item, self._settings(place), notes)
+                return [text_file(folder / "agents" / f"{slug(item.name)}.md", text)]
+            case Command():
+                text = frontmatter.dump({"description": item.description}, item.prompt)
+                return [text_file(markdown.command_path(folder / "commands", item), text)]
+            case Skill():
+                return skills.write(item, folder / "skills", notes)
+        assert isinstance(item, Instructions)
+        return [markdown.block(self._main_file(place), item)]
+
+    def _folders(self, place: Place) -> list[Path]:
+        """The one to add to comes first."""
+        if place.scope == "project":
+            return [place.directory / ".opencode"]
+        extra = (self.environment.home / ".opencode", self.environment.path("OPENCODE_CONFIG_DIR"))
+        return [paths.config_folder(self.environment), *filter(None, extra)]
+
+    def _files(self, place: Place) -> list[Path]:
+        """The settings files that exist, weakest first."""
+        files = [folder / name for folder in self._folders(place) for name in _NAMES]
+        if place.scope == "project":
+            files[:0] = [place.directory / name for name in _NAMES]
+        else:
+            files[2:2] = filter(None, [self.environment.path("OPENCODE_CONFIG")])
+            files.insert(0, self._folders(place)[0] / "config.json")
+        return [path for path in files if path.is_file()]
+
+    def _default_file(self, place: Place) -> Path:
+        folder = place.directory if place.scope == "project" else self._folders(place)[0]
+        files = self._files(place)
+        return ([path for path in files if path.parent == folder] or files or [folder / _NAMES[0]])[-1]
+
+    def _settings(self, place: Place) -> Json:
+        """All that holds in the project, merged as OpenCode does."""
+        merged: Json = {}
+        for path in (*self._files(Place("user", place.directory)), *self._files(Place("project", place.directory))):
+            merged = _merge(merged, documents.load(path))
+        return merged
+
+    def _entries(self, place: Place, *keys: str) -> dict[str, tuple[Path, Any]]:
+        """Those under any of the top-level keys, each merged, with the last file that has it."""
+        found: dict[str, tuple[Path, Any]] = {}
+        for path in self._files(place):
+            for key in keys:
+                table = documents.load(path, key)
+                for name, entry in (config_servers.flatten(table) if key == "mcp" else table).items():
+                    found[name] = path, _merge(found[name][1], entry) if name in found else entry
+        return found
+
+    def _servers(self, place: Place) -> Iterator[Server]:
+        for name, (path, entry) in self._entries(place, "mcp").items():
+            # An entry with nothing else only switches a server that is defined elsewhere.
+            if not (isinstance(entry, dict) and entry.keys() <= {"enabled", "disabled"}):
+                yield config_servers.read(name, entry, path, self._settings(place))
+
+    def _add_server(self, server: Server, place: Place) -> Edit:
+        held = self._entries(place, "mcp").get(server.name)
+        path = held[0] if held else self._default_file(place)
+        table = documents.load(path, "mcp")
+        is_nested = config_servers.is_nested(table) and server.name not in table
+        keys = ("mcp", "servers", server.name) if is_nested else ("mcp", server.name)
+        return Edit(path, Entry(keys), config_servers.entry(server, is_nested))
+
+    def _markdown(self, place: Place, noun: str) -> Iterator[tuple[str, Path]]:
+        for folder in reversed(self._folders(place)):
+            for name in (f"{noun}s", noun):
+                yield from markdown.files(folder / name, ".md")
+
+    def _agents(self, place: Place) -> Iterator[Agent]:
+        def fill(agent: Agent, fields: Json, body: str) -> None:
+            # Settings may limit an agent that a file defines.
+            settings, name = self._settings(place), frontmatter.text(fields, "name") or agent.name
+            overrides = _merge(*(documents.table(settings, [key, name], agent.path) for key in ("agent", "agents")))
+            config_agents.fill(agent, _merge(overrides, fields), body)
+
+        for name, path in self._markdown(place, "agent"):
+            yield markdown.load(Agent(name=name, path=path), fill)
+        for name, (path, entry) in self._entries(place, "agent", "agents").items():
+            if isinstance(entry, dict) and (prompt := entry.get("prompt", entry.get("system"))):
+                yield config_agents.from_settings(Agent(name=name, path=path), entry, prompt)
+        for path in (folder / name for folder in self._folders(place) for name in _PLUGIN_FILES):
+            for name, entry in documents.load(path, "agents").items():
+                if isinstance(entry, dict) and name.lower() not in self.built_in_agents:
+                    known = stubs.stub(name, path, models=documents.strings(entry.get("model")))
+                    yield config_agents.from_settings(known, entry, entry.get("prompt") or known.prompt)
+
+    def _commands(self, place: Place) -> Iterator[Command]:
+        for name, path in self._markdown(place, "command"):
+            yield markdown.load(Command(name=name, path=path), _fill_command)
+        for name, (path, entry) in self._entries(place, "command", "commands").items():
+            if isinstance(entry, dict) and (body := frontmatter.text(entry, "template")):
+                command = Command(name=name, path=path)
+                with markdown.reading(command):
+                    _fill_command(command, {key: value for key, value in entry.items() if key != "template"}, body)
+                yield command
+
+    def _main_file(self, place: Place) -> Path:
+        return (self._folders(place)[0] if place.scope == "user" else place.directory) / "AGENTS.md"
+
+
+def _merge(weak: Any, strong: Any) -> Any:
+    if isinstance(weak, dict) and isinstance(strong, dict):
+        return weak | {key: _merge(weak.get(key), value) for key, value in strong.items()}
+    return strong
+
+
+def _fill_command(command: Command, fields: Json, body: str) -> None:
+    markdown.fill_command(command, fields, body)
+    if fields.get("agent") not in (None, "build", "general"):
+        raise Unsupported("it runs as a certain agent, whose limits would be lost")

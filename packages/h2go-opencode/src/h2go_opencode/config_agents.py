@@ -1,0 +1,135 @@
+"""OpenCode's agents, whose limits are an ordered list of rules in which the last match wins."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from h2go_core.config import documents, frontmatter, markdown
+from h2go_core.config.abilities import Toolbox
+from h2go_core.config.model import Agent, Unsupported, left_out
+from h2go_core.model import Json
+
+TOOLBOX = Toolbox(
+    {
+        "read": ("read",),
+        "grep": ("search",),
+        "glob": ("glob",),
+        "edit": ("edit",),
+        "bash": ("shell",),
+        "webfetch": ("fetch",),
+        "websearch": ("web_search",),
+        "task": ("task",),
+        "todowrite": ("todo",),
+        "skill": ("skill",),
+    },
+    mcp_form="%s_%s",
+)
+_RENAMED = {"shell": "bash", "subagent": "task"} | dict.fromkeys(("write", "patch", "multiedit", "apply_patch"), "edit")
+_HARMLESS = ("list", "lsp", "question", "todoread", "doom_loop", "plan_enter", "plan_exit")
+_KNOWN = {"name", "description", "mode", "model", "prompt", "system", "tools", "permission", "permissions"}
+
+
+class Rule(NamedTuple):
+    action: str
+    resource: str
+    effect: str
+
+
+def rules(fields: Json) -> list[Rule]:
+    """From the old `tools`, the `permission` of 1.x and the `permissions` of 2.x."""
+    tools, permission, listed = (fields.get(key) or {} for key in ("tools", "permission", "permissions"))
+    try:
+        # `write: false` withholds editing even beside `edit: true`.
+        switches = sorted(tools.items(), key=lambda pair: pair[1] is not True and "*" not in str(pair[0]))
+        found = [(action, "*", "allow" if on is True else "deny") for action, on in switches]
+        for action, value in _by_pattern(permission).items():
+            found += [(action, resource, effect) for resource, effect in _by_pattern(value).items()]
+        found += [(rule["action"], rule.get("resource", "*"), rule["effect"]) for rule in listed]
+    except (AttributeError, KeyError, TypeError):
+        raise Unsupported("the permissions that apply to it are malformed") from None
+    if not all(isinstance(word, str) for rule in found for word in rule):
+        raise Unsupported("the permissions that apply to it are malformed")
+    return [Rule(_RENAMED.get(action, action), resource, effect) for action, resource, effect in found]
+
+
+def fill(agent: Agent, fields: Json, body: str) -> None:
+    agent.name = frontmatter.text(fields, "name") or agent.name
+    agent.description, agent.prompt = frontmatter.text(fields, "description") or agent.description, body
+    agent.model, agent.is_selectable = frontmatter.text(fields, "model"), fields.get("mode") != "subagent"
+    agent.notes += left_out(fields, _KNOWN)
+    if fields.get("disable") or fields.get("disabled"):
+        raise Unsupported("it is disabled")
+    own = rules(fields)
+    for tool, grants in (TOOLBOX.tools | {"*": ("other",)}).items():
+        effects = _effects(own, tool)
+        if set(effects.values()) == {"deny"}:
+            agent.abilities -= set(grants)
+        elif set(effects.values()) != {"allow"}:
+            how = "only in certain ways" if len(effects) > 1 else "only after asking"
+            raise Unsupported(f"it may use {'tools' if tool == '*' else tool} {how}, which the target cannot enforce")
+    for action, _, effect in own:
+        if action in (*TOOLBOX.tools, *_HARMLESS, "*") or (action, effect) == ("external_directory", "ask"):
+            continue
+        if effect != "allow" and "other" in agent.abilities:
+            raise Unsupported(f"its limit on {action} has no equivalent elsewhere")
+        if effect == "allow" and "other" not in agent.abilities:
+            agent.notes.append(f"tools left out: {action}")
+
+
+def from_settings(agent: Agent, entry: Json, prompt: Any) -> Agent:
+    with markdown.reading(agent):
+        fill(agent, entry, str(prompt))
+        agent.prompt = re.sub(r"\{file:([^}]+)\}", lambda match: _included(agent, match[1]), agent.prompt)
+    return agent
+
+
+def text(agent: Agent, settings: Json, notes: list[str]) -> str:
+    """Only keys that it knows: a bad value stops it from starting, and an unknown key is sent to the provider."""
+    fields: Json = {"description": agent.summary, "mode": "all" if agent.is_selectable else "subagent"}
+    if _has_model(settings, agent.model):
+        fields["model"] = agent.model
+    else:
+        agent.note_model(notes)
+    if "other" in agent.abilities:
+        fields["permission"] = dict.fromkeys(TOOLBOX.denied(agent), "deny") or None
+    else:
+        # An agent's rules beat the user's own, so a bare "allow" could approve what the user wants to be asked about.
+        granted = {tool: _effects(rules(settings), tool) for tool in TOOLBOX.allowed(agent, notes)}
+        fields["permission"] = {"*": "deny"} | {tool: e if len(e) > 1 else e["*"] for tool, e in granted.items()}
+    return frontmatter.dump(fields, agent.prompt)
+
+
+def _by_pattern(value: Any) -> Any:
+    return {"*": value} if isinstance(value, str) else value
+
+
+def _effects(rules: list[Rule], tool: str) -> dict[str, str]:
+    """What happens when a tool is used, by the pattern of what it is used on."""
+    effects = {"*": "allow"}
+    for action, resource, effect in rules:
+        if fnmatchcase(tool, action):
+            effects = {} if resource == "*" else {key: value for key, value in effects.items() if key != resource}
+            effects[resource] = effect
+    return effects
+
+
+def _has_model(settings: Json, model: str) -> bool:
+    """Whether the settings name it. Which other providers the user has signed in to is not h2go's to read."""
+    provider, _, name = model.partition("/")
+    try:
+        return bool(name) and (
+            model in (settings.get("model"), settings.get("small_model"))
+            or name in settings["provider"][provider]["models"]
+        )
+    except (KeyError, TypeError):
+        return False
+
+
+def _included(agent: Agent, name: str) -> str:
+    """A prompt is often in a file of its own. Any other file could be a secret."""
+    from h2go_core import files
+
+    path = files.inside(agent.path.parent, name)
+    if path is None or path.suffix not in (".md", ".txt"):
+        raise Unsupported("its prompt includes a file that is missing, or is not text beside the settings")
+    return documents.read_text(path).strip()

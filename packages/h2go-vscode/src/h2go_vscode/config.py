@@ -1,0 +1,147 @@
+"""VS Code's MCP servers, agents, prompt files, skills and instructions, with those of others that it loads."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from h2go_core.config import Config, documents, frontmatter, markdown, servers, skills
+from h2go_core.config.abilities import CAPITALISED, Toolbox
+from h2go_core.config.edits import Edit, Entry, text_file
+from h2go_core.config.model import (
+    EVERYTHING,
+    Agent,
+    Command,
+    Instructions,
+    Item,
+    Kind,
+    Place,
+    Server,
+    Skill,
+    Unsupported,
+    slug,
+)
+from h2go_core.environment import Environment
+from h2go_core.model import Json
+from h2go_vscode import config_servers, paths
+
+TOOLBOX = Toolbox(
+    {
+        "read": ("read",),
+        "search": ("search", "glob"),
+        "search/textSearch": ("search",),
+        "search/fileSearch": ("glob",),
+        "edit": ("edit",),
+        "execute": ("shell",),
+        "web": ("fetch", "web_search"),
+        "web/fetch": ("fetch",),
+        "agent": ("task",),
+        "todo": ("todo",),
+    },
+    CAPITALISED
+    | dict.fromkeys(("read/readFile", "search/readFile", "readFile"), ("read",))
+    | dict.fromkeys(("search/codebase", "codebase"), ("read", "search", "glob"))
+    | dict.fromkeys(("edit/editFiles", "editFiles"), ("edit",))
+    | dict.fromkeys(("execute/runInTerminal", "runInTerminal", "runCommands", "shell"), ("shell",))
+    | dict.fromkeys(("agent/runSubagent", "runSubagent", "Agent"), ("task",))
+    | {"fetch": ("fetch",), "todos": ("todo",)},
+)
+_ARGUMENTS = "${input:arguments}"
+
+
+class VSCodeConfig(Config):
+    built_in_agents = frozenset({"agent", "ask", "edit", "plan", "explore"})
+
+    def __init__(self, environment: Environment | None = None, user_folders: list[Path] | None = None) -> None:
+        """Of several `User` folders, the first that exists is used."""
+        super().__init__(environment)
+        folders = user_folders or paths.user_folders(self.environment)
+        self.user_folder = next(filter(Path.is_dir, folders), folders[0])
+
+    def read(self, kind: Kind, place: Place) -> Iterable[Item]:
+        base = self.environment.home if place.scope == "user" else place.directory
+        if kind == "server":
+            return self._servers(place)
+        if kind == "agent":
+            return chain(self._agents(place), markdown.agents(base / ".claude" / "agents", TOOLBOX))
+        if kind == "command":
+            found = markdown.files(self._folder(place, "prompts"), ".prompt.md")
+            return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
+        if kind == "skill":
+            return skills.read(self._skills(place), base / ".agents" / "skills", base / ".claude" / "skills")
+        mains = [base / ".claude" / "CLAUDE.md"]
+        if place.scope == "project":
+            mains += [base / name for name in (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")]
+        return chain(
+            *map(markdown.instructions, mains),
+            markdown.rules(self._folder(place, "instructions"), ".instructions.md", "applyTo", always=False),
+            markdown.rules(base / ".claude" / "rules", ".md", "paths"),
+        )
+
+    def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
+        name = slug(item.name)
+        match item:
+            case Server():
+                return [Edit(self._server_file(place), Entry(("servers", item.name)), config_servers.entry(item))]
+            case Agent():
+                item.note_model(notes)
+                tools = None if item.abilities == EVERYTHING else TOOLBOX.allowed(item, notes)
+                text = frontmatter.dump({"name": item.name, "description": item.summary, "tools": tools}, item.prompt)
+                return [text_file(self._folder(place, "agents") / f"{name}.agent.md", text)]
+            case Command():
+                markdown.note_placeholders(item, notes, r"\$\d")
+                fields = {"description": item.description, "argument-hint": item.hint}
+                text = frontmatter.dump(fields, item.prompt.replace("$ARGUMENTS", _ARGUMENTS))
+                return [text_file(self._folder(place, "prompts") / f"{name}.prompt.md", text)]
+            case Skill():
+                return skills.write(item, self._skills(place), notes, without=("allowed-tools", "hooks"))
+        assert isinstance(item, Instructions)
+        if item.is_main and place.scope == "project":
+            return [markdown.block(place.directory / ".github" / "copilot-instructions.md", item)]
+        text = frontmatter.dump({"applyTo": ",".join(item.globs) or "**"}, item.text + "\n")
+        return [text_file(self._folder(place, "instructions") / f"{markdown.rule_name(item)}.instructions.md", text)]
+
+    def _folder(self, place: Place, name: str) -> Path:
+        """A profile keeps agents, prompts and instructions in one folder."""
+        return self.user_folder / "prompts" if place.scope == "user" else place.directory / ".github" / name
+
+    def _skills(self, place: Place) -> Path:
+        return (self.environment.home / ".copilot" if place.scope == "user" else place.directory / ".github") / "skills"
+
+    def _server_file(self, place: Place) -> Path:
+        return (self.user_folder if place.scope == "user" else place.directory / ".vscode") / "mcp.json"
+
+    def _servers(self, place: Place) -> Iterator[Server]:
+        path = self._server_file(place)
+        for name, entry in documents.load(path, "servers").items():
+            yield config_servers.read(name, entry, path, place.directory)
+        if place.scope == "project":
+            path = place.directory / ".mcp.json"
+            for name, entry in documents.load(path, "mcpServers").items():
+                yield servers.read(name, entry, path, servers.SHELL.parse)
+
+    def _agents(self, place: Place) -> Iterator[Agent]:
+        is_user = place.scope == "user"
+        for agent in chain(
+            markdown.agents(self._folder(place, "agents"), TOOLBOX, ".agent.md" if is_user else ".md"),
+            markdown.agents(self._folder(place, "chatmodes"), TOOLBOX, ".chatmode.md"),
+            markdown.agents(self.environment.home / ".copilot" / "agents", TOOLBOX) if is_user else (),
+        ):
+            agent.is_selectable = True
+            yield agent
+
+
+def _fill_command(command: Command, fields: Json, body: str) -> None:
+    """One input is all the arguments; several are one word each."""
+    pattern = r"\$\{input:([^:}]+)[^}]*\}"
+    inputs = list(dict.fromkeys(re.findall(pattern, body)))
+    prompt = re.sub(pattern, lambda m: f"${inputs.index(m[1]) + 1}" if len(inputs) > 1 else "$ARGUMENTS", body)
+    markdown.fill_command(command, fields, prompt)
+    if len(inputs) > 1 and not command.hint:
+        command.hint = " ".join(f"[{name}]" for name in inputs)
+    if re.search(r"\$\{(?:selection|selectedText|file|workspaceFolder)", prompt):
+        command.notes.append("its editor variables, such as ${file}, stay as text")
+    runner = Agent(name=command.name, path=command.path)
+    TOOLBOX.read(runner, fields.get("tools"))
+    if fields.get("agent", fields.get("mode")) not in (None, "agent") or not runner.abilities >= {"edit", "shell"}:
+        raise Unsupported("it runs as a certain agent or with few tools, and those limits would be lost")
