@@ -18,6 +18,7 @@ class Claude(Harness):
     name = "claude"
     title = "Claude Code"
     program = "claude"
+    config_files = (".mcp.json", ".claude/agents")
     aliases = ("claudecode", "claude-code")
     location_flags = ("--claude-projects",)
 

@@ -25,6 +25,7 @@ class Codex(Harness):
     name = "codex"
     title = "Codex"
     program = "codex"
+    config_files = (".codex",)
     short_id = 18
 
     @cached_property

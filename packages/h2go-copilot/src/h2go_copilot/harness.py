@@ -18,6 +18,7 @@ class Copilot(Harness):
     name = "copilot"
     title = "Copilot CLI"
     program = "copilot"
+    config_files = (".mcp.json", ".github/mcp.json", ".github/agents", ".claude/agents")
     aliases = ("copilot-cli",)
     location_flags = ("--copilot-home",)
 

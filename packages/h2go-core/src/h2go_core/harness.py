@@ -45,6 +45,8 @@ class Harness(ABC):
     """Command-line options that set `location`."""
     see_also: ClassVar[tuple[str, ...]] = ()
     """Harnesses in whose stores this program keeps chats too."""
+    config_files: ClassVar[tuple[str, ...]] = ()
+    """Where a project may keep its servers and agents. Without any, a conversion need not load `config`."""
 
     def __init__(self, environment: Environment | None = None, location: Path | None = None) -> None:
         """`location` overrides where the store is."""

@@ -18,6 +18,7 @@ class OpenCode(Harness):
     name = "opencode"
     title = "OpenCode"
     program = "opencode"
+    config_files = ("opencode.json", "opencode.jsonc", ".opencode")
     short_id = 16
     location_flags = ("--opencode-db", "--db")
 

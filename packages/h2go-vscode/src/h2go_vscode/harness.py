@@ -17,6 +17,7 @@ class VSCode(Harness):
     name = "vscode"
     title = "VS Code"
     program = "code"
+    config_files = (".vscode/mcp.json", ".mcp.json", ".github/agents", ".github/chatmodes", ".claude/agents")
     aliases = ("code", "vs-code", "copilot-chat")
     location_flags = ("--vscode-user-dir",)
     see_also = ("copilot",)
@@ -51,4 +52,4 @@ class VSCode(Harness):
     def config(self) -> "VSCodeConfig":
         from h2go_vscode.config import VSCodeConfig
 
-        return VSCodeConfig(self.environment)
+        return VSCodeConfig(self.environment, self.store.user_folders)
