@@ -95,5 +95,9 @@ class Store(ABC):
     def register(self, entry: Entry, notices: Notices) -> None:  # noqa: B027 (most stores have no index)
         """Add the session to the harness's index if it is missing there. Otherwise write nothing."""
 
+    def label(self, entry: Entry) -> str:
+        """Where renaming a session leaves its stamp as it was: any text, cheap to get, that renaming does change."""
+        return ""
+
     def get(self, id: str) -> Entry | None:
         return next((entry for entry in self.scan(prefix=id) if entry.id == id), None)
