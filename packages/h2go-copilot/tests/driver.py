@@ -62,7 +62,7 @@ class CopilotDriver(Driver):
     def shows(self, command: list[str], *texts: str) -> str:
         with Terminal(self.sandbox, command, size=(160, 200)) as terminal:
             terminal.wait_for("/ commands")
-            terminal.press("C-o")
+            terminal.press("C-o")  # Unfolds tool output.
             return terminal.wait_for(*texts)
 
 

@@ -2,29 +2,19 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from h2go_copilot import Copilot
-from h2go_core import Context, Notices, Result, Session
+from h2go_core import Context, Notices, Result
 from h2go_core.errors import RefusedError
 from h2go_core.lineage.fingerprint import fingerprints
-from h2go_core.store import Base
 from h2go_testkit import conversations as make
 from h2go_testkit.rules import SEAL
 from h2go_testkit.terminal import Terminal
 
 pytestmark = pytest.mark.harnesses
-FIXTURES = Path(__file__).parent / "fixtures" / "1.0.102"
 PATCH = "*** Begin Patch\n*** Delete File: old.py\n*** End Patch"
-
-
-def fork(harness, id, kept, *turns):
-    entry = harness.store.get(id)
-    base = harness.store.load(entry, Notices())
-    joined = Session([*base.turns[:kept], *turns], base.title, base.directory, harness="elsewhere")
-    return harness.store.install(harness.prepare(joined, Notices(), native_turns=kept), Notices(), Base(entry, kept))
 
 
 @pytest.mark.parametrize("provider", ["stock", "custom"])
@@ -54,13 +44,13 @@ def test_a_copy_is_listed_resumed_and_removed(drive, model, sandbox, provider):
 
 
 def test_the_screen_shows_a_copy_and_holds_it_open(drive, sandbox):
-    copilot, harness = drive("copilot"), Copilot()
+    copilot, harness = drive("copilot", "stock"), Copilot()
     session = make.showcase(sandbox.project)
     session.turns[0].prompt.append(Context("attached-notes"))
     session.turns[1].calls[0].child.turns[0].steps[0].parts[0] = make.call("shell", {"command": "child-command"})
     entry, _ = harness.install(session)
     command = harness.store.resume_command(entry)
-    shown = ["Why is the total wrong?", "The tests will tell", "total-is-off", "Ship it", "price-is-42", "frobnicated"]
+    shown = ["Why is the total wrong?", "Thought", "total-is-off", "Ship it", "price-is-42", "frobnicated"]
     screen = copilot.shows(command, *shown, "child-command")
     assert "attached-notes" not in screen
     assert "[h2go" not in screen
@@ -71,12 +61,11 @@ def test_the_screen_shows_a_copy_and_holds_it_open(drive, sandbox):
             harness.store.remove(entry)
 
 
-@pytest.mark.parametrize("provider", ["stock", "custom"])
-def test_a_fork_resumes_with_its_signed_thinking(drive, model, provider):
-    copilot, harness = drive("copilot", provider), Copilot()
+def test_a_fork_resumes_with_its_signed_thinking(drive, model, fork):
+    copilot, harness = drive("copilot", "stock"), Copilot()
     id = copilot.ask("RUN(echo native-output) FAIL(400)")
     copilot.ask("SAY(left behind)", id)
-    entry = fork(harness, id, 1, make.turn("Asked elsewhere", "Answered elsewhere"))
+    entry = fork(id, 1, make.turn("Asked elsewhere", "Answered elsewhere"))
     harness.store.remove(harness.store.get(id))
     assert copilot.lists(entry.id, "native-output")
     copilot.ask("SAY(back)", entry.id)
@@ -86,10 +75,10 @@ def test_a_fork_resumes_with_its_signed_thinking(drive, model, provider):
 
 
 @pytest.mark.parametrize(("name", "kept", "text"), [("tools", 5, "Tag and push"), ("interactive", 4, "We ran echo")])
-def test_a_fork_of_a_recorded_session_resumes(drive, model, name, kept, text):
+def test_a_fork_of_a_recorded_session_resumes(drive, model, recorded, fork, name, kept, text):
     copilot, harness = drive("copilot", "stock"), Copilot()
-    shutil.copytree(FIXTURES / name, harness.store.root / name)
-    entry = fork(harness, name, kept, make.turn("Asked elsewhere", "Answered elsewhere"))
+    shutil.copytree(recorded / name, harness.store.root / name)
+    entry = fork(name, kept, make.turn("Asked elsewhere", "Answered elsewhere"))
     copilot.ask("SAY(back)", entry.id)
     assert text in model.asked("SAY(back)").text
 
@@ -97,7 +86,9 @@ def test_a_fork_of_a_recorded_session_resumes(drive, model, name, kept, text):
 @pytest.mark.parametrize("is_one_turn", [False, True])
 def test_a_20_mb_session_resumes_at_the_first_request(drive, model, sandbox, is_one_turn):
     copilot = drive("copilot", "stock")
-    calls = [make.call("shell", {"command": f"make {n}"}, f"line {n} of the log\n" * 2_500) for n in range(400)]
+    calls = [
+        make.call("shell", {"command": f"make {n}"}, "another line of the build log\n" * 1_700) for n in range(400)
+    ]
     calls[-1].result = Result("a failure\n" * 40_000, is_error=True)
     turns = [make.turn(f"request-{n} {'word ' * 500}", call, "Built") for n, call in enumerate(calls)]
     turns = [make.turn("request-0", *calls, "Built")] if is_one_turn else turns

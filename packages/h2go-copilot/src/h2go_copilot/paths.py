@@ -14,8 +14,8 @@ DATABASE = "session.db"
 """All three in a session's folder."""
 
 
-def home(environment: Environment) -> Path:
-    return environment.path("COPILOT_HOME") or environment.home / ".copilot"
+def home(environment: Environment, location: Path | None = None) -> Path:
+    return (location or environment.path("COPILOT_HOME") or environment.home / ".copilot").absolute()
 
 
 def session_folder(transcript: Path) -> Path | None:

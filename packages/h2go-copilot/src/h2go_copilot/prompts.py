@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from h2go_copilot.records import UserMessage
 from h2go_core.model import Context
 
-_AMBIENT = ("current_datetime", "system_reminder", "reminder")
+_AMBIENT = ("current_datetime", "system_reminder", "reminder", "mode_changed_notice")
 
 
 def is_prompt(message: UserMessage) -> bool:
@@ -18,7 +18,7 @@ def additions(message: UserMessage) -> Iterator[Context]:
     """Attached files, selections and the expansion of a command."""
     sent = message.transformed_content or ""
     if sent.startswith("<current_datetime>"):
-        sent = sent.partition("</current_datetime>")[2]
+        sent = sent.partition("</current_datetime>")[2].replace("\n[[PLAN]] ", "\n", 1)
     # The typed text goes first, so that tags in it stay its own. An expansion stands in its place.
     added = without_ambient(f"\n{sent}\n".replace(f"\n{message.content}\n", "\n", 1))
     if added:

@@ -12,13 +12,14 @@ from h2go_copilot.records import Event
 from h2go_copilot.tools import TOOLS
 from h2go_core import clock, files, jsonl, marks
 from h2go_core.errors import StoreError
-from h2go_core.model import Compaction, Media, Reasoning, Result, Session, Text, ToolCall
+from h2go_core.model import Compaction, Media, PromptPart, Reasoning, Result, Session, Text, ToolCall
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH, Transcript
 
 NAME = "copilot"
 EVENT = Decoder(Event)
 _STRING = Decoder(str | None)
+_UNTRACED = f"An event of a subagent that no tool call started, or that is over {MAX_DEPTH} levels deep, is left out"
 
 
 def read(path: Path, notices: Notices) -> Session:
@@ -79,7 +80,7 @@ class Reader:
             self.turn_of[number] = None
             return jsonl.damaged(self.notices, self.path, number, error)
         if agent is None and event.type not in ("subagent.started", "session.binary_asset"):
-            return self.notices.add("unsupported", "An event of a subagent that no tool call started is left out")
+            return self.notices.add("unsupported", _UNTRACED)
         method(self, data, event, agent or self.main)
 
     def _finish(self) -> Session:
@@ -98,6 +99,7 @@ class Reader:
             self.start.session_id or workspace.get(fields, "id") or (folder.name if folder else self.path.stem),
             title=workspace.title(fields) or (self.start.h2go.title if self.start.h2go else ""),
             directory=workspace.get(fields, "cwd") or self.directory,
+            agent=self.main.name,
         )
         for call, _ in self._children.values():
             if call.child:
@@ -126,8 +128,8 @@ class Reader:
         if prompts.is_prompt(data):
             if agent is self.main:
                 self.turn_of[-1] = len(transcript.turns)
-            parts = [Text(data.content), *self._media(data.attachments)]
-            transcript.prompt([*parts, *prompts.additions(data)], clock.parse(event.timestamp))
+            parts: list[PromptPart] = [Text(data.content), *self._media(data.attachments), *prompts.additions(data)]
+            transcript.prompt(parts, clock.parse(event.timestamp))
         elif marks.unframe(data.content) is not None:
             transcript.context(data.content)
         elif not data.is_autopilot_continuation:
@@ -136,7 +138,7 @@ class Reader:
     def _assistant(self, data: records.AssistantMessage, event: Event, agent: Agent) -> None:
         if data.parent_tool_call_id and agent is self.main:
             if (child := self._child(data.parent_tool_call_id)) is None:
-                return self.notices.add("unsupported", "An event of a subagent that no tool call started is left out")
+                return self.notices.add("unsupported", _UNTRACED)
             agent = child
         time, model, response = clock.parse(event.timestamp), data.model or "", len(self.turn_of)
         reply = agent.transcript.reply
@@ -191,6 +193,10 @@ class Reader:
             if event.agent_id:
                 self._agents[event.agent_id] = child
 
+    def _select(self, data: records.Selection, event: Event, agent: Agent) -> None:
+        if agent is self.main:
+            agent.name = data.agent_name
+
     def _child(self, call_id: str) -> Agent | None:
         """The subagent of a call. The current line is its own, and so belongs to that call's turn."""
         if call_id not in self._calls or self._calls[call_id][1].depth == MAX_DEPTH:
@@ -243,6 +249,7 @@ class Reader:
     def _skill(self, data: records.Skill, event: Event, agent: Agent) -> None:
         if content := data.content or self._skills.get(data.name):
             self._skills[data.name] = content
+        if content and data.trigger != "user-invoked":  # The prompt that follows holds that one.
             agent.transcript.context(f'<skill-context name="{data.name}">\n{content}\n</skill-context>')
 
     def _notification(self, data: records.Content, event: Event, agent: Agent) -> None:
@@ -281,6 +288,8 @@ _HANDLERS: dict[str, Handler] = {
     "tool.execution_complete": (Decoder(records.ToolResult), Reader._result),
     "tool.user_requested": (Decoder(records.UserCommand), Reader._command),
     "subagent.started": (Decoder(records.SubagentStart), Reader._subagent),
+    "subagent.selected": (Decoder(records.Selection), Reader._select),
+    "subagent.deselected": (Decoder(records.Selection), Reader._select),
     "skill.invoked": (Decoder(records.Skill), Reader._skill),
     "skill.invoked_ref": (Decoder(records.Skill), Reader._skill),
     "system.notification": (Decoder(records.Content), Reader._notification),

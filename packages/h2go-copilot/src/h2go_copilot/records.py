@@ -107,6 +107,12 @@ class SubagentStart(Record):
     agent_description: str = ""
 
 
+class Selection(Record):
+    """Of a custom agent for the main conversation."""
+
+    agent_name: str = ""
+
+
 class CompactionEnd(Record):
     success: bool = True
     summary_content: str | None = None
@@ -124,6 +130,7 @@ class Skill(Record):
     name: str = ""
     content: str | None = None
     """Missing where the same text came earlier in the session."""
+    trigger: str | None = None
 
 
 BOOKKEEPING = frozenset({
@@ -135,7 +142,7 @@ BOOKKEEPING = frozenset({
     "session.remote_steerable_changed", "session.request_body_compression_disabled", "session.session_limits_changed",
     "session.title_changed", "session.idle", "system.message", "assistant.turn_start", "assistant.turn_end",
     "assistant.intent", "assistant.usage", "tool.execution_start", "tool_search.activated", "human_response.recorded",
-    "subagent.completed", "subagent.configured", "subagent.failed", "subagent.selected", "subagent.deselected",
+    "subagent.completed", "subagent.configured", "subagent.failed",
     "skill.context_delivered", "skill.context_delivered_ref",
 })  # fmt: skip
 BOOKKEEPING_FAMILIES = (

@@ -17,7 +17,7 @@ from h2go_core.store import Base, Entry, Store, Summary
 class CopilotStore(Store):
     def __init__(self, environment: Environment | None = None, location: Path | None = None) -> None:
         """`location` is the Copilot home, which holds `session-state`."""
-        self.home = (location or paths.home(environment or Environment())).absolute()
+        self.home = paths.home(environment or Environment(), location)
         self.root = self.home / paths.SESSIONS
 
     def locations(self) -> list[str]:

@@ -23,6 +23,14 @@ def _mode(name: str) -> tuple[Reshape, Reshape]:
     )
 
 
+_from_task_mode, _to_task_mode = _mode("background")
+
+
+def _to_task(given: Json) -> Json:
+    """Without an agent, the screen shows the subagent's steps beside the call rather than inside it."""
+    return {"agent": "general-purpose", **_to_task_mode(given)}
+
+
 def _from_range(given: Json) -> Json:
     match given.get("view_range"):
         case [int(first), int(last)]:
@@ -106,7 +114,7 @@ TOOLS = _Tools(
         to_native=lambda given: {"description": "Set the to-do list", "query": todos.to_query(given["todos"])},
     ),
     Tool("todo", "update_todo", to_neutral=_from_checklist),
-    Tool("task", "task", {"agent": "agent_type"}, *_mode("background")),
+    Tool("task", "task", {"agent": "agent_type"}, _from_task_mode, _to_task),
     Tool("task_output", "background_output"),  # The screen would hide the output of a foreign `read_agent`.
     Tool("task_output", "read_agent", {"task_id": "agent_id"}),
     Tool("task_output", "read_bash", {"task_id": "shellId"}),
