@@ -25,7 +25,7 @@ class Shelf:
 
     def __init__(self, folder):
         self.store, self.folder = self, folder
-        self.opened, self.is_locked = [], False
+        self.opened, self.labels, self.is_locked = [], {}, False
 
     def put(self, id, *turns, days=0, **fields):
         made = session(*turns, **{"title": "Untitled", **fields})
@@ -37,9 +37,13 @@ class Shelf:
             raise StoreError("It is locked.")
         return [Entry.of_file(file.name, file.path) for file in files.entries(self.folder)]
 
+    def label(self, entry):
+        return self.labels.get(entry.id, "")
+
     def describe(self, entry):
         found = self._read(entry)
-        return Summary(self.name, entry, found.title, found.directory, found.updated) if found.turns else None
+        title = self.label(entry) or found.title
+        return Summary(self.name, entry, title, found.directory, found.updated) if found.turns else None
 
     def load(self, entry, notices):
         self.opened.append(entry.id)
@@ -110,6 +114,7 @@ def test_no_query_is_an_error_and_any_text_finds_itself(hub, shelf):
 
     shelf.put("one", turn("a NEAR b", "Yes"))
     check()
+    assert found(hub, " ".join(f"{number}++" for number in range(1500))) == []
     check_itself()
 
 
@@ -164,6 +169,13 @@ def test_only_what_changed_is_opened_again(hub, shelf):
     shelf.put("changed", turn("pears instead"))
     assert (found(hub, "apples"), found(hub, "pears")) == (["kept"], ["changed"])
     assert shelf.opened == ["changed"]
+
+
+def test_a_session_is_found_by_a_name_given_beside_it(hub, shelf):
+    shelf.put("one", turn("apples"))
+    assert found(hub, "orchard") == []
+    shelf.labels["one"] = "Orchard"
+    assert found(hub, "orchard") == ["one"]
 
 
 def test_a_deleted_session_is_forgotten_by_both_indexes(hub, shelf):

@@ -37,6 +37,8 @@ def test_a_token_is_known_by_its_shape(token, place):
         ("authorization: Basic %s", "dXNlcjpwYXNz"),
         ("x-api-key: %s", "0a1b2c3d4e"),
         ("postgres://shop:%s@db.example.com:5432/shop", "p@ss:word"),
+        ("A title that was cut: postgres://shop:%s…", "hunter2"),
+        ("A title that was cut: %s…", "ghp_a1B2c3"),
         ("redis://:%s@localhost", "hunter2"),
     ],
 )

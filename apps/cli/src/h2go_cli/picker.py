@@ -144,7 +144,7 @@ class _Picker:
                 ("", layout.pad(self._titles[number], max(room - names - folders - 11, 1))),
                 ("dim", f"  {layout.pad(layout.clip_start(self._folders[number], folders), folders)}\n"),
             ]
-            pieces += [("reverse" if is_current else style, text) for style, text in cells]
+            pieces += [("bg:ansicyan ansiblack" if is_current else style, text) for style, text in cells]
         return pieces or [("dim", "  No session matches.")]
 
     def _preview(self) -> StyleAndTextTuples:

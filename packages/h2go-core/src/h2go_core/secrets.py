@@ -37,11 +37,14 @@ _TOKENS = {
     "eyJ": r"[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*",  # JSON Web Tokens
 }
 
-# In lower case. The group is the credential.
+_CUT = r"(?=[\w-]{0,40}\d)[\w-]{4,60}(?=…)"
+"""What is left of a token at the end of a title that was made from a prompt."""
+
+# In lower case, with "?" for whatever is not ASCII, such as a title's "…". The group is the credential.
 _PLACES = {
     "bearer ": r" *+(?=[a-z._~+/-]{0,40}\d|[\w~+/-]{24})([\w.~+/=-]{8,})",
     "authorization": r"""[\\"'\]]*+ ?[:=][ \\"']*+(?:basic|bearer|token) ++([\w.~+/=-]{6,})""",
-    "://": r"""[^\s:/"'<>]*+:(?![$<{%*\[])([^\s/"'<>]+)@""",
+    "://": r"""[^\s:/"'<>]*+:(?![$<{%*\[])([^\s/"'<>]+(?=@)|(?!\d+\?)[^\s/"'<>]+(?=\?\Z))""",
 }
 
 # A key's lines may be numbered, prefixed or escaped, and output may be cut before its end.
@@ -78,7 +81,7 @@ def _spans(text: str) -> Iterator[Span]:
             literal = re.escape(start)
             # It starts a word, or follows an escaped line break.
             pattern = rf"{literal}(?:(?<![\w-]{literal})|(?<=\\[nrt]{literal})|(?<=[^\w-]-{literal})|(?<=^-{literal}))"
-            yield from (match.span() for match in re.finditer(pattern + rest, text, re.ASCII))
+            yield from (match.span() for match in re.finditer(f"{pattern}(?:{rest}|{_CUT})", text, re.ASCII))
     for start, rest in _PLACES.items():
         if start in lower:
             yield from (match.span(1) for match in re.finditer(start + rest, lower))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import click
 from markdown_it import MarkdownIt
 from rich.color import ColorSystem
-from rich.console import Console, Group, RenderableType
-from rich.markdown import Markdown
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.markdown import CodeBlock, Markdown
 from rich.padding import Padding
 from rich.rule import Rule
 from rich.syntax import Syntax
@@ -24,6 +24,19 @@ _THEME = Theme({"markdown.code": "cyan"})  # rich's own has a black background.
 _PARSER = MarkdownIt("js-default").disable("image")
 _LARGE = 50_000
 """Characters past which a block is printed as it is, since styling it would hold up the pager."""
+
+
+class _Fence(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Padding(_block(Code(self.text.plain.rstrip(), self.lexer_name)), (0, 0, 0, 2), expand=False)
+
+
+class _Markdown(Markdown):
+    elements = Markdown.elements | {"fence": _Fence, "code_block": _Fence}
+
+    def __init__(self, text: str) -> None:
+        super().__init__("", hyperlinks=False)
+        self.parsed = _PARSER.parse(text)  # rich's parser would drop whatever looks like HTML.
 
 
 def display(page: Page, pager: bool) -> None:
@@ -61,9 +74,7 @@ def _block(block: Block) -> RenderableType:
         case Prompt():
             return Text(block.text, "bold cyan")
         case Prose():
-            markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
-            markdown.parsed = _PARSER.parse(block.text)  # rich's parser would drop whatever looks like HTML.
-            return markdown
+            return _Markdown(block.text)
         case Code(language=""):
             return Text(block.text, "dim")
         case Code():

@@ -88,7 +88,7 @@ class Index:
             conditions.append(("words MATCH ?", expression))
         text = _COLUMNS.replace(",", " || ' ' ||")
         holds = f"(SELECT instr(lower({text}), ?) FROM texts WHERE texts.number = sessions.number)"
-        conditions += [(holds, term.literal) for term in terms if term.literal]
+        conditions += [(holds, term.literal) for term in terms if term.literal][:500]  # SQLite takes only so many.
         rows = self._db.execute(
             f"SELECT harness, id, stamp, sessions.title, directory, updated FROM {table}"
             f" WHERE {' AND '.join(condition for condition, _ in conditions)} ORDER BY {order}",

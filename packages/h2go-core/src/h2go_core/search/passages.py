@@ -63,7 +63,7 @@ def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
     anchors = sorted(start for spans in found for start, _ in spans[:8])
     # With no anchor, the match was inside a credential.
     anchor = max(anchors or [max(line.find(secrets.MASK), 0)], key=lambda at: _count_near(found, at))
-    start = 0 if anchor <= _LEAD else max(line.find(" ", anchor - _LEAD, anchor - _LEAD // 2) + 1, anchor - _LEAD)
+    start = 0 if anchor <= 2 * _LEAD else max(line.find(" ", anchor - _LEAD, anchor - _LEAD // 2) + 1, anchor - _LEAD)
     end = start + _LENGTH
     lead = "…" * (start > 0)
     spans: list[tuple[int, int]] = []
@@ -77,10 +77,13 @@ def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
 
 def _best(texts: tuple[str, ...], terms: list[Term]) -> tuple[str, str]:
     best, most = (SOURCES[-1], texts[-1]), 0
+    literals = [term.literal for term in terms if term.literal]
+    patterns = [re.compile(term.pattern) for term in terms if not term.literal]
     for source, text in zip(SOURCES, texts, strict=True):
-        for passage in text.split(_BREAK):
-            folded = fold(passage)
-            held = sum(bool(t.literal in passage.lower() if t.literal else re.search(t.pattern, folded)) for t in terms)
+        for passage, folded in zip(text.split(_BREAK), fold(text).split(_BREAK), strict=True):
+            held = len([pattern for pattern in patterns if pattern.search(folded)])
+            if literals:
+                held += sum(literal in passage.lower() for literal in literals)
             if held == len(terms):
                 return source, passage
             if held > most:

@@ -30,16 +30,22 @@ def read(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -
     return (_document(harness, entry, tools) for harness, entries in work for entry in entries)
 
 
+def stamp(harness: Harness, entry: Entry) -> str:
+    """Changes whenever a session must be indexed again."""
+    return f"{entry.stamp}:{harness.store.label(entry)}"
+
+
 def _document(harness: Harness, entry: Entry, tools: bool) -> Outcome:
     key = (harness.name, entry.id)
     try:
+        version = stamp(harness, entry)
         summary = harness.store.describe(entry)
         if summary is None:
-            return Document(key, entry.stamp)
+            return Document(key, version)
         texts = passages.extract(harness.store.load(entry, Notices()), summary.title, tools)
     except (H2goError, OSError) as error:
         return f"{harness.title}: {entry.id} was not searched. {error}"
-    return Document(key, entry.stamp, summary.title, summary.directory, summary.updated.timestamp(), texts)
+    return Document(key, version, summary.title, summary.directory, summary.updated.timestamp(), texts)
 
 
 def _in_processes(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -> Iterator[Outcome]:

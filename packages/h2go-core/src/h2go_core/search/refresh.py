@@ -45,10 +45,7 @@ class Refresh:
         """Index what changed, as far as the filters could let it through."""
         stamps = self.forget(index)
         floor = since.timestamp() if since else float("-inf")
-        stale = {
-            key for key, entry in self.entries.items() if entry.written >= floor and stamps.get(key) != entry.stamp
-        }
-        work = [(harness, self._pending(harness, stale, under)) for harness in self._harnesses]
+        work = [(harness, self._pending(harness, stamps, under, floor)) for harness in self._harnesses]
         total = sum(len(entries) for _, entries in work)
         batch: list[Document] = []
         size = 0
@@ -64,8 +61,13 @@ class Refresh:
             if progress:
                 progress(done, total)
 
-    def _pending(self, harness: Harness, stale: set[Key], under: str | None) -> list[Entry]:
-        keys = {key for key in stale if key[0] == harness.name}
-        if keys and under:
-            keys &= {(harness.name, entry.id) for entry in harness.store.scan(under)}
-        return [self.entries[key] for key in sorted(keys)]
+    def _pending(self, harness: Harness, stamps: dict[Key, str], under: str | None, floor: float) -> list[Entry]:
+        stale = [
+            entry
+            for key, entry in self.entries.items()
+            if key[0] == harness.name and entry.written >= floor and stamps.get(key) != reading.stamp(harness, entry)
+        ]
+        if stale and under:
+            near = {entry.id for entry in harness.store.scan(under)}
+            return [entry for entry in stale if entry.id in near]
+        return stale
