@@ -9,9 +9,9 @@ from msgspec import to_builtins
 from h2go_core.model import Json
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH
-from h2go_vscode import log, paths
+from h2go_vscode import log
 from h2go_vscode.reader import Reader, linked_chat
-from h2go_vscode.records import Digest, Request, decode
+from h2go_vscode.records import Digest, decode
 from h2go_vscode.writer import Writer
 
 
@@ -23,23 +23,23 @@ class Fork:
     def leading(self, source: Path, turns: int) -> Iterator[Json]:
         """The requests of the first turns, under new ids, with their subagents' chats copied."""
         reader = Reader(source, Notices(), MAX_DEPTH)
-        kept: list[tuple[Any, list[str], list[str], list[Digest]]] = []
+        kept: list[tuple[Any, list[str], list[Digest]]] = []
         later: dict[str, Digest] = {}
         for native, request in reader.requests():
             metadata = request.result.metadata
             if len(reader.transcript.turns) <= turns:
-                kept.append((native, _links(request), [r.id for r in metadata.tool_call_rounds], metadata.digests))
+                kept.append((native, [r.id for r in metadata.tool_call_rounds], metadata.digests))
             else:
                 later |= {digest.tool_call_round_id: digest for digest in metadata.digests}
-        for native, links, rounds, digests in kept:
+        for native, rounds, digests in kept:
             # A summary is stored with the request during which it was made, which may be one that stays behind.
             added = [later[id] for id in rounds if id in later]
-            copy = self._copy(native, links, source, 0)
+            copy = self._copy(native, source, 0)
             if added:
                 copy["result"]["metadata"]["summaries"] = to_builtins(digests + added)
             yield copy
 
-    def _copy(self, native: Any, links: list[str], source: Path, depth: int) -> Json:
+    def _copy(self, native: Any, source: Path, depth: int) -> Json:
         request: Json = decode(dict[str, Any], log.as_bytes(native))
         # With ids that another chat has, VS Code draws blank rows.
         serial = next(self.writer.serials)
@@ -47,24 +47,19 @@ class Fork:
         metadata = _object(_object(request.get("result")).get("metadata"))
         if "sessionId" in metadata:
             metadata["sessionId"] = self.writer.id
-        for part in request["response"] if links else ():
-            data = _object(_object(part).get("toolSpecificData"))
-            if data.get("chatResource") in links:
-                child = linked_chat(source, data.pop("chatResource"))
-                if child and child not in self._seen and depth < MAX_DEPTH:
-                    data["chatResource"] = self._child(child, depth + 1)
+        parts = request.get("response")
+        for part in map(_object, parts if isinstance(parts, list) else ()):
+            child = linked_chat(source, str(part.pop("h2goChat", "")))
+            if child and child not in self._seen and depth < MAX_DEPTH:
+                part["h2goChat"] = self._child(child, depth + 1)
         return request
 
     def _child(self, source: Path, depth: int) -> str:
         self._seen.add(source)
         reader, id = Reader(source, Notices(), MAX_DEPTH), self.writer.child_id()
-        requests = (self._copy(native, _links(request), source, depth) for native, request in reader.requests())
+        requests = (self._copy(native, source, depth) for native, _ in reader.requests())
         self.writer.file(self.folder / f"{id}.jsonl", id, reader.fields, requests)
-        return paths.chat_uri(id)
-
-
-def _links(request: Request) -> list[str]:
-    return [data.chat_resource for part in request.response if (data := part.tool_specific_data) and data.chat_resource]
+        return id
 
 
 def _object(value: Any) -> Json:

@@ -29,6 +29,7 @@ class Listed(Struct, rename="camel", gc=False):
     is_empty: bool | None = False
     is_external: bool | None = False
     timing: Timing | None = None
+    working_directory: str | None = None
 
 
 class _Index(Struct):

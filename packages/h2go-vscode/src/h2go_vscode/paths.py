@@ -2,7 +2,7 @@
 
 import re
 import sys
-from binascii import a2b_base64, b2a_base64
+from binascii import b2a_base64
 from pathlib import Path
 
 from h2go_core.environment import Environment
@@ -11,7 +11,6 @@ PRODUCTS = {"Code": "code", "Code - Insiders": "code-insiders", "VSCodium": "cod
 """The name of each product's data folder, and its command."""
 _FLATPAKS = {"Code": "com.visualstudio.code", "VSCodium": "com.vscodium.codium"}
 _SCHEMES = {"Code - Insiders": "vscode-insiders", "VSCodium": "vscodium", "Code - OSS": "code-oss"}
-_CHAT = "vscode-chat-session://local/"
 
 WORKSPACE_CHATS, EMPTY_WINDOW_CHATS = CHAT_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
 SUBAGENT = ".agent-"
@@ -68,16 +67,7 @@ def folder_uri(directory: str) -> str:
 
 def chat_uri(id: str) -> str:
     digits = b2a_base64(id.encode(), newline=False).decode().rstrip("=")
-    return _CHAT + digits.replace("+", "-").replace("/", "_")
-
-
-def chat_id(uri: str) -> str:
-    """The reverse of `chat_uri`; empty for any other URI."""
-    digits = uri.removeprefix(_CHAT).replace("-", "+").replace("_", "/")
-    try:
-        return a2b_base64(f"{digits}==").decode() if uri.startswith(_CHAT) else ""
-    except ValueError:
-        return ""
+    return "vscode-chat-session://local/" + digits.replace("+", "-").replace("/", "_")
 
 
 def workspace_key(directory: str, salt: int, platform: str) -> bytes:

@@ -34,7 +34,7 @@ class Reader:
         self.fields, self.natives = log.load(path, notices)
         self.directory = ""
         self._unanswered: list[Call] = []
-        self._round_ends: dict[str, tuple[Turn, int]] = {}
+        self._round_ends: dict[str, tuple[Turn, int, datetime | None]] = {}
         self._late: list[tuple[Turn, int, Compaction]] = []
 
     def session(self, directory: str = "") -> Session:
@@ -80,7 +80,7 @@ class Reader:
             if result := metadata.tool_call_results.get(call.id):
                 transcript.result(call.id, rounds.result(result))
         self._unanswered.clear()
-        is_command = text.partition(" ")[0].strip() == "/compact" and not metadata.tool_call_rounds
+        is_command = text.partition(" ")[0].strip() == "/compact" and request.response and not metadata.tool_call_rounds
         if transcript.turns and (request.is_system_initiated or request.confirmation):
             transcript.context(text if request.is_system_initiated else "")
         elif request.is_system_initiated:
@@ -95,7 +95,8 @@ class Reader:
         for digest in metadata.digests:
             place = self._round_ends.get(digest.tool_call_round_id)
             if place and digest.tool_call_round_id not in own and not marks.is_note(digest.text):
-                self._late.append((*place, Compaction(digest.text)))
+                turn, at, ended = place
+                self._late.append((turn, at, Compaction(digest.text, ended)))
         if (failure := request.result.error_details) and failure.message not in ("Canceled", "Cancelled"):
             transcript.error(failure.message)
         if not self.directory:
@@ -103,7 +104,8 @@ class Reader:
             self.directory = paths.local_path(metadata.cache_key.partition(",")[0]) or paths.native_path(base)
 
     def _response(self, request: Request, time: datetime | None) -> None:
-        metadata, shown = request.result.metadata, Shown(request.response)
+        metadata = request.result.metadata
+        shown = Shown(request.response, metadata.tool_call_rounds)
         model = metadata.resolved_model or request.model_id.rpartition("/")[2]
         all_rounds = metadata.tool_call_rounds
         has_rounds = any(r.response or r.tool_calls or r.thinking or r.hook_context for r in all_rounds)
@@ -124,7 +126,7 @@ class Reader:
             if round.id in digests:
                 self.transcript.compaction(digests[round.id], round_time)
             if self.transcript.turns:
-                self._round_ends[round.id] = self.transcript.turn, len(self.transcript.turn.steps)
+                self._round_ends[round.id] = self.transcript.turn, len(self.transcript.turn.steps), round_time
         if has_rounds and request.result.error_details and not (all_rounds[-1].response or all_rounds[-1].tool_calls):
             # What was streamed before a failure or a stop is only on the screen.
             last = max(
@@ -181,9 +183,8 @@ class Reader:
         if call.kind == "mcp" and part.source and part.source.label:
             tool = mcp_tool(call.name, part.source.server_label) or mcp_tool(call.name, part.source.label)
             call.arguments |= {"server": part.source.label, "tool": tool} if tool else {}
-        data = part.tool_specific_data
-        if data and data.chat_resource:
-            call.child = self._linked(data.chat_resource)
+        if part.subagent_chat:
+            call.child = self._linked(part.subagent_chat)
         if call.child is None and (work := shown.delegated.pop(part.tool_call_id, None)):
             child = Transcript(self.notices)
             time = self.transcript.turn.time
@@ -194,8 +195,8 @@ class Reader:
         if call.child:
             call.child.agent = str(call.arguments.get("agent") or "")
 
-    def _linked(self, uri: str) -> Session | None:
-        path = linked_chat(self.path, uri)
+    def _linked(self, id: str) -> Session | None:
+        path = linked_chat(self.path, id)
         if path is None or path.stem in self.seen or self.depth == MAX_DEPTH:
             return None
         self.seen.add(path.stem)
@@ -206,7 +207,6 @@ class Reader:
             return None
 
 
-def linked_chat(parent: Path, uri: str) -> Path | None:
+def linked_chat(parent: Path, id: str) -> Path | None:
     """The file of a subagent's chat, which lies beside its parent's."""
-    id = paths.chat_id(uri)
     return files.inside(parent.parent, f"{id}.jsonl") if ids.is_safe(id) and paths.SUBAGENT in id else None

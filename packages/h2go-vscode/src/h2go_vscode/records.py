@@ -98,7 +98,6 @@ class ToolData(Record):
     agent_name: str = ""
     prompt: str = ""
     result: str = ""
-    chat_resource: str = ""
 
 
 class Source(Record):
@@ -130,6 +129,8 @@ class Part(Record):
     tool_specific_data: ToolData | None = None
     sub_agent_invocation_id: str = ""
     from_sub_agent: bool = False
+    subagent_chat: str = field(default="", name="h2goChat")
+    """In a copy, the id of the chat that holds the whole work of the subagent that this call started."""
 
 
 class Call(Record):

@@ -1,11 +1,11 @@
 """Reading tool results as the model got them, and pairing each call of a round with its part on the screen."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 
 from h2go_core.model import Media, Result
 from h2go_vscode import screen
 from h2go_vscode.prompts import base64, from_url
-from h2go_vscode.records import Call, Node, Part, ToolResult
+from h2go_vscode.records import Call, Node, Part, Round, ToolResult
 
 _FAILURES = (
     "ERROR while calling tool:",
@@ -51,11 +51,13 @@ def _flatten(root: Node, media: list[Media]) -> str:
 class Shown:
     """The parts of one response, sorted into the main agent's and each subagent's."""
 
-    def __init__(self, parts: list[Part]) -> None:
+    def __init__(self, parts: list[Part], rounds: list[Round]) -> None:
         self.main: list[Part] = []
         self.delegated: dict[str, list[Part]] = defaultdict(list)
-        self._by_id: dict[str, deque[Part]] = defaultdict(deque)
-        self._by_name: dict[str, deque[Part]] = defaultdict(deque)
+        # Up to Copilot 0.34 a call's id and its part's are unrelated, and then name and order decide.
+        shown_ids = {part.tool_call_id for part in parts}
+        self._by_id = any(model_id(call) in shown_ids for round in rounds for call in round.tool_calls)
+        self._waiting: dict[str, list[Part]] = defaultdict(list)
         subagent = ""
         for part in parts:
             if part.sub_agent_invocation_id or part.from_sub_agent:
@@ -63,14 +65,12 @@ class Shown:
                 continue
             self.main.append(part)
             if part.kind == screen.TOOL:
-                self._by_id[part.tool_call_id].append(part)
-                self._by_name[screen.name(part)].append(part)
+                self._waiting[part.tool_call_id if self._by_id else screen.name(part)].append(part)
                 subagent = part.tool_call_id if "subagent" in part.tool_id.lower() else subagent
+        for waiting in self._waiting.values():
+            waiting.reverse()
 
     def part_for(self, call: Call, has_failed: bool) -> Part | None:
-        """By id. Up to Copilot 0.34 the ids are unrelated, and then order decides; a failed call may have no part."""
-        if parts := self._by_id.get(model_id(call)):
-            self._by_name.clear()
-            return parts.popleft()
-        parts = self._by_name.get(call.name)
-        return parts.popleft() if parts and not has_failed else None
+        """A call that failed may have none, and must not take that of the next."""
+        parts = self._waiting.get(model_id(call) if self._by_id else call.name)
+        return parts.pop() if parts and (self._by_id or not has_failed) else None

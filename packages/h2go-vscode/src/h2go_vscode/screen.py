@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import DecodeError
 
-from h2go_core.model import Json, Media, Reasoning, Result, Text
+from h2go_core.model import Media, Reasoning, Result, Text
 from h2go_core.safety import printable
 from h2go_vscode.paths import native_path
 from h2go_vscode.prompts import path_of
@@ -35,22 +35,22 @@ _DENIED, _SKIPPED = 0, 5
 
 def items(parts: list[Part]) -> Iterator[Text | Reasoning | Part]:
     """Whole sentences, thoughts, and the parts that stand for a call."""
+    # An edit is drawn in a code block of its own, whose fences are parts too.
+    scaffolding = {
+        near
+        for at, part in enumerate(parts)
+        if part.kind in (EDIT, "codeblockUri")
+        for near in range(max(at - 2, 0), min(at + 3, len(parts)))
+        if _is_fence(_words(parts[near]))
+    }
     words: list[str] = []
-    for part in [*parts, Part("thinking", "\n")]:
-        if part.kind in _SPOKEN:
+    for at, part in enumerate(parts):
+        if part.kind in _SPOKEN and at not in scaffolding:
             words.append(_words(part))
-        elif part.kind == "codeblockUri":
-            continue
         elif (item := _item(part)) is not None:
-            # An edit is drawn inside a code block that holds nothing else.
-            text = "".join(words).strip()
-            if part.kind == EDIT and words and _is_fence(words[-1]):
-                text = "".join(_unfenced(words)).strip()
-            yield from ([Text(text)] if text.strip("`\n") else [])
-            yield item
+            yield from (Text("".join(words).strip()), item)
             words.clear()
-        if len(words) == 1 and _is_fence(words[0]):
-            words.clear()
+    yield Text("".join(words).strip())
 
 
 def _item(part: Part) -> Reasoning | Part | None:
@@ -62,12 +62,6 @@ def _item(part: Part) -> Reasoning | Part | None:
 
 def _is_fence(text: str) -> bool:
     return text.startswith("\n```") and text.endswith("```\n") and not text.strip("`\n")
-
-
-def _unfenced(words: list[str]) -> list[str]:
-    while words and _is_fence(words[-1]):
-        words.pop()
-    return words
 
 
 def _words(part: Part) -> str:
@@ -111,11 +105,10 @@ def arguments(part: Part) -> Any:
     if given := data.raw_input or data.input:
         return parsed(given)
     message = part.invocation_message
-    described: Json = {"description": _plain(message)}
     if isinstance(message, Markdown) and len(message.uris) == 1:
         path = native_path(next(iter(message.uris.values())).path)
         return {"path" if name(part) == "list_dir" else "filePath": path}
-    return described
+    return {"description": _plain(message)}
 
 
 def result(part: Part) -> Result:

@@ -65,9 +65,10 @@ class VSCodeStore(Store):
             title, ended = glance.title(), None
         else:
             return None
+        directory = directory or paths.local_path((listed and listed.working_directory) or "") or glance.directory()
         written = datetime.fromtimestamp(entry.written, UTC)
         updated = clock.parse(glance.updated(NEAR) or ended or glance.updated(FAR)) or written
-        return Summary("vscode", entry, title, directory or glance.directory(), min(updated, written))
+        return Summary("vscode", entry, title, directory, min(updated, written))
 
     def load(self, entry: Entry, notices: Notices) -> Session:
         from h2go_vscode.reader import read

@@ -71,7 +71,7 @@ class Writer:
     ) -> None:
         """`folder` is that of the window that will hold it. `kept` are native requests for the first `skip` turns."""
         header: Json = {
-            "creationDate": clock.millis(session.created),
+            "creationDate": clock.millis(None),  # The list is sorted by it.
             "customTitle": session.title,
             "responderUsername": "GitHub Copilot",
         }
@@ -138,12 +138,13 @@ class Writer:
     def _reply(self, reply: Reply, round: Json, results: Json, parts: list[Json], folder: Path) -> None:
         for part in reply.parts:
             if isinstance(part, ToolCall):
-                arguments, result = encode(part.input).decode(), part.result or Result()
+                result = part.result or Result()
+                arguments, output = _arguments(part), Raw(encode(result.output))  # Encoded once, written twice.
                 round["toolCalls"].append({"id": part.id, "name": part.name, "arguments": arguments})
-                content: list[Json] = [{"$mid": _TEXT, "value": result.for_model}]
+                content: list[Json] = [{"$mid": _TEXT, "value": result.excerpt or output}]
                 content += [{"$mid": _DATA, "mimeType": media.mime, "data": media.data} for media in result.media]
                 results[part.id] = {"$mid": _RESULT, "content": content}
-                parts.append(_invocation(part, arguments))
+                parts.append(_invocation(part, arguments, output))
                 if part.child:
                     parts += self._subagent(part, part.child, parts[-1], folder)
             elif isinstance(part, Reasoning):
@@ -158,22 +159,27 @@ class Writer:
         """The parent shows a subagent's calls. The whole of its work is an unlisted chat of its own."""
         id = self.child_id()
         self.chat(folder / f"{id}.jsonl", id, child)
+        invocation["h2goChat"] = id
         invocation["toolSpecificData"] = {
             "kind": "subagent",
             "description": str(call.arguments.get("description") or child.title),
             "prompt": str(call.arguments.get("prompt") or ""),
             "result": call.result.output if call.result else "",
-            "chatResource": paths.chat_uri(id),
         }
         for inner in child.calls():
-            yield {**_invocation(inner, encode(inner.input).decode()), "subAgentInvocationId": call.id}
+            part = _invocation(inner, _arguments(inner), inner.result.output if inner.result else "")
+            yield {**part, "subAgentInvocationId": call.id}
 
 
-def _invocation(call: ToolCall, arguments: str) -> Json:
+def _arguments(call: ToolCall) -> Raw:
+    return Raw(encode(encode(call.input).decode()))
+
+
+def _invocation(call: ToolCall, arguments: Raw, text: Raw | str) -> Json:
     result = call.result or Result()
     verb, key = _TITLES.get(call.kind, ("Ran", ""))
     subject = call.arguments[key][:200].partition("\n")[0] if key else call.name
-    output: list[Json] = [{"type": "embed", "isText": True, "value": result.output}]
+    output: list[Json] = [{"type": "embed", "isText": True, "value": text}]
     output += [{"type": "embed", "mimeType": media.mime, "value": media.data} for media in result.media]
     return {
         "kind": "toolInvocationSerialized",
