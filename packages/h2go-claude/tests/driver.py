@@ -1,6 +1,8 @@
 """The real Claude Code, for tests."""
 
 import json
+import re
+import time
 
 from h2go_testkit.drivers import Driver
 from h2go_testkit.terminal import Terminal
@@ -45,10 +47,11 @@ class ClaudeDriver(Driver):
     def lists(self, session, title):
         """The picker shows titles, not ids. It leaves out sessions that `claude -p` began, but not their forks."""
         with Terminal(self.sandbox, ["claude", "--resume"]) as terminal:
-            while True:
-                screen = terminal.wait_for(" ")
-                if " ago" in screen or "No conversations found" in screen:
-                    return title[:60] in screen
+            deadline = time.monotonic() + 90
+            while not re.search(r"· [\d.]+ ?(bytes|[KMG]B)|No sessions", screen := terminal.screen()):
+                assert time.monotonic() < deadline, f"the picker did not open:\n{screen.rstrip()}"
+                time.sleep(0.1)
+            return title[:60] in screen
 
     def shows(self, command, *texts):
         with Terminal(self.sandbox, command, size=(160, 300)) as terminal:

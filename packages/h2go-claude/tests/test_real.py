@@ -1,5 +1,6 @@
 """The real Claude Code judges what is written."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -76,8 +77,9 @@ def test_an_open_session_is_not_removed_and_a_closed_one_is_unlisted(drive, sand
     entry, _ = claude.install(make.showcase(sandbox.project))
     with Terminal(sandbox, claude.store.resume_command(entry)) as terminal:
         terminal.wait_for("The reviewer agrees.", "for shortcuts")
-        while not running.processes(claude.store.root, entry.id):
-            assert "Pane is dead" not in terminal.screen()
+        deadline = time.monotonic() + 60
+        while not running.processes(claude.store.root, entry.id) and time.monotonic() < deadline:
+            time.sleep(0.1)
         with pytest.raises(RefusedError, match="is open"):
             claude.store.remove(entry)
     sandbox.close()

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from msgspec import DecodeError
 
+from h2go_claude import prompts
 from h2go_claude.content import ATTACHED, needs_details
 from h2go_claude.records import ABSENT, BOOKKEEPING, CHAIN, LABEL, LABELS, ROW, Label, Message, Row
-from h2go_claude.tree import Node, Tree
+from h2go_claude.tree import CAVEAT, Node, Tree
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
 from h2go_core.notices import Notices
@@ -109,6 +110,8 @@ def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
                 if row.hint or needs_details(block):
                     row.tool_use_result = details.copy()
                 return Node(row, "result", block.tool_use_id, line, offset)
+            if row.is_meta and (block.text or "").startswith(prompts.CAVEAT):
+                return Node(row, "aside", CAVEAT, line, offset)
         return Node(
             row, "summary" if row.is_compact_summary else "aside" if row.is_meta else "input", None, line, offset
         )

@@ -12,7 +12,7 @@ from h2go_claude.sidefiles import Agent, SideFiles
 from h2go_claude.tree import Node, Tree
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
-from h2go_core.model import Result, Session
+from h2go_core.model import Result, Session, Text
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH
 
@@ -104,6 +104,9 @@ class _Reader:
         else:
             return None
         child.session.directory = child.session.directory or parent.session.directory
+        for first in child.session.turns[:1]:
+            if not first.prompt:  # Some versions left it out of the subagent's file.
+                first.prompt.append(Text(arguments["prompt"]))
         return child if child.session.turns else None
 
 

@@ -11,6 +11,8 @@ from h2go_claude.records import UNSTATED, Preserved, Row
 Role = Literal["input", "aside", "reply", "result", "boundary", "summary", "other"]
 """An aside is input that nobody typed. Other rows say nothing, but are links of the chain."""
 ROOT = -1
+CAVEAT = "caveat"
+"""Version 1.0 wrote its caveat about local commands once, and hung every later command on it. That is no rewind."""
 
 
 class Node(Struct, gc=False):
@@ -52,6 +54,8 @@ class Tree:
                 return  # Resuming can write the whole history again.
             if first.role == node.role and _is_same(first.row, row):
                 node = replace(first, parent=parent)
+        elif parent not in (at - 1, ROOT) and nodes[parent].key == CAVEAT:
+            node.parent = at - 1
         if wanted and parent == ROOT:
             self._dangling.append((at, wanted))
         if uuid:
