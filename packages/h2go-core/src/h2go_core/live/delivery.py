@@ -55,6 +55,7 @@ class Delivery(Struct):
     transport: str = ""
     """Empty until the message is handed over."""
     notes: list[str] = []
+    has_declined: bool = False
     unattended: bool = False
     """Set by a messenger that gives up on a turn which it cannot stop."""
 
@@ -73,6 +74,7 @@ class Delivery(Struct):
         self.note("The agent's turn was stopped.")
 
     def declined(self, what: str) -> None:
+        self.has_declined = True
         self.note(f"The agent asked for permission ({what}), which was declined. Only its user can approve.")
 
     @property

@@ -37,6 +37,10 @@ class Health(Struct, frozen=True, omit_defaults=True):
     log: str = ""
     """The end of the log, if the server is unwell and h2go started it."""
 
+    def with_uptime(self) -> "Health":
+        process = processes.find(self.pid) if self.pid else None
+        return replace(self, uptime=max(0, int(time.time() - process.create_time()))) if process else self
+
     def __str__(self) -> str:
         facts = (self.address, self.pid and f"pid {self.pid}", self.uptime is not None and f"up {self.uptime} s")
         about = ", ".join(fact for fact in facts if isinstance(fact, str) and fact)
@@ -68,9 +72,7 @@ class SharedServer(ABC):
         """The chats in which a turn is running."""
 
     def health(self, folder: Path) -> Health:
-        health = self.probe()
-        if health.pid and (process := processes.find(health.pid)):
-            health = replace(health, uptime=max(0, int(time.time() - process.create_time())))
+        health = self.probe().with_uptime()
         if health.state in ("STALE", "WEDGED"):
             health = replace(health, log=self._log_tail(folder))
         return health

@@ -43,6 +43,8 @@ def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Stat
         status.problems.append(f"{messenger.variable('binary')} names {chosen}, which is not a program. Correct it.")
     if messenger:
         status.server = messenger.health(folder)
+        if status.server and status.server.state in ("WEDGED", "unusable"):
+            status.problems.append(f"Its server is {status.server.state}. {status.server.detail}")
         status.messaging = bool(status.program or (status.server and status.server.state == "healthy"))
     status.available = bool(status.program or status.sessions or status.messaging)
     return status

@@ -50,6 +50,8 @@ class Switchboard:
         self.hub = hub or Hub()
         self.stall_after = stall_after
         self._messengers: dict[str, Messenger | None] = {given.harness.name: given for given in messengers}
+        self._sends: dict[Event, Event] = {}
+        """For each `send` in progress, the event that cancels it and the one that tells of its end."""
         # A summary holds the time and size of the last write, so a chat that has changed is read anew.
         self._messages = lru_cache(8)(lambda chat: reading.messages(self.hub.load(chat)))
 
@@ -106,7 +108,12 @@ class Switchboard:
         """Message a chat's own agent and wait for its reply. `meta` is the `_meta` of an MCP request."""
         messenger, summary, delivery, route = self._prepare(harness, Call(chat, meta or {}), text, timeout, True)
         delivery.cancelled = cancelled or delivery.cancelled
-        return sending.deliver(messenger, summary, delivery, route)
+        self._sends[delivery.cancelled] = done = Event()
+        try:
+            return sending.deliver(messenger, summary, delivery, route)
+        finally:
+            self._sends.pop(delivery.cancelled, None)
+            done.set()
 
     def dispatch(
         self, harness: str | None, chat: str, text: str, timeout: float = 900, *, meta: Mapping[str, Any] | None = None
@@ -143,6 +150,14 @@ class Switchboard:
     def restart(self, harness: str, timeout: float = 30, force: bool = False) -> Health:
         server, variables = self._server(harness)
         return server.restart(self.folder, variables, timeout, force)
+
+    def close(self) -> None:
+        """Cancel the sends of other threads, and wait until their agents have stopped. Dispatches go on."""
+        sends = dict(self._sends)
+        for cancelled in sends:
+            cancelled.set()
+        for done in sends.values():
+            done.wait(10)
 
     def _server(self, harness: str) -> tuple[SharedServer, dict[str, str]]:
         messenger = self.messenger(harness)

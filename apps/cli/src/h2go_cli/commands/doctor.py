@@ -1,0 +1,52 @@
+"""h2go doctor"""
+
+import sys
+from collections.abc import Iterator
+from os.path import exists
+from textwrap import indent
+
+import click
+
+from h2go_cli import options, output
+from h2go_core.live import Switchboard
+from h2go_core.live.status import Status
+
+FOLDERS = {"data": "which session is a copy of which", "cache": "the search index", "state": "replies, locks and logs"}
+
+
+@click.command("doctor")
+@options.json_option
+def command(as_json: bool) -> None:
+    """Check each harness, and say what to do about a problem.
+
+    Exits 1 if there is one. A harness that is not installed is no problem.
+    """
+    switchboard = Switchboard()
+    statuses = switchboard.status()
+    for status in statuses:
+        if as_json:
+            output.record(status)
+        else:
+            _section(f"{status.title} ({status.harness})", _facts(status))
+    if not as_json:
+        _section("h2go", ((name, f"{switchboard.hub.folder(name)} ({holds})") for name, holds in FOLDERS.items()))
+    problems = sum(len(status.problems) for status in statuses)
+    output.say(f"{output.count(problems, 'problem')} found.", fg="red" if problems else "green")
+    sys.exit(1 if problems else 0)
+
+
+def _facts(status: Status) -> Iterator[tuple[str, str]]:
+    yield "program", f"{status.version or 'unknown version'} at {status.program}" if status.program else "not on PATH"
+    present = [place for place in status.locations if exists(place)]
+    yield "store", "\n".join(present or [f"{place} (not there)" for place in status.locations]) or "none"
+    yield "sessions", f"{status.sessions:,}"
+    if status.available:
+        yield "messages", "can be sent" if status.messaging else "cannot be sent"
+        if status.server:
+            yield "server", str(status.server)
+    for problem in status.problems:
+        yield "PROBLEM", problem
+
+
+def _section(title: str, facts: Iterator[tuple[str, str]]) -> None:
+    output.result("\n".join([title, *(f"  {name:<10}{indent(text, ' ' * 12).lstrip()}" for name, text in facts), ""]))
