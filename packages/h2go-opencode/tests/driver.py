@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -79,15 +80,30 @@ class OpenCodeDriver(Driver):
     def shows(self, command, *texts):
         state = self.sandbox.home / ".local" / "state" / "opencode"
         state.mkdir(parents=True, exist_ok=True)
-        (state / "kv.json").write_text('{"generic_tool_output_visibility": true, "thinking_mode": "show"}')
+        (state / "kv.json").write_text('{"generic_tool_output_visibility": true}')
         with Terminal(self.sandbox, [*command, *self.own_server], size=(160, 200)) as terminal:
-            return terminal.wait_for(*texts)
+            return self.watch(terminal, texts)
+
+    def watch(self, terminal, texts):
+        return terminal.wait_for(*texts)
 
 
 class OpenCode2Driver(OpenCodeDriver):
     name = "opencode2"
     package = "@opencode/cli@2.2.5"
     own_server = ("--standalone",)  # Not the background service, which has a fixed port.
+
+    def watch(self, terminal, texts):
+        """It draws only the last twenty messages until it is asked for the first."""
+        seen, deadline = "", time.monotonic() + 90
+        while not all(text in seen for text in texts):
+            assert time.monotonic() < deadline, f"{texts} did not appear in:\n{terminal.screen().rstrip()}"
+            time.sleep(0.3)
+            if (screen := terminal.screen()) not in seen:
+                seen += screen
+            elif "┃" in screen:
+                terminal.press("Home")
+        return seen
 
 
 DRIVERS = [OpenCodeDriver, OpenCode2Driver]

@@ -58,8 +58,8 @@ def test_a_copy_shows_its_calls_and_hides_its_context(name, drive, sandbox):
     session.turns[-1].steps.insert(3, Compaction("All is well so far."))
     entry, _ = harness.install(session)
     command = harness.store.resume_command(entry)
-    screen = driver.shows(command, "Why is the total wrong?", "pytest -q", "total-is-off", "Frobnicate", "Taxed.")
-    print(screen)
+    calls = ("pytest -q", "total-is-off", "+ total = 1", "shop_price", "Frobnicate", "+ new-rate", "no-such-target")
+    screen = driver.shows(command, "Why is the total wrong?", *calls, "Ship it", "All is well so far.", "Taxed.")
     assert "an-attached-file" not in screen
 
 

@@ -263,7 +263,7 @@ def _url(media: Media) -> str:
 
 
 def _named(media: Media, key: str) -> Json:
-    return {key: media.name} if media.name else {}
+    return {key: media.name or media.mime.replace("/", ".")}
 
 
 def _padded(data: str) -> str:

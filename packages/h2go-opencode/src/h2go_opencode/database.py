@@ -30,6 +30,11 @@ class Head(Struct, gc=False):
     info: Info
     newest: float
     """The time of its newest message in epoch milliseconds; 0 if it has none."""
+    has_stale_twin: bool = False
+    """Whether the other version's tables hold the same session without its newest messages."""
+
+    def is_ahead_of(self, other: "Head") -> bool:
+        return self.newest / 1000 > other.entry.written
 
 
 class Database(Source):
@@ -106,11 +111,13 @@ class Database(Source):
                 f"{self._measures(version)} FROM {SESSIONS[version]} s WHERE {where}",
                 values,
             ):
-                # 2.x copies each session once. If 1.x has gone on with it since, that copy is stale.
-                if id not in heads or (newest or 0) >= heads[id].newest:
-                    entry = Entry(str(id), self.name, max(updated or 0, touched or 0) / 1000, count or 0)
-                    info = Info(entry.id, parent, title=title, directory=directory or "")
-                    heads[id] = Head(version, entry, info, newest or 0)
+                entry = Entry(str(id), self.name, max(updated or 0, touched, newest) / 1000, count)
+                head = Head(version, entry, Info(entry.id, parent, title=title, directory=directory or ""), newest)
+                if twin := heads.get(entry.id):
+                    # 2.x copies each session once, and its copy counts unless 1.x has gone on with the original.
+                    head, twin = (twin, head) if twin.is_ahead_of(head) else (head, twin)
+                    head.has_stale_twin = head.is_ahead_of(twin)
+                heads[entry.id] = head
         return heads
 
     def _measures(self, version: int) -> str:

@@ -11,7 +11,7 @@ def metadata(call: ToolCall, result: Result, version: int) -> Json:
     given, shown = call.arguments, dict[str, object]()
     if result.excerpt is not None:
         shown["output"] = result.output
-    elif call.kind == "shell" and version == 1 and not result.is_error:
+    elif call.kind == "shell" and version == 1:
         shown["output"] = result.output[-PREVIEW:]
     if call.kind == "mcp":
         shown["h2go"] = {"server": given["server"], "tool": given["tool"]}

@@ -7,6 +7,7 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from h2go_core import jsonl, sqlite
+from h2go_core.errors import RefusedError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Base, Entry
@@ -58,9 +59,15 @@ def install(
 
 def adopt(store: "OpenCodeStore", entry: Entry, notices: Notices) -> None:
     """Write the session anew, under its own id, unless the installed OpenCode finds it already."""
-    query = f"SELECT 1 FROM {SESSIONS[store.version]} WHERE id = ?"
+    version = store.version
     with store.reading() as database:
-        if database.db.execute(query, (entry.id,)).fetchone():
+        head = database.head(entry.id)
+        if head and head.has_stale_twin and head.version != version:
+            raise RefusedError(
+                f"Session {entry.id} went on in OpenCode {head.version}.x, and the installed {version}.x would open "
+                f"an older state of it. Resume it with {head.version}.x."
+            )
+        if database.db.execute(f"SELECT 1 FROM {SESSIONS[version]} WHERE id = ?", (entry.id,)).fetchone():
             return
     install(store, _prepare(store, store.load(entry, notices), notices), notices, None, entry.id)
     notices.add("store", "The session was in another OpenCode version's layout; it is now in the installed one's too")

@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
-from h2go_core import clock, jsonl, marks
+from h2go_core import clock, jsonl
 from h2go_core.environment import Environment
 from h2go_core.errors import NotFoundError
 from h2go_core.model import Compaction, Context, PromptPart, Reasoning, Session, Text, ToolCall
@@ -23,6 +23,7 @@ T = TypeVar("T")
 Place = tuple[int, int]
 """Before this step of this turn."""
 
+_START: Place = -1, 0
 _BOOKKEEPING = frozenset({"step-finish", "patch", "snapshot", "retry", "agent"})
 _SWITCHES = frozenset({"agent-switched", "model-switched", "location-switched"})
 _BY_USER = "The following tool was executed by the user"
@@ -79,7 +80,7 @@ class Reading:
         """By session id, the turn that started it."""
         self._places: dict[str, Place] = {}
         self._request: tuple[str, str | None] = "", None  # The id of the message that asked to compact, and its tail.
-        self._compacted: Place = 0, 0
+        self._compacted = _START
         self._before_tails: list[tuple[Place, Compaction]] = []
         self._by_user = False
         reader.readings[info.id] = self
@@ -129,7 +130,7 @@ class Reading:
 
     def _place(self) -> Place:
         turns = self.transcript.turns
-        return (len(turns) - 1, len(turns[-1].steps)) if turns else (0, 0)
+        return (len(turns) - 1, len(turns[-1].steps)) if turns else _START
 
     def _message(self, id: str, kind: str, message: Message, parts: Sequence[Part]) -> None:
         transcript, time = self.transcript, clock.parse(message.time.created)
@@ -241,7 +242,9 @@ class Reading:
             return
         summary = "\n\n".join(part.text for part in parts if part.type == "text")
         (request, tail), self._request = self._request, ("", None)
-        if tail in self._places and self.transcript.turns and not marks.is_note(summary):
+        if tail in self._places and self._places[tail] == _START:
+            self.transcript.context(summary)  # The tail is everything, so the summary replaces nothing.
+        elif tail in self._places:
             self._compacted = max(self._places[tail], self._compacted)
             self._before_tails.append((self._compacted, Compaction(summary)))
             self.turn_of[request] = self.turn_of[id] = self._compacted[0]
