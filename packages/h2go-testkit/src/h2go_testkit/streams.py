@@ -70,6 +70,9 @@ def _responses(body: Json, text: str, call: Call | None) -> Iterator[Json]:
     if call:
         if tool := _offered(body, call):
             item = {"type": "function_call", "id": _fresh("fc_"), "name": tool[0], "arguments": tool[1]}
+        elif spaces := [t for t in body.get("tools") or () if _offered(t, call)]:  # A namespace has tools of its own.
+            item = {"type": "function_call", "id": _fresh("fc_"), "namespace": spaces[0]["name"]}
+            item |= zip(("name", "arguments"), _offered(spaces[0], call) or (), strict=True)
         else:  # Code mode, where tools are called from JavaScript.
             arguments = json.dumps(call.input if call.name else {"cmd": call.input["command"]})
             function = f"tools[Object.keys(tools).find(name => name.endsWith('{call.name}'))]"
