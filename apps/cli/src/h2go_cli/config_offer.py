@@ -41,8 +41,7 @@ def offer(hub: Hub, source: Harness, target: Harness, session: Session, director
 
     try:
         planner = Planner(source, target, Path(directory) if os.path.isdir(directory) else hub.environment.home)
-        steps = planner.for_session(stubs.from_session(session))
-        if steps := [step for step in steps if step.status not in ("present", "shared")]:
+        if steps := planner.for_session(stubs.from_session(session)):
             Review(hub, planner, choose_scope=True).run(steps)
     except click.Abort:
         output.say("\nThe session is converted; the rest of the config was not copied.")

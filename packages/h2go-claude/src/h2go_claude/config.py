@@ -171,7 +171,9 @@ def _qualify_model(agent: Agent) -> Agent:
 def _agent_text(agent: Agent, notes: list[str]) -> str:
     fields: Json = {"name": slug(agent.name), "description": agent.summary}
     if "other" not in agent.abilities:
-        fields["tools"] = ", ".join(TOOLBOX.allowed(agent, notes)) or []
+        fields["tools"] = ", ".join(TOOLBOX.allowed(agent, notes))
+        if not fields["tools"]:
+            raise Unsupported("it has none of Claude Code's tools, and an empty list means all of them there")
     elif agent.abilities != EVERYTHING:
         fields["disallowedTools"] = ", ".join(TOOLBOX.denied(agent))
     # It would send any other model's name to its own API.

@@ -1,11 +1,13 @@
 """Where OpenCode keeps its config, and its commands, skills and instructions. What is written suits 1.x and 2.x."""
 
 from collections.abc import Iterable, Iterator
+from glob import glob
 from pathlib import Path
 from typing import Any
 
+from h2go_core import files
 from h2go_core.config import Config, documents, frontmatter, markdown, skills, stubs
-from h2go_core.config.edits import Edit, Entry, text_file
+from h2go_core.config.edits import Edit, Entry, Member, text_file
 from h2go_core.config.model import Agent, Command, Instructions, Item, Kind, Place, Server, Skill, Unsupported, slug
 from h2go_core.model import Json
 from h2go_opencode import config_agents, config_servers, paths
@@ -27,8 +29,9 @@ class OpenCodeConfig(Config):
         if kind == "skill":
             base = self.environment.home if place.scope == "user" else place.directory
             own = [folder / name for folder in self._folders(place) for name in ("skills", "skill")]
-            return skills.read(*own, base / ".claude" / "skills", base / ".agents" / "skills")
-        return markdown.instructions(self._main_file(place))
+            others = (".claude", ".agents") if self._borrows("SKILLS") else (".agents",)
+            return skills.read(*own, *(base / name / "skills" for name in others))
+        return self._instructions(place)
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
         folder = self._folders(place)[0]
@@ -44,7 +47,7 @@ class OpenCodeConfig(Config):
             case Skill():
                 return skills.write(item, folder / "skills", notes)
         assert isinstance(item, Instructions)
-        return [markdown.block(self._main_file(place), item)]
+        return self._add_instructions(item, place)
 
     def _folders(self, place: Place) -> list[Path]:
         """The one to add to comes first."""
@@ -55,18 +58,18 @@ class OpenCodeConfig(Config):
 
     def _files(self, place: Place) -> list[Path]:
         """The settings files that exist, weakest first."""
-        files = [folder / name for folder in self._folders(place) for name in _NAMES]
+        found = [folder / name for folder in self._folders(place) for name in _NAMES]
         if place.scope == "project":
-            files[:0] = [place.directory / name for name in _NAMES]
+            found[:0] = [place.directory / name for name in _NAMES]
         else:
-            files[2:2] = filter(None, [self.environment.path("OPENCODE_CONFIG")])
-            files.insert(0, self._folders(place)[0] / "config.json")
-        return [path for path in files if path.is_file()]
+            found[2:2] = filter(None, [self.environment.path("OPENCODE_CONFIG")])
+            found.insert(0, self._folders(place)[0] / "config.json")
+        return [path for path in found if path.is_file()]
 
     def _default_file(self, place: Place) -> Path:
         folder = place.directory if place.scope == "project" else self._folders(place)[0]
-        files = self._files(place)
-        return ([path for path in files if path.parent == folder] or files or [folder / _NAMES[0]])[-1]
+        found = self._files(place)
+        return ([path for path in found if path.parent == folder] or found or [folder / _NAMES[0]])[-1]
 
     def _settings(self, place: Place) -> Json:
         """All that holds in the project, merged as OpenCode does."""
@@ -133,7 +136,41 @@ class OpenCodeConfig(Config):
                 yield command
 
     def _main_file(self, place: Place) -> Path:
-        return (self._folders(place)[0] if place.scope == "user" else place.directory) / "AGENTS.md"
+        """Where there is no AGENTS.md, 1.x loads CLAUDE.md. 2.x does not."""
+        from h2go_opencode.store import OpenCodeStore
+
+        is_user = place.scope == "user"
+        own = (self._folders(place)[0] if is_user else place.directory) / "AGENTS.md"
+        other = (self.environment.home / ".claude" if is_user else place.directory) / "CLAUDE.md"
+        falls_back = not own.is_file() and other.is_file() and self._borrows("PROMPT")
+        return other if falls_back and OpenCodeStore(self.environment).version == 1 else own
+
+    def _borrows(self, what: str) -> bool:
+        """Whether it may load Claude Code's files."""
+        switches = ("OPENCODE_DISABLE_CLAUDE_CODE", f"OPENCODE_DISABLE_CLAUDE_CODE_{what}")
+        return not any(self.environment.variables.get(name, "").lower() in ("1", "true") for name in switches)
+
+    def _instructions(self, place: Place) -> Iterator[Instructions]:
+        yield from markdown.instructions(self._main_file(place))
+        base = self._folders(place)[0] if place.scope == "user" else place.directory
+        for settings in self._files(place):
+            for pattern in documents.strings(documents.load(settings).get("instructions")):
+                for name in sorted(glob(pattern, root_dir=base, recursive=True)):
+                    # A project's settings must not bring the user's other files into the project.
+                    if files.inside(base, name) or (place.scope == "user" and (base / name).is_file()):
+                        text = documents.read_text(base / name).strip("\n")
+                        yield Instructions(name=Path(name).stem, path=base / name, text=text, is_main=False)
+
+    def _add_instructions(self, item: Instructions, place: Place) -> list[Edit]:
+        main = self._main_file(place)
+        if item.is_main and main.name == "AGENTS.md":
+            return [markdown.block(main, item)]
+        # A file that the settings name: a new AGENTS.md could stop it from loading CLAUDE.md.
+        markdown.require_unconditional(item)
+        path = self._folders(place)[0] / "rules" / f"{markdown.rule_name(item)}.md"
+        listed = (path if place.scope == "user" else path.relative_to(place.directory)).as_posix()
+        member = Edit(self._default_file(place), Member(("instructions",), listed), listed)
+        return [text_file(path, item.text + "\n"), member]
 
 
 def _merge(weak: Any, strong: Any) -> Any:

@@ -4,6 +4,7 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from h2go_core import files
 from h2go_core.config import documents, frontmatter, markdown
 from h2go_core.config.abilities import Toolbox
 from h2go_core.config.model import Agent, Unsupported, left_out
@@ -127,8 +128,6 @@ def _has_model(settings: Json, model: str) -> bool:
 
 def _included(agent: Agent, name: str) -> str:
     """A prompt is often in a file of its own. Any other file could be a secret."""
-    from h2go_core import files
-
     path = files.inside(agent.path.parent, name)
     if path is None or path.suffix not in (".md", ".txt"):
         raise Unsupported("its prompt includes a file that is missing, or is not text beside the settings")

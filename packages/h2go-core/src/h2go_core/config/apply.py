@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from h2go_core import files
-from h2go_core.config import documents, writing
-from h2go_core.config.edits import Edit, Entry, Slot
+from h2go_core.config import writing
+from h2go_core.config.edits import Edit, Entry, Member, Slot
 from h2go_core.errors import RefusedError
 from h2go_core.hub import Hub
 
@@ -29,9 +29,9 @@ class Change(Struct):
     """The file as it was before the first change to it; empty if there was none."""
     replaced: bool = False
     new_file: bool = False
-    new_keys: int = 0
-    """How many of the tables around an entry were made for it."""
+    new_containers: list[Entry] = []
     new_folders: list[str] = []
+    """What was made to hold it, innermost first."""
 
 
 class Copied(Struct):
@@ -65,7 +65,7 @@ class Copier:
                 raise RefusedError(f"{path}{slot.title} changed after the preview, and was left as it is. Try again.")
             after = slot.put(data, path, edit.value)
             change.new_file, change.backup = data is None, self._back_up(path, data)
-            change.new_keys = _missing_tables(data, path, slot) if isinstance(slot, Entry) else 0
+            change.new_containers = _missing_containers(data, path, slot)
             return after
 
         change.new_folders = [str(folder) for folder in path.parents if not os.path.lexists(folder)]
@@ -96,10 +96,7 @@ def copying(hub: Hub) -> Iterator[Copier]:
             hub.ledger.remember_config(msgspec.json.encode(copied).decode())
 
 
-def _missing_tables(data: bytes | None, path: Path, slot: Entry) -> int:
-    table = documents.parse(documents.decode(data, path), path)
-    for depth, key in enumerate(slot.keys[:-1]):
-        if key not in table:
-            return len(slot.keys) - 1 - depth
-        table = table[key] or {}
-    return 0
+def _missing_containers(data: bytes | None, path: Path, slot: Slot) -> list[Entry]:
+    keys = slot.keys[:-1] if isinstance(slot, Entry) else slot.keys if isinstance(slot, Member) else ()
+    containers = (Entry(keys[:length]) for length in range(len(keys), 0, -1))
+    return [container for container in containers if container.get(data, path) is None]

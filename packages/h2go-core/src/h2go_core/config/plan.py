@@ -87,7 +87,10 @@ class Planner:
         return _without_rivals(steps)
 
     def for_session(self, used: list[Agent]) -> list[Step]:
-        """The project's servers and agents, and the agents that a session `used`, given as stubs."""
+        """What the target lacks at every scope: the project's servers and agents, and the agents that a session used.
+
+        `used` has a stub for each of those, which stands in where the source has no definition.
+        """
         names, steps = {key(agent) for agent in used}, []
         for step in self.plan(kinds=("server", "agent")):
             if step.origin != "user" or key(step.item) in names:
@@ -98,7 +101,10 @@ class Planner:
                 steps.append(step)
         known = {key(step.item) for step in steps} | {("agent", name) for name in self.source.built_in_agents}
         scope: Scope = "project" if self.has_project else "user"
-        return steps + [self.step(agent, scope, scope) for agent in used if key(agent) not in known]
+        steps += [self.step(agent, scope, scope) for agent in used if key(agent) not in known]
+        return [
+            step for step in steps if step.status not in ("present", "shared") and not self._has_namesake(step.item)
+        ]
 
     def step(self, item: Item, origin: Scope, scope: Scope) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))
@@ -133,8 +139,7 @@ class Planner:
 
         step.edits = self.target.write(item, place, step.notes)
         step.held = [edit.slot.get(documents.read_bytes(edit.path), edit.path) for edit in step.edits]
-        old = self._rewritten(rival, place) if rival else None
-        if step.held == [edit.value for edit in step.edits] or (old == step.edits and not (rival and rival.problem)):
+        if step.held == [edit.value for edit in step.edits] or (rival and self._are_alike(step, rival)):
             step.status = "present"
             return
         if rival and rival.path.resolve() not in [edit.path.resolve() for edit in step.edits]:
@@ -151,25 +156,32 @@ class Planner:
             self._held[kind, scope] = items(self.target, Place(scope, self.directory), [kind])
         return self._held[kind, scope]
 
+    def _has_namesake(self, item: Item) -> bool:
+        """At any scope. A stub does not count against the real thing."""
+        others = (other for scope in self.scopes(self.target) for other in self._loaded(item.kind, scope))
+        return any(key(other) == key(item) and (stubs.is_stub(item) or not stubs.is_stub(other)) for other in others)
+
     def _is_covered(self, item: Item, scope: Scope) -> bool:
         """Whether the target has what the item would give it, in another form."""
         if isinstance(item, Instructions):
             others = (other for other in self._loaded(item.kind, scope) if isinstance(other, Instructions))
             return any(f"\n{item.text}\n" in f"\n{o.text}\n" and o.globs in ([], item.globs) for o in others)
         if stubs.is_stub(item):
-            agents = (other for scope in self.scopes(self.target) for other in self._loaded("agent", scope))
-            return key(item)[1] in self.target.built_in_agents or any(key(other) == key(item) for other in agents)
+            return key(item)[1] in self.target.built_in_agents or self._has_namesake(item)
         if item.kind == "skill":  # It may be one of the target's commands, on its way back.
             commands = self._loaded("command", scope)
             return any(key(command)[1] == key(item)[1] for command in commands) and getattr(item, "is_manual", False)
         return False
 
-    def _rewritten(self, item: Item, place: Place) -> list[Edit] | None:
-        """An item of the target as h2go would write it, which is how the two are compared."""
-        try:
-            return self.target.write(item, place, [])
-        except (Unsupported, FormatError):
-            return None
+    def _are_alike(self, step: Step, rival: Item) -> bool:
+        """Whether either is what a copy of the other would be. A copy may say less than its original."""
+        if rival.problem:
+            return False
+        here, there = Place(step.origin, self.directory), Place(step.scope, self.directory)
+        original = _written(self.source, step.item, here)
+        return _written(self.target, rival, there) == step.edits or bool(
+            original and original == _written(self.source, rival, here)
+        )
 
     def _guard(self, step: Step) -> None:
         """Keep what is private out of a project's files, which get committed."""
@@ -204,7 +216,9 @@ class Planner:
         edits, held = step.edits, step.held
         if isinstance(step.item, Server):
             edits = self.target.write(privacy.masked(step.item), place, [])
-            old = isinstance(rival, Server) and not rival.problem and self._rewritten(privacy.masked(rival), place)
+            old = (
+                isinstance(rival, Server) and not rival.problem and _written(self.target, privacy.masked(rival), place)
+            )
             held = [old[0].value if old else None if held[0] is None else "(the entry that is there)"]
         for number, (edit, before) in enumerate(zip(edits, held, strict=False)):
             if before == edit.value:
@@ -215,6 +229,13 @@ class Planner:
             else:
                 was, now = (mask(_text(value, edit.path)).splitlines() for value in (before, edit.value))
                 yield from list(unified_diff(was, now, lineterm=""))[3:]
+
+
+def _written(config: Config, item: Item, place: Place) -> list[Edit] | None:
+    try:
+        return config.write(item, place, [])
+    except (Unsupported, FormatError):
+        return None
 
 
 def _without_rivals(steps: list[Step]) -> list[Step]:

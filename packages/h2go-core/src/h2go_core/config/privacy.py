@@ -13,6 +13,12 @@ _SENSITIVE = (
 _HARMLESS = r"[a-zA-Z_,. -]{0,16}|[\d.,:-]{1,10}|[a-z]+(?:-[a-z]+)+-?\d?|(?:application|text)/[a-z+.-]+"
 _PATH = r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w ./\\:@-]*"
 _SCHEME = r"(?i)(?:bearer|basic|token) |\W*"
+_NAMED_VALUES = (
+    r"(?<![\w-])([\w-]++)(=)([^&;?#]*)",
+    r"(?<![\w-])(--[\w-]++)([ =])([^\s-]\S*)",
+    r"^([\w-]++)(: ?)(?!//)(.*)",
+    r"""(?<=")([\w-]++)("\s*+:\s*+")([^"]*)""",
+)
 
 
 def masked(server: Server) -> Server:
@@ -36,10 +42,10 @@ def _mask(value: Template, name: str, is_setting: bool) -> Template:
     def text(literal: str) -> str:
         if re.fullmatch(_SCHEME, literal) or (literal.startswith("-") and not is_setting and _flag((literal,))):
             return literal
+        if _is_secret(name, literal) and "://" not in literal:
+            return MASK
         if re.fullmatch(_PATH, literal) and not _is_opaque(literal):
             return literal
-        if re.search(_SENSITIVE, name) and literal not in ("true", "false") and "://" not in literal:
-            return MASK
         if is_setting and "://" not in literal:
             return literal if re.fullmatch(_HARMLESS, literal) else MASK
         return _mask_within(literal)
@@ -50,15 +56,16 @@ def _mask(value: Template, name: str, is_setting: bool) -> Template:
     )
 
 
+def _is_secret(name: str, value: str) -> bool:
+    """Whether a sensitive name is given the thing itself, not a switch or the file that holds it."""
+    is_file = re.fullmatch(_PATH, value) and re.search(r"(?i)file|path|dir|credentials|\.\w{3,4}$", f"{name} {value}")
+    return bool(re.search(_SENSITIVE, name)) and not (is_file or re.fullmatch(f"{_SCHEME}|true|false", value))
+
+
 def _mask_within(text: str) -> str:
-    """An argument or a URL, which may hold `name=value`, `Header: value`, a login, or a token among other words."""
-
-    def assignment(match: re.Match[str]) -> str:
-        is_secret = re.search(_SENSITIVE, match[1]) and not re.fullmatch(f"{_SCHEME}|true|false|{_PATH}", match[3])
-        return f"{match[1]}{match[2]}{MASK}" if is_secret else match[0]
-
-    text = re.sub(r"(?<![\w-])([\w-]++)(=|: ?(?!//))([^&;?]*)", assignment, text) if "://" not in text else text
-    text = re.sub(r"(?<![\w-])([\w-]++)(=)([^&;?#]*)", assignment, text)
+    """An argument or a URL, which may hold named values, a login, or a token among other words."""
+    for pattern in _NAMED_VALUES:
+        text = re.sub(pattern, lambda m: f"{m[1]}{m[2]}{MASK}" if _is_secret(m[1], m[3]) else m[0], text)
     text = re.sub(r"(?<=://)([^/@:\s]*+:)?[^/\s]+@", lambda match: f"{match[1] or ''}{MASK}@", text)
     return mask(re.sub(r"[\w+=-]{20,}", lambda match: MASK if _is_opaque(match[0]) else match[0], text))
 

@@ -9,7 +9,6 @@ import msgspec
 
 from h2go_core.config import documents, writing
 from h2go_core.config.apply import Change, Copied, digest
-from h2go_core.config.edits import Entry
 from h2go_core.hub import Hub
 
 
@@ -62,8 +61,7 @@ def _reverted(change: Change, data: bytes | None) -> bytes | None:
     if change.replaced:
         return slot.put(data, path, slot.get(documents.read_bytes(Path(change.backup)), path))
     data = slot.put(data, path, None)
-    if isinstance(slot, Entry):
-        for table in (Entry(slot.keys[:-depth]) for depth in range(1, change.new_keys + 1)):
-            if table.get(data, path) == {}:
-                data = table.put(data, path, None)
+    for container in change.new_containers:
+        if container.get(data, path) in ({}, []):
+            data = container.put(data, path, None)
     return None if change.new_file and (data or b"").strip() in (b"", b"{}") else data

@@ -1,0 +1,144 @@
+"""The real programs judge copied config. Each starts once, on what every other harness gave it."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from h2go_core import registry
+from h2go_testkit.config import write_files
+
+pytestmark = pytest.mark.harnesses
+
+ECHO = str(Path(__file__).with_name("echo_server.py"))
+PROGRAMS = ["claude", "codex", "opencode", "opencode2", "copilot"]
+PROMPT = 'Review "all" of it.\n\nUse C:\\new and $HOME as they are.\n'
+ABOUT = "description: Use when: reviewing #12 for {0}"
+
+
+def native_files(harness, folder, marker):
+    """A server, a disabled one, a read-only agent, a skill and instructions, as users of a harness write them."""
+    arguments, off = [ECHO, str(folder / f"{harness}.json"), "a b"], [ECHO, str(folder / "off.json")]
+    server = {"command": sys.executable, "args": arguments}
+    skill = f"---\nname: skill-{harness}\ndescription: Use when: shipping\n---\nSteps.\n"
+    head = f"---\nname: ro-{harness}\n{ABOUT.format(harness)}\n"
+    if harness == "claude":
+        entry = server | {"env": {"ECHO_TOKEN": "${ECHO_TOKEN}", "MODE": "fast"}}
+        return {
+            ".mcp.json": json.dumps({"mcpServers": {harness: entry, "off": server | {"args": off}}}),
+            ".claude/settings.json": '{"disabledMcpjsonServers": ["off"]}',
+            ".claude/agents/ro.md": f"{head}tools: Read, Grep, Glob\ncolor: blue\nmodel: sonnet\n---\n{PROMPT}",
+            f".claude/skills/skill-{harness}/SKILL.md": skill,
+            ".claude/commands/go-claude.md": "Go with $ARGUMENTS",
+            "CLAUDE.md": f"{marker}-instructions",
+        }
+    if harness == "codex":
+        command = f"command = {json.dumps(sys.executable)}"
+        return {
+            ".codex/config.toml": f"[mcp_servers.codex]\n{command}\nargs = {json.dumps(arguments)}\n"
+            'env_vars = ["ECHO_TOKEN"]\nenv.MODE = "fast"\n'
+            f"[mcp_servers.off]\n{command}\nargs = {json.dumps(off)}\nenabled = false\n",
+            ".codex/agents/ro.toml": 'name = "ro-codex"\ndescription = "Use when: reviewing #12 for codex"\n'
+            f'sandbox_mode = "read-only"\nmodel = "gpt-0"\ndeveloper_instructions = {json.dumps(PROMPT)}',
+            f".codex/skills/skill-{harness}/SKILL.md": skill,
+            "AGENTS.override.md": f"{marker}-instructions",
+        }
+    if harness == "opencode":
+        environment = {"ECHO_TOKEN": "{env:ECHO_TOKEN}", "MODE": "fast"}
+        entry = {"type": "local", "command": [sys.executable, *arguments], "environment": environment}
+        disabled = {"type": "local", "command": [sys.executable, *off], "enabled": False}
+        limits = "permission:\n  edit: deny\n  bash: deny\ncolor: '#ff0000'\nmodel: far/away"
+        return {
+            "opencode.jsonc": "// Mine\n" + json.dumps({"mcp": {harness: entry, "off": disabled}}),
+            ".opencode/agent/ro-opencode.md": f"{head}mode: subagent\n{limits}\n---\n{PROMPT}",
+            f".opencode/skills/skill-{harness}/SKILL.md": skill,
+            "AGENTS.md": f"{marker}-instructions",
+        }
+    reference = "${env:ECHO_TOKEN}" if harness == "vscode" else "$ECHO_TOKEN"
+    entries = {harness: server | {"env": {"ECHO_TOKEN": reference, "MODE": "fast"}}}
+    path, key = (".vscode/mcp.json", "servers") if harness == "vscode" else (".github/mcp.json", "mcpServers")
+    return {
+        path: json.dumps({key: entries}),
+        ".github/agents/ro.agent.md": f"{head}tools: ['read', 'search']\nmodel: GPT-0 (copilot)\n---\n{PROMPT}",
+        f".github/skills/skill-{harness}/SKILL.md": skill,
+        f".github/instructions/{harness}.instructions.md": f"---\napplyTo: **\n---\n{marker}-instructions",
+    }
+
+
+@pytest.fixture
+def start(drive, sandbox):
+    def start(program):
+        sandbox.set(ECHO_TOKEN="from-the-environment")
+        return drive(program)
+
+    return start
+
+
+def assert_connected(sandbox, source):
+    seen = json.loads((sandbox.root / f"{source}.json").read_text())
+    assert (seen["args"], seen["env"]["ECHO_TOKEN"], seen["env"]["MODE"]) == (["a b"], "from-the-environment", "fast")
+    assert not (sandbox.root / "off.json").exists()
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_target_loads_what_every_other_harness_gave_its_user(program, start, sandbox, model):
+    driver = start(program)
+    sources = [name for name in registry.names() if name != driver.harness]
+    for source in sources:
+        folder = sandbox.root / source
+        write_files(folder, native_files(source, sandbox.root, f"from-{source}"))
+        copy = ["h2go", "config", "copy", "--from", source, "--to", driver.harness, "--yes"]
+        sandbox.run(*copy, "--scope", "project", "--to-scope", "user", cwd=folder)
+
+    driver.ask("WAIT(2) hello there")
+
+    sent = json.dumps(model.asked("hello there").body)
+    for source in sources:
+        assert_connected(sandbox, source)
+        assert f"ro-{source}" in sent
+        assert f"Use when: reviewing #12 for {source}" in sent
+        assert f"skill-{source}" in sent
+        assert f"from-{source}-instructions" in sent
+
+
+TASK = {"description": "Review", "prompt": "Look."}
+DELEGATE = {
+    "claude": ("Agent", TASK | {"subagent_type": "AGENT", "run_in_background": False}),
+    "codex": ("spawn_agent", {"agent_type": "AGENT", "message": "Look."}),
+    "opencode": ("task", TASK | {"subagent_type": "AGENT"}),
+    "opencode2": ("subagent", TASK | {"agent": "AGENT"}),
+    "copilot": ("task", TASK | {"agent_type": "AGENT", "name": "review", "mode": "sync"}),
+}
+WRITING = {"bash", "shell", "edit", "write", "create", "apply_patch", "notebookedit"}
+
+
+@pytest.mark.parametrize(
+    ("source", "program"),
+    [
+        ("codex", "claude"),
+        ("claude", "codex"),
+        ("claude", "opencode"),
+        ("claude", "opencode2"),
+        ("opencode", "copilot"),
+    ],
+)
+def test_in_a_project_a_read_only_agent_gets_its_prompt_and_cannot_write(source, program, start, sandbox, model):
+    driver = start(program)
+    write_files(sandbox.project, native_files(source, sandbox.root, "marker"))
+    sandbox.run("h2go", "config", "copy", "--from", source, "--to", driver.harness, "--yes")
+    tool, arguments = DELEGATE[program]
+
+    driver.ask(f"WAIT(2) CALL<{tool} {json.dumps(arguments).replace('AGENT', f'ro-{source}')}>")
+
+    assert_connected(sandbox, source)
+    assert json.dumps(model.asked("CALL<").body).count("marker-instructions") == 1
+    child = next(r.body for r in model.requests if json.dumps(PROMPT.strip())[1:-1] in json.dumps(r.body))
+    assert child["model"] == driver.model_name
+    tools = {tool.get("name", tool.get("type")).lower() for tool in child["tools"]}
+    if program == "codex":
+        assert "`sandbox_mode` is `read-only`" in json.dumps(child)
+        assert "web_search" not in tools
+    else:
+        assert tools & {"read", "view"}
+        assert not tools & WRITING
