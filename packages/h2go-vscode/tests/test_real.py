@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from h2go_core import Hub
 from h2go_vscode import read
 
 pytestmark = pytest.mark.harnesses
@@ -14,11 +15,11 @@ SAID = {
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
-def test_a_recorded_chat_resumes(name, drive, hub, model, sandbox, fixtures):
+def test_a_recorded_chat_resumes(name, drive, model, sandbox, fixtures):
     driver = drive(name)
     for file, texts in SAID.items():
         session = replace(read(fixtures / "1.151" / file), directory=str(sandbox.project))
-        entry, _ = hub.harness(driver.harness).install(session)
+        entry, _ = Hub().harness(driver.harness).install(session)
         assert driver.lists(entry.id, session.title)
         driver.ask(f"SAY(after {file})", entry.id)
         sent = model.asked(f"SAY(after {file})").text

@@ -1,6 +1,5 @@
 """The list of a window's chats: one JSON value in its `state.vscdb`. VS Code lists only what is in it."""
 
-import os
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from msgspec import DecodeError, Raw, Struct
 from msgspec.json import Decoder
 
-from h2go_core import files, jsonl, sqlite
+from h2go_core import jsonl, sqlite
 from h2go_core.errors import StoreError
 
 KEY = "chat.ChatSessionStore.index"
@@ -51,8 +50,8 @@ def entries(database: Path) -> dict[str, Listed]:
 def add(database: Path, id: str, title: str, time: int, minor_version: int | None) -> bool:
     """Add one entry, and leave all others byte for byte. False if that would cost another chat its place."""
     if not database.exists():
-        files.make_folder(database.parent)
-        os.close(os.open(database, os.O_CREAT | os.O_WRONLY, 0o600))
+        with suppress(OSError):  # Made here so that it is private. If that fails, opening it says so.
+            database.touch(0o600)
     with sqlite.transaction(database) as db:
         value = _value(db, KEY, database)
         listed = _parse(value, database)

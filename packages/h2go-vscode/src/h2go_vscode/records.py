@@ -1,6 +1,7 @@
 """The fields of a VS Code chat that are read. Extensions write into it too, so every field may be missing or odd."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any, get_args, get_origin
 
 from msgspec import Raw, Struct, ValidationError, field, structs
@@ -240,14 +241,13 @@ class Request(Record):
     should_be_removed_on_send: Undone | None = None
 
 
-_decoders: dict[Any, Decoder[Any]] = {}
+_decoder = cache(Decoder)
+_fields = cache(structs.fields)
 
 
 def decode(type: Any, data: bytes | str | Raw) -> Any:
     """Raises msgspec's DecodeError."""
-    if type not in _decoders:
-        _decoders[type] = Decoder(type)
-    return jsonl.decode(_decoders[type], data)
+    return jsonl.decode(_decoder(type), data)
 
 
 def salvage(type: Any, data: bytes | Raw, lost: list[str]) -> Any:
@@ -278,5 +278,5 @@ def _piecemeal(type: Any, data: bytes | Raw, lost: list[str]) -> Any:
     values: dict[str, Raw] = decode(dict[str, Raw], data)
     if get_origin(type) is dict:
         return {key: kept for key, value in values.items() for kept in sound("item", get_args(type)[1], value)}
-    given = [field for field in structs.fields(type) if field.encode_name in values]
+    given = [field for field in _fields(type) if field.encode_name in values]
     return type(**{f.name: kept for f in given for kept in sound(f.encode_name, f.type, values[f.encode_name])})

@@ -33,12 +33,15 @@ class VSCodeStore(Store):
             self.user_folders = [(location / "User" if is_parent else location).absolute()]
         self._known: dict[str, tuple[str, dict[str, Listed]]] = {}
         """The folder and index of each window that was looked at since the last scan."""
+        self._opened: dict[str, Window | None] = {}
+        """The window of each folder that got a copy since then."""
 
     def locations(self) -> list[str]:
         return [str(folder) for folder in self.user_folders]
 
     def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
         self._known.clear()
+        self._opened.clear()
         found: dict[str, Entry] = {}
         for window in self._windows():
             chats = [chat for chat in files.entries(window.chats) if chat.name.startswith(prefix)]
@@ -149,7 +152,9 @@ class VSCodeStore(Store):
         beside = _window(base.entry) if base else None
         if beside and directory and beside.directory() == directory:
             return beside
-        if found := workspaces.find(self.user_folders, directory, self.environment.platform):
+        if directory not in self._opened:
+            self._opened[directory] = workspaces.find(self.user_folders, directory, self.environment.platform)
+        if found := self._opened[directory]:
             return found
         if base and beside and (summary := self.describe(base.entry)) and summary.directory == directory:
             return beside
@@ -159,21 +164,17 @@ class VSCodeStore(Store):
         from h2go_vscode import index
 
         self._known.clear()
-        link = _link(window, entry.id)
         if window.is_running():
             # A window keeps its index in memory and writes it back whole, so an entry added now would be lost.
-            way = f"Open it with {link} or close" if link else "Close"
-            message = f"VS Code is running, so the chat is not in its list yet. {way} VS Code and convert again"
-            notices.add("store", message)
-            return
-        version = index.minor_version(Window.empty(window.user_folder).database)
-        if not index.add(window.database, entry.id, title, clock.millis(None), version):
-            way = f"Open it with {link} or delete" if link else "Delete"
-            notices.add(
-                "store",
-                "The chat is not in VS Code's list, which is full: adding it would drop the oldest of your chats. "
-                f"{way} some there and convert again",
-            )
+            cause = "VS Code is running, so the chat is not in its list yet. To add it, close VS Code"
+        else:
+            version = index.minor_version(Window.empty(window.user_folder).database)
+            if index.add(window.database, entry.id, title, clock.millis(None), version):
+                return
+            cause = "VS Code's list of chats is full, and this one would push out your oldest. To add it, delete some"
+        link = _link(window, entry.id)
+        way = f"This link opens it now: {link}" if link else f"Its URI, for `vscode.open`: {paths.chat_uri(entry.id)}"
+        notices.add("store", f"{cause} and convert again. {way}")
 
 
 def _window(entry: Entry) -> Window:

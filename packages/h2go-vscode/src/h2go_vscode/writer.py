@@ -25,7 +25,7 @@ _AGENT = Raw(
 _BUILT_IN = Raw(b'{"type":"internal","label":"Built-In"}')
 _NEEDED_NO_APPROVAL = Raw(b'{"type":1}')
 _COMPLETE = 1
-_RESULT, _TEXT, _DATA = 20, 21, 24  # Without these `$mid` tags, the model gets "(empty)".
+_RESULT, _TEXT, _TREE, _DATA = 20, 21, 23, 24  # Without these `$mid` tags, the model gets "(empty)".
 _TITLES = {
     "shell": ("Ran", "command"),
     "read": ("Read", "path"),
@@ -37,6 +37,8 @@ _TITLES = {
     "web_search": ("Searched the web for", "query"),
     "skill": ("Used the skill", "name"),
 }
+_INLINE = 4000
+"""Characters that always stay under the 8 KiB from which Copilot gives its model a file's path for a text result."""
 _MANY = 200
 """Response parts beyond which a request is encoded in pieces, so that a giant turn is never in memory twice."""
 
@@ -141,7 +143,7 @@ class Writer:
                 result = part.result or Result()
                 arguments, output = _arguments(part), Raw(encode(result.output))  # Encoded once, written twice.
                 round["toolCalls"].append({"id": part.id, "name": part.name, "arguments": arguments})
-                content: list[Json] = [{"$mid": _TEXT, "value": result.excerpt or output}]
+                content: list[Json] = [_for_model(result, output)]
                 content += [{"$mid": _DATA, "mimeType": media.mime, "data": media.data} for media in result.media]
                 results[part.id] = {"$mid": _RESULT, "content": content}
                 parts.append(_invocation(part, arguments, output))
@@ -171,6 +173,15 @@ class Writer:
             yield {**part, "subAgentInvocationId": call.id}
 
 
+def _for_model(result: Result, output: Raw) -> Json:
+    """A long result is a prompt tree, as those of Copilot's own `read_file` are, which it sends as it is."""
+    if len(result.for_model) <= _INLINE:
+        return {"$mid": _TEXT, "value": result.excerpt or output}
+    leaf: Json = {"type": 2, "text": result.excerpt or output, "references": [], "lineBreakBefore": False}
+    node = {"type": 1, "ctor": 2, "ctorName": "Text", "children": [leaf], "props": {}, "references": []}
+    return {"$mid": _TREE, "value": {"node": node}}
+
+
 def _arguments(call: ToolCall) -> Raw:
     return Raw(encode(encode(call.input).decode()))
 
@@ -181,7 +192,7 @@ def _invocation(call: ToolCall, arguments: Raw, text: Raw | str) -> Json:
     subject = call.arguments[key][:200].partition("\n")[0] if key else call.name
     output: list[Json] = [{"type": "embed", "isText": True, "value": text}]
     output += [{"type": "embed", "mimeType": media.mime, "value": media.data} for media in result.media]
-    return {
+    part: Json = {
         "kind": "toolInvocationSerialized",
         "toolCallId": call.id,
         "toolId": SCREEN_IDS.get(call.name, call.name),
@@ -191,6 +202,10 @@ def _invocation(call: ToolCall, arguments: Raw, text: Raw | str) -> Json:
         "source": _BUILT_IN,
         "resultDetails": {"input": arguments, "output": output, "isError": result.is_error},
     }
+    if call.name == "manage_todo_list" and call.kind == "todo" and not result.is_error:
+        # From this VS Code restores the list above the input box.
+        part["toolSpecificData"] = {"kind": "todoList", "todoList": call.input.get("todoList", [])}
+    return part
 
 
 def _message(text: str) -> Json:
