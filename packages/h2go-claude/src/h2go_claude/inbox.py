@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from h2go_claude import running
-from h2go_core import ids, jsonl
+from h2go_core import clock, jsonl
 from h2go_core.live import Delivery, SendError
 from h2go_core.live.delivery import Abandoned
 
@@ -36,17 +36,21 @@ class _Message(Struct):
         return self.content if isinstance(self.content, str) else "\n\n".join(b.text for b in self.content if b.text)
 
 
-class _Origin(Struct):
+class _Origin(Struct, rename="camel"):
     kind: str = ""
+    verified_peer_pid: int = 0
 
 
 class _Attachment(Struct):
-    source_uuid: str = ""
+    """A message that arrives during a tool call is recorded as one."""
+
+    prompt: str | list[_Block] = ""
+    origin: _Origin | None = None
 
 
 class _Row(Struct, rename="camel"):
     type: str
-    uuid: str = ""
+    sent_at_ms: float = 0
     subtype: str = ""
     message: _Message | None = None
     origin: _Origin | None = None
@@ -58,8 +62,8 @@ class _Row(Struct, rename="camel"):
 class _Turn:
     """Follows the rows that the message causes."""
 
-    def __init__(self, uuid: str) -> None:
-        self.uuid = uuid
+    def __init__(self, text: str) -> None:
+        self._text, self._sent = text.strip(), clock.millis(None) - 1
         self.begun = self.ended = self.answered = False
         self.reply = self.error = self._response = ""
 
@@ -67,7 +71,7 @@ class _Turn:
         if self.ended or row.is_sidechain:
             return
         if not self.begun:
-            self.begun = self.uuid in (row.uuid, row.attachment and row.attachment.source_uuid)
+            self.begun = self._is_the_message(row)
         elif row.type == "assistant" and row.message:
             self.answered = True
             self.error = row.message.text if row.is_api_error_message else ""
@@ -78,12 +82,21 @@ class _Turn:
         elif row.subtype == "turn_duration" or (row.type == "user" and row.origin and self.answered):
             self.ended = True
 
+    def _is_the_message(self, row: _Row) -> bool:
+        """The row gets a new id, so it is known by its text or, should that be escaped, by its sender and time."""
+        origin, message = row.origin, row.message
+        if row.attachment:
+            origin, message = row.attachment.origin, _Message(content=row.attachment.prompt)
+        if not (origin and message and origin.kind == "peer"):
+            return False
+        return self._text in message.text or (origin.verified_peer_pid == os.getpid() and row.sent_at_ms >= self._sent)
+
 
 def send(root: Path, holder: running.Process, transcript: str, delivery: Delivery) -> str:
-    turn = _Turn(ids.uuid())
+    turn = _Turn(delivery.text)
     with open(transcript, "rb") as file:
         file.seek(0, os.SEEK_END)
-        _post(holder, turn.uuid, delivery)
+        _post(holder, delivery)
         try:
             _follow(root, holder, file, turn, delivery)
         except Abandoned:
@@ -95,13 +108,13 @@ def send(root: Path, holder: running.Process, transcript: str, delivery: Deliver
     return turn.reply
 
 
-def _post(holder: running.Process, uuid: str, delivery: Delivery) -> None:
+def _post(holder: running.Process, delivery: Delivery) -> None:
     unreachable = f"The session is open in Claude Code (pid {holder.pid}), but its inbox cannot be reached"
     advice = "Close the session there and send again, or type the message into it."
     if not holder.inbox or not hasattr(socket, "AF_UNIX"):
         raise SendError(f"{unreachable}. {advice}")
     # "later" holds the message back if the user starts a turn in this same instant.
-    line = {"type": "user", "uuid": uuid, "priority": "later", "message": {"role": "user", "content": delivery.text}}
+    line = {"type": "user", "priority": "later", "message": {"role": "user", "content": delivery.text}}
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(min(10, delivery.timeout))
         try:

@@ -25,10 +25,10 @@ class AppServer(SharedServer):
     def address(self) -> str:
         return str(self.socket)
 
-    def connect(self, patience: float = PATIENCE) -> "AbstractContextManager[Connection]":
+    def connect(self, patience: float | None = None) -> "AbstractContextManager[Connection]":
         from h2go_codex.connection import connect
 
-        return connect(self.socket, patience)
+        return connect(self.socket, patience or PATIENCE)
 
     def probe(self) -> Health:
         from h2go_codex.connection import Silent

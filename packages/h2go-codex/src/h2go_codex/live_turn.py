@@ -51,7 +51,7 @@ def _resume(connection: Connection, thread: str, delivery: Delivery) -> None:
                 raise
             if time.monotonic() > deadline:
                 raise SendError(
-                    "The chat is busy: a Codex outside the shared app-server has it open. Close it there and send again."
+                    "The chat is busy: a Codex outside the shared app-server has it open. Close it and send again."
                 ) from error
         delivery.pause("the chat, which is busy in another Codex process", 0.25)
 

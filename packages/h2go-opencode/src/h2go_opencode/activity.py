@@ -70,7 +70,7 @@ def session_calling(store: OpenCodeStore, argument: str) -> str | None:
     """The 1.x session whose newest running tool call holds `argument`."""
     query = """
         SELECT session_id FROM (SELECT rowid AS place, session_id, data FROM part ORDER BY rowid DESC LIMIT 500)
-        WHERE json_valid(data) AND json_extract(data, '$.type') = 'tool' AND (json_extract(data, '$.state.status') = 'pending'
+        WHERE json_valid(data) AND (json_extract(data, '$.state.status') = 'pending'
             OR json_extract(data, '$.state.status') = 'running' AND instr(json_extract(data, '$.state.input'), ?))
         ORDER BY json_extract(data, '$.state.status') = 'running' DESC, place DESC"""
     with store.reading() as database:

@@ -1,0 +1,38 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from h2go_core.live import processes
+from h2go_testkit.live import install_parrot, until
+
+
+@pytest.fixture(autouse=True)
+def polly(sandbox):
+    install_parrot(sandbox).put("polly")
+
+
+def test_the_reply_is_the_output_and_the_transport_is_talk(sandbox):
+    done = sandbox.run("h2go", "send", "pol", "--", "-héllo\x1b]0;x\x07")
+    assert done.stdout.startswith("-HÉLLO") and "\x1b" not in done.stdout
+    assert done.stderr == "[crossharness transport: cli]\n"
+
+
+def test_standard_input_and_json(sandbox):
+    done = sandbox.run("h2go", "send", "parrot:polly", "-", "--json", input="\ufeffa" + "b" * 1_000_000)
+    assert json.loads(done.stdout) == {"reply": "A" + "B" * 1_000_000, "transport": "cli", "notes": []}
+
+
+def test_an_unknown_session_fails(sandbox):
+    done = sandbox.run("h2go", "send", "nobody", "hello", check=False)
+    assert (done.returncode, done.stdout) == (1, "") and "No session matches 'nobody'" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no signal can be caught there")
+def test_ending_h2go_ends_the_agent(sandbox):
+    message = "python:import time; os.mkdir(str(os.getpid())); time.sleep(600)"
+    with subprocess.Popen(["h2go", "send", "polly", message], stderr=subprocess.DEVNULL) as h2go:
+        [agent] = until(lambda: list(sandbox.project.iterdir()))
+        h2go.terminate()
+    assert not processes.find(int(agent.name))
