@@ -1,0 +1,48 @@
+import io
+
+import pytest
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from h2go_core import Notices, jsonl
+from h2go_core.errors import FormatError
+
+
+class Line(Struct):
+    text: str
+
+
+def read(data):
+    notices = Notices()
+    texts = [line.text for _, _, line in jsonl.records(Decoder(Line), io.BytesIO(data), "a.jsonl", notices)]
+    return texts, [notice.message.partition(" (")[0] for notice in notices]
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b'\xef\xbb\xbf{"text":"a"}\r\n\r\n', "a"),
+        ('{"text":"a\u2028b"}\n'.encode(), "a\u2028b"),
+        (rb'{"skipped":"\ud83d","text":"\ud83d\ude80 \ude80 \\ud83d"}', "🚀 \ufffd \\ud83d"),
+        (b'{"text":"caf\xc3"}\n', "caf\ufffd"),
+        (b'{"text":"a"}\n{"text":"still being wr', "a"),
+    ],
+)
+def test_these_cost_no_message(data, text):
+    assert read(data) == ([text], [])
+
+
+@pytest.mark.parametrize("line", [b"null", b'{"text":"cut', b'{"text":1}', b"\0\0\0", b'{"a":' + b"[" * 100_000])
+def test_damage_costs_only_its_line_and_is_located(line):
+    texts, notices = read(b'{"text":"a"}\n' + line + b'\n{"text":"b"}\n')
+    assert (texts, notices) == (["a", "b"], ["a.jsonl:2: skipped a damaged record"])
+
+
+def test_notices_of_a_ruined_file_are_bounded():
+    assert len(read(b"ruin\n" * 5000)[1]) == 101
+
+
+def test_a_line_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(jsonl, "MAX_RECORD", 100)
+    with pytest.raises(FormatError, match=r"a\.jsonl:1 is over the limit"):
+        read(b'{"text":"%s"}\n' % (b"x" * 100))

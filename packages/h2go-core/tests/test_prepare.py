@@ -1,0 +1,146 @@
+from base64 import b64encode
+
+import pytest
+
+from h2go_core import Compaction, Context, Media, Notices, Reply, Result, Text, jsonl, marks
+from h2go_core.errors import EmptySessionError
+from h2go_core.harness import Dialect
+from h2go_core.prepare import images, prepare
+from h2go_core.tools import Tool, Vocabulary
+from h2go_testkit import conversations as make
+
+
+class Target:
+    name, title = "target", "Target"
+    dialect = Dialect(Vocabulary(Tool("shell", "sh", {"command": "cmd"})), result_media=frozenset())
+
+
+def prepared(*turns, budget=100_000, native_turns=0):
+    notices = Notices()
+    session = prepare(make.session(*turns), Target(), notices, budget, native_turns)
+    return session, [notice.kind for notice in notices]
+
+
+def visible(session):
+    """What a model would get: all from the last compaction on."""
+    items = [item for turn in session.turns for item in (*turn.prompt, *turn.steps)]
+    start = max((at for at, item in enumerate(items) if isinstance(item, Compaction)), default=0)
+    return items[start:]
+
+
+def long_turns(number):
+    return [
+        make.turn(f"request {n}", make.call("shell", {"command": "ls"}, "é" * 500), f"answer {n}")
+        for n in range(number)
+    ]
+
+
+def test_an_empty_session_is_refused():
+    with pytest.raises(EmptySessionError, match="is empty"):
+        prepared()
+
+
+def test_a_session_that_hit_its_limit_ends_on_a_finished_turn_without_the_banner():
+    turn = make.turn("Go", make.call("shell", {"command": "ls"}, result=None))
+    turn.error = "Limit reached"
+    session, kinds = prepared(turn)
+    (call,) = session.calls()
+    assert (call.name, call.input, call.result.is_error) == ("sh", {"cmd": "ls"}, True)
+    assert marks.is_note(session.turns[0].steps[-1].parts[0].text)
+    assert b"Limit reached" not in jsonl.encode(session)
+    assert kinds == ["banner", "repaired"]
+
+
+def test_ambient_context_stays_behind_and_attached_context_is_framed():
+    turn = make.turn("Go", "Gone")
+    turn.prompt += [Context("You are in /srv", ambient=True), Context("the attached file")]
+    session, kinds = prepared(turn)
+    attached, handover = (marks.unframe(part.text) for part in session.turns[0].prompt[1:])
+    assert (attached, kinds) == ("the attached file", [])
+    assert "another coding agent (elsewhere)" in handover
+
+
+def test_media_is_judged_by_its_bytes_and_by_the_dialect():
+    turn = make.turn("Go", make.call("other", {}, result=Result("ok", media=[make.PNG])), "Gone")
+    turn.prompt += [
+        Media("image/jpeg", make.PNG.data),
+        Media("image/png", "bm90IGFuIGltYWdl"),
+        Media("audio/wav", "AAAA"),
+    ]
+    session, kinds = prepared(turn)
+    assert [part for part in session.turns[0].prompt if isinstance(part, Media)] == [make.PNG]
+    assert kinds == ["damaged", "unsupported", "unsupported"]
+
+
+@pytest.mark.parametrize(
+    ("mime", "head"),
+    [
+        ("image/png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\x23\x28"),
+        ("image/gif", b"GIF89a\x28\x23\1\0"),
+        ("image/jpeg", b"\xff\xd8\xff\xe0\0\4ab\xff\xc0\0\x11\x08\x23\x28\0\1"),
+        ("image/webp", b"RIFF\0\0\0\0WEBPVP8X\n\0\0\0\0\0\0\0\x27\x23\0\0\0\0"),
+    ],
+)
+def test_a_side_of_9000_pixels_is_too_long(mime, head):
+    assert images.is_oversized(Media(mime, b64encode(head + bytes(30)).decode()))
+    assert not images.is_oversized(make.PNG)
+
+
+def test_only_the_newest_twenty_images_reach_the_model():
+    turns = long_turns(25)
+    for turn in turns:
+        turn.prompt.append(make.PNG)
+    session, kinds = prepared(*turns)
+    assert [make.PNG in turn.prompt for turn in session.turns] == [False] * 5 + [True] * 20
+    assert kinds == ["oversized"]
+
+
+def test_a_long_history_gets_a_digest_and_keeps_every_turn():
+    todos = [{"content": "Ship it", "status": "pending"}, {"content": "Old news", "status": "completed"}]
+    edit = make.call("edit", {"path": "cart.py", "old": "a", "new": "b"})
+    turns = [make.turn("The first request", edit, make.call("todo", {"todos": todos})), *long_turns(200)]
+    session, kinds = prepared(*turns, budget=10_000)
+    digest, first_whole, *_ = seen = visible(session)
+    for text in ("The first request", "- cart.py", "- Ship it", "h2go show elsewhere:original", "- request 170"):
+        assert text in digest.summary
+    assert "Old news" not in digest.summary
+    assert first_whole.text.startswith("request 1")
+    assert 25_000 < len(jsonl.encode(seen)) < 40_000
+    assert [turn.answer for turn in session.turns] == [turn.answer for turn in turns]
+    assert kinds == ["fitted"]
+
+
+@pytest.mark.parametrize(
+    "giant", [make.turn("x" * 10**6, "Done"), make.turn("Go", "x" * 10**6), make.turn("Go", *["x" * 1000] * 1000)]
+)
+def test_one_giant_turn_fits(giant):
+    session, _ = prepared(giant, budget=10_000)
+    assert len(jsonl.encode(visible(session))) < 40_000
+    assert make.essence(session) == make.essence(make.session(giant))
+
+
+def test_a_readable_compaction_counts_and_an_encrypted_one_does_not():
+    for summary, expected in (("So far, so good", []), ("", ["repaired", "fitted"])):
+        turns = long_turns(200)
+        turns[-2].steps.append(Compaction(summary))
+        assert prepared(*turns, budget=10_000)[1] == expected
+
+
+def test_a_digest_never_lands_among_native_turns():
+    turns = long_turns(200)
+    session, _ = prepared(*turns, budget=10_000, native_turns=198)
+    assert session.turns[:198] == long_turns(198)
+    digest, *rest = visible(session)
+    assert "User: request 198" in digest.summary
+    assert "Assistant: answer 197" in digest.summary
+    assert rest[1] == Reply([Text("answer 198")], rest[1].time)
+
+
+def test_a_long_output_reaches_the_model_as_an_excerpt():
+    output = f"start{'.' * 10**6}end"
+    session, kinds = prepared(make.turn("Go", make.call("shell", {"command": "make"}, output), "Gone"))
+    (call,) = session.calls()
+    assert (call.result.output, kinds) == (output, ["fitted"])
+    assert call.result.for_model.startswith("start")
+    assert call.result.for_model.endswith("end")
+    assert len(call.result.for_model) < 51_000
