@@ -1,4 +1,6 @@
 import runpy
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -21,3 +23,14 @@ def opencode(prepare_home):
         return harness
 
     return make
+
+
+@pytest.fixture
+def sql():
+    """`sql(harness, statement, *values)` runs one statement on the harness's database and gives its rows."""
+
+    def run(harness, statement, *values):
+        with closing(sqlite3.connect(harness.store.path, isolation_level=None)) as db:
+            return db.execute(statement, values).fetchall()
+
+    return run

@@ -129,3 +129,16 @@ def test_without_a_configured_model_a_copy_resumes_on_the_default(name, provider
     driver.ask("Started SAY(yes)")
     started = next(r for r in model.requests if "Started" in r.text and r.body.get("tools"))
     assert model.asked("Resumed").body["model"] == started.body["model"]
+
+
+def test_without_a_configured_model_a_copy_resumes_on_the_one_last_used(drive, sandbox, model):
+    driver = drive("opencode")
+    config = json.loads(driver.config_file.read_text())
+    models = config["provider"]["mock"]["models"]
+    models["another"] = models["demo"]
+    del config["model"]
+    driver.config_file.write_text(json.dumps(config))
+    sandbox.run("opencode", "run", "--model", "mock/another", input="Earlier SAY(yes)")
+    entry, _ = OpenCode().install(make.showcase(sandbox.project))
+    driver.ask("Resumed SAY(yes)", entry.id)
+    assert model.asked("Resumed").body["model"] == "another"

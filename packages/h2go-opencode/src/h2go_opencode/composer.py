@@ -70,6 +70,8 @@ class Draft(Struct):
     session: Session
     agent: str
     rows: Iterable[Row] = ()
+    permission: str | None = None
+    """The rules that the original of a fork ran under, as JSON."""
 
 
 class Composer(ABC):
@@ -97,13 +99,13 @@ class Composer(ABC):
 
     def rows(self, turns: Iterable[Turn]) -> Iterator[Row]:
         for turn in turns:
-            self._advance(turn.time)
+            self.advance(turn.time)
             yield from self._prompt(turn.prompt)
             for step in turn.steps:
                 if isinstance(step, Context):
                     yield from self._prompt([step])
                     continue
-                self._advance(step.time)
+                self.advance(step.time)
                 if isinstance(step, Reply):
                     yield self._reply(step)
                 else:
@@ -112,7 +114,7 @@ class Composer(ABC):
     def origin(self, draft: Draft) -> Json:
         return {"h2go": {"harness": draft.session.harness, "id": draft.session.id}}
 
-    def _advance(self, time: datetime | None) -> None:
+    def advance(self, time: datetime | None) -> None:
         self.time = max(self.time, clock.millis(time))
 
     def _metadata(self, call: ToolCall, child_key: str) -> Json:

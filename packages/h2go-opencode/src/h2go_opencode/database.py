@@ -44,8 +44,8 @@ class Database(Source):
         self.versions = [v for v in SESSIONS if {SESSIONS[v], MESSAGES[v]} <= self.tables]
         # A database without tables, or with only this one, is one that OpenCode is creating.
         if not self.versions and self.tables - {"migration"}:
-            found = ", ".join(sorted(self.tables)[:12])
-            raise FormatError(f"{path} has an unknown layout (its tables: {found}). A newer h2go may know it.")
+            found = ", ".join(sorted(self.tables, key=lambda name: ("session" not in name, name))[:8])
+            raise FormatError(f"{path} has an unknown layout (with tables such as {found}). A newer h2go may know it.")
 
     def columns(self, table: str) -> set[str]:
         return {row[1] for row in self.db.execute(f"PRAGMA table_info({table})")}

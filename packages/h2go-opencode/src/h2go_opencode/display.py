@@ -22,29 +22,26 @@ def metadata(call: ToolCall, result: Result, version: int) -> Json:
     elif call.kind == "write" and version == 1:
         shown["diagnostics"] = {}  # Without it, the content is not shown.
     elif call.kind == "edit":
-        lines = [f"{sign}{line}" for sign, key in (("-", "old"), ("+", "new")) for line in _lines(given[key])]
-        change = _change("Update", given["path"], lines, version)
+        old, new = (given[key].removesuffix("\n") for key in ("old", "new"))
+        change = _change("Update", given["path"], _marked("\n-", old) + _marked("\n+", new), version)
         shown |= {"diff": change["patch"]} if version == 1 else {"files": [change]}
     elif call.kind == "patch":
-        shown["files"] = [_change(*section, version) for section in patches.sections(given["patch"])]
+        shown["files"] = [
+            _change(verb, path, "".join(f"\n{line or ' '}" for line in lines if line[:1] in " +-"), version)
+            for verb, path, lines in patches.sections(given["patch"])
+        ]
     return shown
 
 
-def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
+def _marked(start: str, text: str) -> str:
+    return start + text.replace("\n", start) if text else ""
 
 
-def _change(verb: str, path: str, lines: list[str], version: int) -> Json:
+def _change(verb: str, path: str, lines: str, version: int) -> Json:
     """One file's change as a diff of one hunk. Its place in the file is not known, so it counts from line 1."""
-    lines = [line or " " for line in lines if line[:1] in " +-"]
-    signs = [line[0] for line in lines]
-    added, removed = signs.count("+"), signs.count("-")
-    hunk = f"@@ -1,{len(lines) - added} +1,{len(lines) - removed} @@"
-    diff = {
-        "patch": "\n".join([f"--- {path}", f"+++ {path}", hunk, *lines, ""]),
-        "additions": added,
-        "deletions": removed,
-    }
+    total, added, removed = lines.count("\n"), lines.count("\n+"), lines.count("\n-")
+    patch = f"--- {path}\n+++ {path}\n@@ -1,{total - added} +1,{total - removed} @@{lines}\n"
+    diff = {"patch": patch, "additions": added, "deletions": removed}
     if version == 1:
         return {"filePath": path, "relativePath": path, "type": verb.lower(), **diff}
     return {"file": path, "status": {"Add": "added", "Delete": "deleted"}.get(verb, "modified"), **diff}

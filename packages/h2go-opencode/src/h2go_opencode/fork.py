@@ -1,7 +1,7 @@
 """Copying a session's leading turns as OpenCode wrote them, under new ids."""
 
 from binascii import b2a_base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -9,19 +9,24 @@ from typing import Any
 from msgspec import DecodeError
 from msgspec.json import Decoder
 
-from h2go_core import jsonl, marks
+from h2go_core import clock, jsonl, marks
+from h2go_core.errors import NotFoundError
 from h2go_core.model import Json
 from h2go_opencode.composer import Composer, Draft, Row
 from h2go_opencode.database import Database
 from h2go_opencode.reader import Reading
-from h2go_opencode.records import Revert
+from h2go_opencode.records import Part, Record, Revert
 
-_objects = Decoder(Json)
+_objects, _parts = Decoder(Json), Decoder(Part)
 
 
 def graft(draft: Draft, composer: Composer, database: Database, base: Reading, turns: int) -> None:
     """Make the draft's first turns the base's own rows."""
-    native = _Copy(draft, composer, database, base, turns).rows()
+    head = database.head(base.info.id)
+    if head is None:
+        raise NotFoundError(f"Session {base.info.id} has just been deleted. Nothing was changed; try again.")
+    draft.agent, draft.permission = base.info.agent or draft.agent, database.field(head, "permission")
+    native = _Copy(draft, composer, database, base, turns).rows(database.records(head))
     draft.rows = chain(native, composer.rows(draft.session.turns[turns:]))
 
 
@@ -30,7 +35,7 @@ class _Copy:
         self.draft, self.composer, self.database, self.base, self.turns = draft, composer, database, base, turns
         self.ids = {base.info.id: draft.id}
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self, records: Iterable[Record]) -> Iterator[Row]:
         composer, base = self.composer, self.base
         for id, turn in base.children.items():
             if turn < self.turns:
@@ -38,9 +43,8 @@ class _Copy:
                 draft = composer.add(child.session, self.draft.id)
                 graft(draft, composer, self.database, child, max(len(child.session.turns), 1))
                 self.ids[id] = draft.id
-        head, revert = self.database.head(base.info.id), base.info.revert or Revert()
-        assert head
-        for id, kind, data, stored in self.database.records(head):
+        revert = base.info.revert or Revert()
+        for id, kind, data, stored in records:
             if base.turn_of.get(id, self.turns) >= self.turns:
                 continue
             self.ids[id] = composer.ids.ascending("msg")
@@ -49,13 +53,14 @@ class _Copy:
                 if (id, part_id) == (revert.messageID, revert.partID):
                     break
                 with suppress(DecodeError):  # The reader has reported it.
+                    jsonl.decode(_parts, part)
                     parts.append(jsonl.decode(_objects, part))
             yield self._row(self.ids[id], kind, jsonl.decode(_objects, data), parts)
 
     def _row(self, id: str, kind: str, message: Json, parts: list[Json]) -> Row:
         composer = self.composer
-        created = _inner(message, "time").get("created")
-        composer.time = max(composer.time, int(created) if isinstance(created, int | float) else 0)
+        if created := clock.parse(_inner(message, "time").get("created")):
+            composer.advance(created)
         self._rekey(message, "parentID")
         if kind and parts:
             message["content"], parts = parts, []

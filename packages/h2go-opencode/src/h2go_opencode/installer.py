@@ -49,7 +49,6 @@ def install(
         if base and reading:
             from h2go_opencode.fork import graft
 
-            draft.agent = reading.info.agent or draft.agent
             graft(draft, composer, database, reading, base.turns)
         tables.insert(database, composer)
         head = database.head(draft.id)

@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 
 from h2go_core import clock, jsonl
 from h2go_core.environment import Environment
-from h2go_core.errors import NotFoundError
+from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.model import Compaction, Context, PromptPart, Reasoning, Session, Text, ToolCall
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH, Transcript
@@ -225,7 +225,11 @@ class Reading:
 
     def _child(self, call: ToolCall, id: str) -> None:
         """A child that is called again stays with its first call."""
-        found = None if id in self.reader.readings else self.reader.source.find(id)
+        try:
+            found = None if id in self.reader.readings else self.reader.source.find(id)
+        except FormatError as error:
+            self.notices.add("damaged", f"A subagent's transcript is left out: {error}")
+            return
         # The calls in a fork name the original's children.
         if not found or not (found[0].parentID == self.info.id or (found[0].parentID and call.kind == "task")):
             return

@@ -143,7 +143,8 @@ class Info(Native, frozen=True):
 
     @property
     def folder(self) -> str:
-        return self.directory or self.location.directory
+        folder = self.directory or self.location.directory
+        return folder.replace("/", "\\") if folder[1:3] == ":/" else folder  # The database has / on Windows too.
 
     @property
     def given_title(self) -> str:

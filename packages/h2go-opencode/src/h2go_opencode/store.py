@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,9 +64,8 @@ class OpenCodeStore(Store):
         entries = [head.entry for head in heads.values()]
         if has_tree:
             tree = self._tree()
-            entries += filter(
-                None, (tree.entry(id) for id in tree.sessions if id.startswith(prefix) and id not in heads)
-            )
+            old = ((id, path) for id, path in tree.sessions().items() if id.startswith(prefix) and id not in heads)
+            entries += filter(None, starmap(tree.entry, old))
         return entries
 
     def describe(self, entry: Entry) -> Summary | None:

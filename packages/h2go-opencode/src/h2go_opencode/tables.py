@@ -9,11 +9,19 @@ from h2go_opencode.composer import Composer, Draft
 from h2go_opencode.database import SESSIONS, Database
 from h2go_opencode.writer import WRITTEN_BY
 
+_TODO = (("content", ""), ("status", "pending"), ("priority", "medium"))
+
 
 def insert(database: Database, composer: Composer) -> None:
     project, model, version, now = composer.project, composer.model, composer.version, clock.millis(None)
     times = {"time_created": now, "time_updated": now}
-    row = {"id": project.id, "worktree": str(project.main), "vcs": project.vcs, "sandboxes": "[]", "time_active": now}
+    row = {
+        "id": project.id,
+        "worktree": project.main.as_posix(),
+        "vcs": project.vcs,
+        "sandboxes": "[]",
+        "time_active": now,
+    }
     _insert(database, "project", row | times, "OR IGNORE")
     for draft in composer:
         row = {
@@ -21,12 +29,13 @@ def insert(database: Database, composer: Composer) -> None:
             "project_id": project.id,
             "parent_id": draft.parent,
             "slug": draft.id[-8:],
-            "directory": str(composer.directory),
+            "directory": composer.directory.as_posix(),
             "path": "/".join(composer.directory.relative_to(project.root).parts),
             "title": draft.session.title,
             "version": WRITTEN_BY[version],
             "metadata": encode(composer.origin(draft)).decode(),
             "agent": draft.agent,
+            "permission": draft.permission,
             "model": encode({"id": model.id, "providerID": model.providerID}).decode() if model else None,
             "time_created": clock.millis(draft.session.created),
             "time_updated": now,
@@ -80,9 +89,6 @@ def _insert_todos(database: Database, draft: Draft, now: int) -> None:
             for position, item in enumerate(draft.session.todos())
         ],
     )
-
-
-_TODO = (("content", ""), ("status", "pending"), ("priority", "medium"))
 
 
 def _insert_messages_v2(database: Database, draft: Draft) -> None:

@@ -30,19 +30,17 @@ class Tree(Source):
     def __init__(self, root: Path) -> None:
         self.root, self.name = root, str(root)
 
-    @cached_property
     def sessions(self) -> dict[str, str]:
         """Each session's file, by id."""
-        projects = files.entries(self.root / "session")
-        return {id: path for folder in projects if not folder.is_symlink() for id, path in _listed(folder.path)}
+        return {id: path for folder in self._projects for id, path in _listed(folder)}
 
-    def entry(self, id: str) -> Entry | None:
+    def entry(self, id: str, path: str) -> Entry | None:
         """None if it has no messages."""
         try:
-            own, messages = os.stat(self.sessions[id]), os.stat(self.root / "message" / id)
+            own, messages = os.stat(path), os.stat(self.root / "message" / id)
         except OSError:
             return None
-        return Entry(id, self.sessions[id], max(own.st_mtime, messages.st_mtime), own.st_size + messages.st_size)
+        return Entry(id, path, max(own.st_mtime, messages.st_mtime), own.st_size + messages.st_size)
 
     def info(self, path: str) -> Info:
         with open(path, "rb") as file:
@@ -53,8 +51,14 @@ class Tree(Source):
         return info
 
     def find(self, id: str) -> tuple[Info, Iterable[Record]] | None:
-        path = self.sessions.get(id)
-        return (replace(self.info(path), id=id), self._records(id)) if path else None
+        for folder in self._projects if ids.is_safe(id) else ():
+            if os.path.isfile(path := os.path.join(folder, f"{id}.json")):
+                return replace(self.info(path), id=id), self._records(id)
+        return None
+
+    @cached_property
+    def _projects(self) -> list[str]:
+        return [folder.path for folder in files.entries(self.root / "session") if not folder.is_symlink()]
 
     def _records(self, session: str) -> Iterator[Record]:
         dated, time = [], 0
