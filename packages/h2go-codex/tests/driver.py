@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from h2go_testkit.drivers import Driver
 from h2go_testkit.terminal import Terminal
@@ -74,9 +74,14 @@ class CodexDriver(Driver):
         starts_codex = command[0] == "codex" or "--" in command
         command = [*command[:at], *([] if starts_codex else ["--"]), "--no-daemon", *command[at:]]
         with Terminal(self.sandbox, command, size=(160, 300)) as terminal:
-            terminal.wait_for("\n› ", "my café app")
+            terminal.wait_for("? for shortcuts")
+            # Ctrl-T toggles the unfolded view, and is ignored until the thread has loaded.
+            for patience in (1, 2, 2, 4, 4, 8, 8, 16):
+                terminal.press("C-t")
+                with suppress(AssertionError):
+                    return terminal.wait_for(*texts, timeout=patience)
             terminal.press("C-t")
-            return terminal.wait_for(*texts)
+            return terminal.wait_for(*texts, timeout=16)
 
     @contextmanager
     def server(self):

@@ -3,23 +3,23 @@
 from typing import Any
 from urllib.parse import unquote
 
+from msgspec import Struct
 from msgspec.json import Decoder
 
 from h2go_codex.content import exited
-from h2go_codex.records import Record
 from h2go_codex.tools import TOOLS, command_line
 from h2go_core import jsonl
 from h2go_core.model import Json, Media, Result, ToolCall
 
 
-class Change(Record):
+class Change(Struct, gc=False):
     type: str = "update"
     content: str = ""
     unified_diff: str = ""
     move_path: str | None = None
 
 
-class Activity(Record):
+class Activity(Struct, gc=False):
     """A paginated rollout's item, or a legacy rollout's event. They share most fields."""
 
     type: str = ""
@@ -99,7 +99,7 @@ class Activity(Record):
         return call
 
 
-class _Line(Record):
+class _Line(Struct, gc=False):
     payload: Activity
 
 

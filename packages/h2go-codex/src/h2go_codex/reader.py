@@ -84,7 +84,8 @@ class Reader:
 
     def read(self) -> Session:
         own = (self._depth and self.meta.subagent_history_start_ordinal) or 0
-        for self.at, (line, record) in enumerate(self.history.records(self.notices)):
+        for line, record in self.history.records(self.notices):
+            self.at += 1
             if own and (record.ordinal or 0) < own:
                 self.dead[:] = [range(self.at + 1)]
             elif type(record) is EventLine:
