@@ -41,13 +41,14 @@ class Conversation:
         self._command: _Command | None = None
         self._tasks = tasks.TaskList()
         self._last_result: Result | None = None
-        self._is_compacted = False
+        self._response: str | None = None
+        self._time: datetime | None = None
 
     def take(self, nodes: list[Node]) -> None:
         for position, node in enumerate(nodes, self._position):
             if (row := node.row) is None:
                 continue
-            self._position = position
+            self._position, node.row = position, None  # The turns can then take the rows' memory.
             if node.role == "reply":
                 self._reply(row, node)
             elif node.role == "result":
@@ -55,7 +56,7 @@ class Conversation:
             elif node.role == "summary":
                 summary = content.result_of(row.blocks, False, self.notices).output
                 self.transcript.compaction(summary, clock.parse(row.timestamp))
-                self._command, self._is_compacted = None, True
+                self._command = None
             elif row.attachment:
                 self._attachment(row, row.attachment)
             else:
@@ -73,7 +74,10 @@ class Conversation:
             return
         if self._command:
             self._run_command()
-        time, response = clock.parse(row.timestamp), node.key
+        response = node.key
+        if response is None or response != self._response:
+            self._response, self._time = response, clock.parse(row.timestamp)
+        time = self._time
         for block in row.blocks:
             kind = block.type
             if kind == "tool_use" or kind == "server_tool_use" or kind == "mcp_tool_use":
@@ -117,8 +121,10 @@ class Conversation:
         if attachment.type == "queued_command":  # Typed or sent while a tool ran.
             origin = "task-notification" if attachment.command_mode == "task-notification" else _kind(attachment.origin)
             self._input(row, content.content_in(attachment.prompt), bool(attachment.is_meta), origin)
-        # After a compaction, Claude Code reads recent files again by itself.
-        elif not self._is_compacted and (part := content.attached(attachment)):
+            return
+        # What comes once a turn is under way is Claude Code reading recent files again, after a compaction.
+        is_under_way = not self._command and any(turn.steps for turn in self.transcript.turns[-1:])
+        if not is_under_way and (part := content.attached(attachment)):
             self._inject([part])
 
     def _input(self, row: Row, blocks: list[Block], injected: bool, origin: str) -> None:
@@ -164,7 +170,7 @@ class Conversation:
     def _prompt(self, parts: list[PromptPart], time: datetime | None, position: int) -> None:
         self.starts[len(self.transcript.turns)] = position
         self.transcript.prompt(parts, time)
-        self._command, self._last_result, self._is_compacted = None, None, False
+        self._command = self._last_result = self._response = None
 
 
 def _kind(origin: Origin | str | None) -> str:

@@ -1,11 +1,11 @@
 """What the head and the tail of a transcript tell, without reading the rest."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import IO
+from io import BytesIO
 
-from h2go_claude import log
-from h2go_claude.conversation import Conversation
-from h2go_claude.records import CHAIN, LABEL, ROW, Label, Row
+from h2go_claude import labels
+from h2go_claude.records import CHAIN, LABEL, LABELS, ROW, Row
 from h2go_core import clock, jsonl
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
@@ -15,63 +15,63 @@ WINDOW = 64 << 10
 """Of each end. Claude Code's own picker looks no further, so it repeats the title often enough to stay inside."""
 MAX_HEAD = 1 << 20
 """The search for the first prompt starts no line past this."""
-MAX_LABEL = 1024
+MAX_LINE = 32 << 20
+MAX_LABEL = 2048
 
 
 def describe(entry: Entry) -> Summary | None:
-    with open(entry.path, "rb", WINDOW) as file:
-        opening = _opening(file)
-        if opening is None:
-            return None
-        file.seek(0)
-        head = _lines(file, 0)
-        tail = _lines(file, entry.size - WINDOW) if entry.size > WINDOW else head
-    request, directory = opening
-    lines = head if tail is head else head + tail
-    short = [line for line in lines if len(line) < MAX_LABEL]
-    labels: list[Label] = list(jsonl.sound(LABEL, [line for line in short if _is_label(line)]))
-    title = log.title(labels, lambda uuid: any(uuid.encode() in line and b'"leafUuid"' not in line for line in lines))
+    with open(entry.path, "rb", 0) as file:
+        lines = head = tail = BytesIO(file.read(WINDOW)).readlines()
+        if entry.size > WINDOW:
+            file.seek(entry.size - WINDOW)
+            tail = BytesIO(file.read(WINDOW)).readlines()
+            lines = head + tail
+    outside = [line for line in lines if len(line) < MAX_LABEL and not line.startswith(b'{"parentUuid"')]
+    found = [label for label in jsonl.sound(LABEL, outside) if label.type in LABELS]
+    title = labels.title(found, lambda uuid: any(uuid.encode() in row and b'"leafUuid"' not in row for row in lines))
     last = _last_message(tail)
-    updated = (last and clock.parse(last.timestamp)) or datetime.fromtimestamp(entry.written, UTC)
-    directory = log.directory(labels, directory or (last and last.cwd) or "")
-    return Summary("claude", entry, title.strip() or headline(request), directory, updated)
+    if not (title and last and last.type == "assistant"):
+        request = _first_request(entry, head)
+        if request is None:
+            return None
+        title = title or headline(request)
+    first = next((row.cwd for row in _first_rows(entry, head) if row.cwd), last and last.cwd)
+    # If one long row fills the tail, its time is near its end.
+    time = last.timestamp if last else b"".join(tail).rpartition(b'"timestamp":"')[2][:24].decode(errors="replace")
+    updated = clock.parse(time) or datetime.fromtimestamp(entry.written, UTC)
+    return Summary("claude", entry, title, labels.directory(found, first or ""), updated)
 
 
-def _is_label(line: bytes) -> bool:
-    return b'-title"' in line or b'"summary"' in line or b'"relocated"' in line
+def _first_rows(entry: Entry, head: list[bytes]) -> Iterator[Row]:
+    yield from jsonl.sound(ROW, head[:-1])
+    with open(entry.path, "rb", WINDOW) as file:  # The window cut its last line.
+        file.seek(sum(map(len, head[:-1])))
+        while file.tell() < MAX_HEAD and (line := file.readline(MAX_LINE)):
+            yield from jsonl.sound(ROW, [line])
 
 
-def _lines(file: IO[bytes], offset: int) -> list[bytes]:
-    from io import BytesIO
+def _first_request(entry: Entry, head: list[bytes]) -> str | None:
+    """Empty if it is out of reach. None if the session has no turns, or is a subagent's."""
+    from h2go_claude.conversation import Conversation
+    from h2go_claude.log import node_of
 
-    file.seek(offset)
-    return BytesIO(file.read(WINDOW)).readlines()
-
-
-def _opening(file: IO[bytes]) -> tuple[str, str] | None:
-    """The first request and the folder, as far as they are found. None for an empty session or a subagent's."""
-    conversation, directory, seen = Conversation(Notices()), "", 0
+    conversation, has_own_rows = Conversation(Notices()), None
     turns = conversation.transcript.turns
-    while seen < MAX_HEAD:
-        line = file.readline(32 * MAX_HEAD)
-        if not line:
-            return ("", directory) if turns else None
-        seen += len(line)
-        for row in jsonl.sound(ROW, (line,)):
-            if row.type in CHAIN and not row.is_sidechain:
-                directory = directory or row.cwd or ""
-                conversation.take([log.node_of(row)])
-                if turns and (request := turns[-1].request):
-                    return request, directory
-    return "", directory
+    for row in _first_rows(entry, head):
+        if row.type in CHAIN:
+            has_own_rows = has_own_rows or not row.is_sidechain
+            conversation.take([] if row.is_sidechain else [node_of(row)])
+            if turns and turns[-1].request:
+                return turns[-1].request
+    return "" if turns or (entry.size > MAX_HEAD and has_own_rows is not False) else None
 
 
 def _last_message(tail: list[bytes]) -> Row | None:
     """A local command, such as `/exit`, does not make a session newer."""
     for row in jsonl.sound(ROW, reversed(tail)):
-        if row.type == "assistant":
+        if row.type == "assistant" and not row.is_sidechain:
             return row
-        if row.type == "user" and not row.is_meta:
+        if row.type == "user" and not (row.is_meta or row.is_sidechain):
             text = next((block.text for block in row.blocks), None) or ""
             if not text.startswith(("<command-name>", "<local-command-")):
                 return row

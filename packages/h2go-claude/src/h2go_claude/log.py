@@ -1,6 +1,6 @@
 """One transcript file: its trees, and what it says of the session as a whole."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import DecodeError
@@ -120,18 +120,3 @@ def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
     if row.subtype == "compact_boundary":
         return Node(row, "boundary", None, line, offset)
     return Node(None, "other", None, line, offset)
-
-
-def title(labels: list[Label], has_row: Callable[[str], bool]) -> str:
-    """The newest name that the user gave, else that the model gave. A summary row may be about another file."""
-    custom = generated = summary = ""
-    for label in labels:
-        custom, generated = label.custom_title or custom, label.ai_title or generated
-        if label.summary and (not label.leaf_uuid or has_row(label.leaf_uuid)):
-            summary = label.summary
-    return custom or generated or summary
-
-
-def directory(labels: list[Label], first: str) -> str:
-    """Where the session began, unless it was moved. Later rows follow the shell's `cd`."""
-    return next((label.relocated_cwd for label in reversed(labels) if label.relocated_cwd), first)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from h2go_claude import content, log
+from h2go_claude import content, labels
 from h2go_claude.conversation import Conversation, Place
 from h2go_claude.log import Log
 from h2go_claude.records import LABEL, Details
@@ -40,8 +40,14 @@ def trace(path: Path, notices: Notices) -> Reading:
     id = path.stem
     if not id.startswith("agent-") and (len(id), id.count("-")) != (36, 4):  # It was saved under another name.
         id = next((label.session_id for label in jsonl.sound(LABEL, file.lines(file.main.nodes[:1]))), "") or id
-    title = log.title(file.labels, file.main.index.__contains__)
-    return _Reader(SideFiles(path), notices).read(file, file.main, id, title, "", 0)
+    title = labels.title(file.labels, file.main.index.__contains__)
+    side = SideFiles(path)
+    reading = _Reader(side, notices).read(file, file.main, id, title, "", 0)
+    if strays := side.unclaimed():
+        live = {"", *(call.id for call in reading.session.calls())}
+        for _ in (agent for agent in strays if agent.meta.agent_type and agent.meta.tool_use_id in live):
+            notices.add("unsupported", "A subagent that no Agent call started, such as a skill's, is left out")
+    return reading
 
 
 class _Reader:
@@ -51,12 +57,12 @@ class _Reader:
     def read(self, file: Log, tree: Tree, id: str, title: str, agent: str, depth: int) -> Reading:
         conversation, branch = Conversation(self.notices), file.live(tree)
         conversation.take(branch)
-        directory = log.directory(file.labels, file.directory)
+        directory = labels.directory(file.labels, file.directory)
         session = conversation.transcript.session("claude", id, title=title, directory=directory, agent=agent)
         reading = Reading(session, file, branch, conversation.starts)
         inline = _by_prompt(file) if tree is file.main else {}
         for key, place in conversation.places.items():
-            details = place.answer and content.loosely(Details, place.answer.tool_use_result)
+            details = content.loosely(Details, place.answer.tool_use_result) if place.answer else None
             if place.call.result and (spill := self._complete(place, place.call.result, details)):
                 reading.spills[key] = spill
             if place.call.kind == "task" and (child := self._child(place, details, reading, inline, depth + 1)):
@@ -105,7 +111,7 @@ class _Reader:
             return None
         child.session.directory = child.session.directory or parent.session.directory
         for first in child.session.turns[:1]:
-            if not first.prompt:  # Some versions left it out of the subagent's file.
+            if 0 not in child.starts:  # Some versions left it out of the subagent's file.
                 first.prompt.append(Text(arguments["prompt"]))
         return child if child.session.turns else None
 

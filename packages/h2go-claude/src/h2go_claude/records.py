@@ -110,12 +110,15 @@ class Row(Struct, rename="camel", gc=False):
 
     @property
     def blocks(self) -> list[Block]:
-        return blocks(self.message.content if isinstance(self.message, Message) else self.message)
+        content = self.message.content if type(self.message) is Message else self.message
+        if type(content) is list:
+            return content
+        return [Block("text", content)] if type(content) is str else []
 
     @property
     def preserved(self) -> Preserved | None:
         metadata = self.compact_metadata
-        return metadata and (metadata.preserved_messages or metadata.preserved_segment)
+        return (metadata.preserved_messages or metadata.preserved_segment) if metadata else None
 
 
 class Label(Struct, rename="camel", gc=False):
@@ -147,12 +150,6 @@ class AgentMeta(Struct, rename="camel", omit_defaults=True, gc=False):
 
 ROW = Decoder(Row)
 LABEL = Decoder(Label)
-
-
-def blocks(content: object) -> list[Block]:
-    if isinstance(content, list):
-        return content
-    return [Block("text", content)] if isinstance(content, str) else []
 
 
 def recognises(head: bytes) -> bool:

@@ -40,17 +40,21 @@ class SideFiles:
                 return named, path
         return named, None
 
-    def claim(self, call_id: str, agent_id: object, prompt: object) -> Agent | None:
+    def claim(self, call_id: str, agent_id: object, prompt: str) -> Agent | None:
         """The subagent that a call started. Each is given out once, so that none is repeated or holds itself."""
-        agent = self._by_call.get(call_id)
-        if agent is None and isinstance(agent_id, str):
-            agent = self._agents.get(agent_id) or self._open(".", agent_id)
-        elif agent is None and isinstance(prompt, str):  # An older version, and no result yet.
-            agent = next((agent for agent in self._by_prompt.get(prompt, ()) if agent.id not in self._claimed), None)
+        if isinstance(agent_id, str):
+            agent = self._agents.get(agent_id) or self._open(".", agent_id) or self._by_call.get(call_id)
+        elif (agent := self._by_call.get(call_id)) is None:  # An older version, and no result yet.
+            waiting = self._by_prompt.get(prompt, [])
+            while waiting and (agent is None or agent.id in self._claimed):
+                agent = waiting.pop()
         if agent is None or agent.id in self._claimed:
             return None
         self._claimed.add(agent.id)
         return agent
+
+    def unclaimed(self) -> list[Agent]:
+        return [agent for agent in self._agents.values() if agent.id not in self._claimed]
 
     @cached_property
     def _agents(self) -> dict[str, Agent]:

@@ -1,8 +1,9 @@
 """Claude Code's sessions: one file each, in a folder for each project."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from h2go_claude import paths
@@ -41,9 +42,13 @@ class ClaudeStore(Store):
         return found.values()
 
     def describe(self, entry: Entry) -> Summary | None:
+        return self._describe(entry)
+
+    @cached_property
+    def _describe(self) -> Callable[[Entry], Summary | None]:
         from h2go_claude.glance import describe
 
-        return describe(entry)
+        return describe
 
     def load(self, entry: Entry, notices: Notices) -> Session:
         from h2go_claude.reader import read
@@ -92,7 +97,7 @@ class ClaudeStore(Store):
         """A folder whose name is the slug of some other path is passed over. Any other name tells nothing."""
         folders = files.entries(self.projects)
         if under is not None:
-            starts = tuple({_letters(under), _letters(os.path.realpath(under))})
+            starts = tuple(_letters(paths.slug(path)[: paths.MAX_SLUG]) for path in (under, os.path.realpath(under)))
             folders = [f for f in folders if not _is_slug(f.name) or _letters(f.name).startswith(starts)]
         return [folder.path for folder in folders]
 
@@ -101,9 +106,9 @@ def _is_slug(name: str) -> bool:
     return name.startswith("-") or name[1:3] == "--"
 
 
-def _letters(path: str) -> str:
-    """What a path and its slug have in common, in any version and any case."""
-    return paths.slug(path)[: paths.MAX_SLUG].replace("-", "").lower()
+def _letters(slug: str) -> str:
+    """Versions differ in which punctuation they keep, and file systems in case."""
+    return "".join(filter(str.isalnum, slug)).lower()
 
 
 def _remove_side_folder(transcript: Path) -> None:

@@ -3,6 +3,8 @@
 from h2go_core.model import Json, ToolCall
 
 NAMES = ("TaskCreate", "TaskUpdate")
+MAX_ITEMS = 200
+"""Each call repeats the list. Calls about further items stay as they are."""
 
 
 class TaskList:
@@ -21,7 +23,7 @@ class TaskList:
                 return
             item = items[id]
         content, status = given.get("subject", item["content"]), given.get("status", item["status"])
-        if not (isinstance(content, str) and isinstance(status, str)):
+        if not (isinstance(content, str) and isinstance(status, str)) or (id not in items and len(items) == MAX_ITEMS):
             return
         if status == "deleted":
             items.pop(id, None)

@@ -45,16 +45,19 @@ class Tree:
         if node.role == "boundary":
             wanted = self._before_boundary(node, row)
         elif node.role == "summary" and nodes and (preserved := self._preserved.get(nodes[-1].line)):
-            index[preserved.last] = at  # What hangs on the preserved rows from now on comes after the compaction.
+            if preserved.last in index:  # What hangs on the preserved rows from now on comes after the compaction.
+                index[preserved.last] = at
         node.parent = parent = index.get(wanted, ROOT) if wanted else ROOT
         node.uuid = uuid = row.uuid or ""
         if uuid in index:
             first = nodes[index[uuid]]
-            if first.uuid != uuid or (first.role == node.role and first.parent == parent):
-                return  # Resuming can write the whole history again.
-            if first.role == node.role and _is_same(first.row, row):
+            if first.uuid != uuid:  # A preserved row, written again.
+                return
+            if first.role == node.role and _is_same(first, row, parent):
+                if first.parent == parent:
+                    return  # Resuming can write the whole history again.
                 node = replace(first, parent=parent)
-        elif parent not in (at - 1, ROOT) and nodes[parent].key == CAVEAT:
+        elif parent != at - 1 and parent != ROOT and nodes[parent].key == CAVEAT:
             node.parent = at - 1
         if wanted and parent == ROOT:
             self._dangling.append((at, wanted))
@@ -180,5 +183,9 @@ def _is_one_response(parent: Node, node: Node) -> bool:
     return parent.role == "reply" and (node.role == "result" or (node.role == "reply" and node.key == parent.key))
 
 
-def _is_same(first: Row | None, row: Row) -> bool:
-    return first is None or (first.timestamp, first.message) == (row.timestamp, row.message)
+def _is_same(first: Node, row: Row, parent: int) -> bool:
+    """Whether a row with a known uuid is a copy, and not another message that was given the same one."""
+    if first.row is None:
+        return True
+    alike = (first.parent == parent, first.row.timestamp == row.timestamp, first.row.message == row.message)
+    return sum(alike) >= 2

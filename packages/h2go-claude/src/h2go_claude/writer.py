@@ -98,9 +98,9 @@ class Chain:
     def result(self, call: ToolCall, name: str, result: Result, time: str) -> None:
         text = result.for_model
         content: str | list[Json] = text
-        if result.media:
+        if result.media or (call.child and text.strip()):
             text = text if text.strip() else ""  # The API refuses a blank block.
-            content = [_block(part) for part in ([Text(text), *result.media] if text else result.media)]
+            content = ([_block(Text(text))] if text else []) + [_block(media) for media in result.media]
         block = {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": result.is_error}
         agent_id = self._subagent(call, call.child) if call.child else ""
         row = self._add("user", _User([block]), time)
@@ -122,7 +122,7 @@ class Chain:
 
     def _reply(self, reply: Reply, time: str) -> None:
         """A row for each block. Rows that share a message id are one response."""
-        response = "msg_" + next(self.uuids).replace("-", "")
+        response = f"msg_{next(self.uuids).replace('-', '')}"
         stop = "tool_use" if type(reply.parts[-1]) is ToolCall else "end_turn"
         calls: list[tuple[ToolCall, str]] = []
         for part in reply.parts:
