@@ -27,7 +27,11 @@ from h2go_core.config.model import (
 )
 from h2go_core.model import Json
 
-TOOLBOX = Toolbox(CAPITALISED, {"Agent": ("task",), "MultiEdit": ("edit",)}, "mcp__%s__%s")
+TOOLBOX = Toolbox(
+    CAPITALISED,
+    {"Agent": ("task",), "MultiEdit": ("edit",), "PowerShell": ("shell",), "Monitor": ("shell",)},
+    "mcp__%s__%s",
+)
 _IMPORT_OF_AGENTS = r"(?m)^@(?:\./)?AGENTS\.md[ \t]*$\n?"
 
 

@@ -25,6 +25,10 @@ from h2go_core.model import Json
 
 _POLICY = Path("agents", "openai.yaml")
 _ONLY_WHEN_ASKED = "policy:\n  allow_implicit_invocation: false\n"
+_NOT_ENFORCED = (
+    "it asks for a read-only sandbox in place of its list of tools, but Codex 0.177 runs every subagent in its "
+    "parent's sandbox: it is read-only only in a session started with `codex --sandbox read-only`"
+)
 _LIMITS = ("features", "tools", "permissions", "default_permissions", "sandbox_workspace_write", "hooks")
 
 
@@ -105,7 +109,7 @@ class CodexConfig(Config):
         known = {"name", "description", "developer_instructions", "model", "sandbox_mode", "web_search", "config_file"}
         agent.notes += left_out(fields, known)
         if fields.get("sandbox_mode") == "read-only":
-            agent.abilities = READING | {"web_search"}
+            agent.abilities = READING
             agent.notes.append("it gets tools to read and search in place of a read-only shell")
         elif fields.get("sandbox_mode") == "workspace-write":
             agent.notes.append("the target's own permissions take the place of its workspace-write sandbox")
@@ -127,11 +131,9 @@ class CodexConfig(Config):
             agent.note_model(notes)
         if "edit" not in agent.abilities and agent.abilities & {"read", "shell"}:
             fields["sandbox_mode"] = "read-only"
-            notes.append("a read-only sandbox takes the place of its list of tools; MCP servers are outside it")
-        elif EVERYTHING - agent.abilities - {"web_search", "todo", "skill"}:
+            notes.append(_NOT_ENFORCED)
+        elif EVERYTHING - agent.abilities - {"todo", "skill"}:
             raise Unsupported("it is limited to some tools, and a Codex agent can be limited only by a sandbox")
-        if "web_search" not in agent.abilities:
-            fields["web_search"] = "disabled"
         return toml_edit.dumps(
             fields | {"developer_instructions": agent.prompt if agent.prompt.strip() else agent.summary}
         )

@@ -44,6 +44,8 @@ class OpenCodeConfig(Config):
             case Command():
                 text = frontmatter.dump({"description": item.description}, item.prompt)
                 return [text_file(markdown.command_path(folder / "commands", item), text)]
+            case Skill(is_manual=True):
+                return self.write(skills.to_command(item, notes), place, notes)
             case Skill():
                 return skills.write(item, folder / "skills", notes)
         assert isinstance(item, Instructions)
@@ -89,10 +91,11 @@ class OpenCodeConfig(Config):
         return found
 
     def _servers(self, place: Place) -> Iterator[Server]:
+        settings = self._settings(place)
         for name, (path, entry) in self._entries(place, "mcp").items():
             # An entry with nothing else only switches a server that is defined elsewhere.
             if not (isinstance(entry, dict) and entry.keys() <= {"enabled", "disabled"}):
-                yield config_servers.read(name, entry, path, self._settings(place))
+                yield config_servers.read(name, entry, path, settings)
 
     def _add_server(self, server: Server, place: Place) -> Edit:
         held = self._entries(place, "mcp").get(server.name)

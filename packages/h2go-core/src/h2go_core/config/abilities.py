@@ -32,7 +32,7 @@ class Toolbox(Struct, frozen=True):
 
     tools: Grants
     aliases: Grants = {}
-    """Read, never written."""
+    """Other names, which are never written to grant anything."""
     mcp_form: str = "%s/%s"
     """How a server's tool is named."""
 
@@ -69,7 +69,7 @@ class Toolbox(Struct, frozen=True):
     def denied(self, agent: Agent) -> list[str]:
         """The tools to withhold from an agent that has "other"."""
         lacking = EVERYTHING - agent.abilities
-        return [name for name, grants in self.tools.items() if lacking.intersection(grants)]
+        return [name for name, grants in (self.tools | self.aliases).items() if lacking.intersection(grants)]
 
     def _mcp(self, name: str) -> re.Match[str] | None:
         match = re.fullmatch(r"(.+)/([^/]+)", name) if "/" in self.mcp_form else None

@@ -112,6 +112,8 @@ class Planner:
             self._decide(step)
         except Unsupported as error:
             step.status, step.reason = "broken" if item.is_broken else "skipped", mask(str(error))
+        except UnicodeEncodeError:
+            step.status, step.reason = "skipped", "it holds an escape that stands for half a character"
         if step.status not in ("new", "differs"):
             step.edits, step.notes = [], []
         step.notes = [mask(note) for note in step.notes]
@@ -241,7 +243,7 @@ def _written(config: Config, item: Item, place: Place) -> list[Edit] | None:
 def _without_rivals(steps: list[Step]) -> list[Step]:
     """Of several items that would land in one slot, the first is the strongest."""
     taken: dict[object, Step] = {}
-    for step in steps:
+    for step in (step for step in steps if step.status != "skipped"):
         slots = [(edit.path, edit.slot) for edit in step.edits[:1]]
         for claim in slots if step.item.kind == "instructions" else [(key(step.item), step.scope), *slots]:
             if (first := taken.setdefault(claim, step)) is not step and step.edits:

@@ -51,6 +51,14 @@ def from_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]
     return [text_file(folder / name / "SKILL.md", frontmatter.dump(fields, command.prompt))]
 
 
+def to_command(skill: Skill, notes: list[str]) -> Command:
+    """For a harness in which the model may start any skill, and the user alone a command."""
+    if {entry.name for entry in files.entries(skill.path.parent)} - {"SKILL.md", "agents", *_NOT_COPIED}:
+        raise Unsupported("only the user may start it, and in the target the model could")
+    notes.append("it becomes a command, so that only you can start it")
+    return Command(name=skill.name, path=skill.path, description=skill.description, prompt=skill.prompt)
+
+
 def _fill(skill: Skill, fields: Json, body: str) -> None:
     skill.description, skill.prompt = frontmatter.text(fields, "description"), body
     skill.is_manual = fields.get("disable-model-invocation") is True
@@ -64,6 +72,8 @@ def _definition(skill: Skill, notes: list[str], without: tuple[str, ...]) -> str
     fields, body = frontmatter.parse(text, skill.path)
     first_line = body.strip().partition("\n")[0].lstrip("# ")[:200]
     wanted = {"name": slug(skill.name)} | fields | {"description": skill.description or first_line or skill.name}
+    if skill.is_manual:
+        wanted["disable-model-invocation"] = True
     notes += left_out(fields, set(fields) - set(without))
     wanted = {key: value for key, value in wanted.items() if key not in without}
     try:
