@@ -79,7 +79,9 @@ class _Copy:
                 name = (reader.meta.agent_path or f"agent {len(self.written) + 1}").rpartition("/")[2]
                 self.children[call.id] = child = self.thread.child(call.child, name)
                 self.keys[old.encode()] = child.id.encode()
-                with _Copy(reader, len(call.child.turns), child, self.written, self.notices).rollout(call.child):
+                copy = _Copy(reader, len(call.child.turns), child, self.written, self.notices)
+                copy.keys[self.reader.meta.id.encode()] = self.thread.id.encode()
+                with copy.rollout(call.child):
                     pass
 
     def _header(self) -> Json:
@@ -104,6 +106,8 @@ class _Copy:
                 yield turn, line, record
 
     def _copy(self, writer: Writer, line: bytes, record: Line) -> None:
+        if isinstance(record, MetaLine) and not self.thread.parent:  # Of a thread that this one was forked from.
+            self.keys[record.payload.id.encode()] = self.thread.id.encode()
         if isinstance(record, EventLine):
             event = record.payload
             if event.type in _STALE_EVENTS or (self.is_legacy and event.type in _LEGACY_EVENTS):

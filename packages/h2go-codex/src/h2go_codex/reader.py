@@ -78,8 +78,8 @@ class Reader:
         self._headers = 0
         self._opening: int | None = None
         self._skip_from: int | None = None
-        self._shown: dict[str, tuple[Any, bytes] | None] = {}
-        """Each call that awaits its output, with the status and line of its entry on the screen."""
+        self._shown: dict[str, tuple[Shown, bytes] | None] = {}
+        """Each call that awaits its output, with its entry on the screen and that entry's line."""
         self._scripts: list[tuple[ToolCall, list[ToolCall]]] = []
 
     def read(self) -> Session:
@@ -197,13 +197,13 @@ class Reader:
     def _output(self, item: Item) -> None:
         id, result = item.call_id or "", content.result(item, self.notices)
         if shown := self._shown.pop(id, None):
-            status, line = shown
+            entry, line = shown
             if item.h2go:
                 if marks.is_excerpt(result.output) and (whole := self._activity(line)):
                     result.output = whole.outcome().output
-            elif status is None:
+            elif entry.type == "mcp_tool_call_end":
                 result.is_error |= bool((details := self._activity(line)) and details.outcome().is_error)
-            elif status == "failed" or status == "declined":
+            elif entry.status in ("failed", "declined"):
                 result.is_error = True
         call = self.transcript.result(id, result)
         if call and call.name == "spawn_agent" and not item.h2go and result.output.startswith('{"agent_id":"'):
@@ -241,7 +241,7 @@ class Reader:
         elif kind == "thread_name_updated":
             self.title = event.thread_name or ""
         elif kind.endswith("_end") or kind in _TOOL_EVENTS:
-            self._entry(Shown(kind, event.call_id or ""), event, line, stamp)
+            self._entry(Shown(kind, event.call_id or "", event.status), event, line, stamp)
         elif not kind.endswith(("_begin", "_delta")):
             self._unknown(kind)
 
@@ -249,13 +249,13 @@ class Reader:
         if entry.type in _SPAWNS and (details := self._activity(line)) and (thread := details.spawned):
             self.links[(entry.id or details.event_id).removesuffix(AGENT_SUFFIX)] = thread
         if entry.id in self._shown:
-            self._shown[entry.id] = entry.status, line
+            self._shown[entry.id] = entry, line
         elif entry.h2go:
             if details := self._activity(line):
                 self._reply(Reasoning("\n\n".join(details.summary_text)), stamp)
-        elif self._scripts and entry.id.startswith("exec-") and event.turn_id in (None, self._task):
-            # A command that outlives its turn is reported later, under that turn's id, and is passed over.
-            details = self._activity(line)
+        elif self._scripts and entry.id.startswith("exec-"):
+            is_late = event.turn_id != self._task and event.turn_id in self._tasks  # It outlived an earlier turn.
+            details = None if is_late else self._activity(line)
             if details and (call := details.call(self.meta.cwd)):
                 self._scripts[-1][1].append(call)
 

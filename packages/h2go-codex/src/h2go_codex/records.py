@@ -66,6 +66,7 @@ class Event(Record):
     turn_id: str | None = None
     item: Shown | None = None
     call_id: str | None = None
+    status: Any = None
     message: Any = None
     error: Any = None
     num_turns: int = 0

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from h2go_codex import paths
 from h2go_core import files
@@ -12,7 +13,7 @@ from h2go_core import files
 _STAMP = len("rollout-2027-01-02T12-11-31-")
 
 
-class Rollout(NamedTuple):
+class Rollout(Struct, gc=False):
     """`rollout-<time>-<thread>[_<revision>].jsonl[.zst]`. Each revert starts a new file for the same thread."""
 
     thread: str
