@@ -41,6 +41,8 @@ class Hub:
         self._locations = locations or {}
         self._loaded = {harness.name: harness for harness in harnesses or ()}
         self.names = registry.names() if harnesses is None else list(self._loaded)
+        self._folders: dict[tuple[str, str], tuple[Entry, str]] = {}
+        """Spares a long-lived hub from opening other projects' unchanged sessions again."""
 
     def harness(self, name: str) -> Harness:
         """By name or alias."""
@@ -89,7 +91,11 @@ class Hub:
             # No message is newer than its session's last write, so the rest need not be opened.
             if entry.written < floor or (limit and len(kept) == limit and entry.written <= kept[0][0]):
                 break
-            summary = _describe(harness, entry)
+            seen, folder = self._folders.get((harness.name, entry.id), (None, ""))
+            if under is not None and seen == entry and not files.is_under(folder, under):
+                continue
+            if summary := _describe(harness, entry):
+                self._folders[harness.name, entry.id] = entry, summary.directory
             if summary and (under is None or files.is_under(summary.directory, under)):
                 time = entry.written if by_write else summary.updated.timestamp()
                 if time >= floor:
