@@ -3,11 +3,13 @@
 import json
 import os
 import sys
+import time
 
 import pytest
 
 from h2go_copilot import Copilot
 from h2go_core import Hub, Notices
+from h2go_core.errors import RefusedError
 from h2go_core.live import SendError, Switchboard
 from h2go_testkit import conversations as make
 from h2go_testkit.terminal import Terminal
@@ -67,7 +69,7 @@ def test_a_message_stays_text_and_approves_nothing(drive, model, chat, sandbox):
     drive("copilot")
     (sandbox.project / "notes.txt").write_text("file-content")
     text = "/review -x @notes.txt 'q' RUN(touch made) SAY(refused)"
-    answer = Switchboard().send("copilot", chat, text)
+    answer = Switchboard(Hub([Copilot()])).send("copilot", chat, text)
     assert (answer.text, answer.transport) == ("REFUSED", "cli")
     assert any("permission (bash)" in note for note in answer.notes)
     assert not (sandbox.project / "made").exists()
@@ -92,7 +94,7 @@ def test_a_session_answers_as_its_custom_agent(drive, model, sandbox):
     (agents / "careful.agent.md").write_text("---\nname: Careful One\ndescription: Reads\ntools: [read]\n---\nRead.\n")
     sandbox.run("copilot", "--agent=careful", input="SAY(first)")
     (entry,) = Copilot().store.scan()
-    Switchboard().send("copilot", entry.id, "SAY(second)")
+    Switchboard(Hub([Copilot()])).send("copilot", entry.id, "SAY(second)")
     offered = {tool["name"] for tool in model.asked("SAY(second)").body["tools"]}
     assert offered & {"view", "bash", "edit"} == {"view"}
 
@@ -100,13 +102,20 @@ def test_a_session_answers_as_its_custom_agent(drive, model, sandbox):
 @real
 def test_a_window_holds_its_session_until_it_closes(drive, model, chat, sandbox):
     drive("copilot")
+    board = Switchboard(Hub([Copilot()]))
     with Terminal(sandbox, ["copilot", f"--resume={chat}"]) as terminal:
         terminal.wait_for("Indeed")
+        deadline = time.monotonic() + 60
+        while not board.chats().chats[0].loaded:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        with pytest.raises(RefusedError, match="is open in Copilot"):
+            Copilot().store.remove(Copilot().store.get(chat))
         with pytest.raises(SendError, match="busy: it is open"):
-            Switchboard().send("copilot", chat, "SAY(behind its back)", timeout=2)
+            board.send("copilot", chat, "SAY(behind its back)", timeout=2)
         terminal.type("/exit")
         terminal.wait_for("/exit")
         terminal.press("Enter")
         terminal.wait_for("Pane is dead")
     assert not model.requests
-    assert Switchboard().send("copilot", chat, "SAY(now)").text == "NOW"
+    assert board.send("copilot", chat, "SAY(now)").text == "NOW"

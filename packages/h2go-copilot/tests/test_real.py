@@ -7,11 +7,9 @@ import pytest
 
 from h2go_copilot import Copilot
 from h2go_core import Context, Notices, Result
-from h2go_core.errors import RefusedError
 from h2go_core.lineage.fingerprint import fingerprints
 from h2go_testkit import conversations as make
 from h2go_testkit.rules import SEAL
-from h2go_testkit.terminal import Terminal
 
 pytestmark = pytest.mark.harnesses
 PATCH = "*** Begin Patch\n*** Delete File: old.py\n*** End Patch"
@@ -43,7 +41,7 @@ def test_a_copy_is_listed_resumed_and_removed(drive, model, sandbox, provider):
     assert not copilot.lists(entry.id, session.title)
 
 
-def test_the_screen_shows_a_copy_and_holds_it_open(drive, sandbox):
+def test_the_screen_shows_a_copy(drive, sandbox):
     copilot, harness = drive("copilot", "stock"), Copilot()
     session = make.showcase(sandbox.project)
     session.turns[0].prompt.append(Context("attached-notes"))
@@ -54,11 +52,6 @@ def test_the_screen_shows_a_copy_and_holds_it_open(drive, sandbox):
     screen = copilot.shows(command, *shown, "child-command")
     assert "attached-notes" not in screen
     assert "[h2go" not in screen
-
-    with Terminal(sandbox, command) as terminal:
-        terminal.wait_for("The reviewer agrees.")
-        with pytest.raises(RefusedError, match="is open in Copilot"):
-            harness.store.remove(entry)
 
 
 def test_a_fork_resumes_with_its_signed_thinking(drive, model, fork):

@@ -122,3 +122,15 @@ def test_an_open_session_is_not_removed_but_one_left_by_a_crash_is(log):
             store.remove(store.get(log.id))
     store.remove(store.get(log.id))
     assert store.get(log.id) is None
+
+
+@posix
+def test_a_window_that_has_sent_nothing_yet_holds_its_session(log):
+    store = Copilot().store
+    (store.home / "open-sessions-state.json").write_text(f'{{"{log.id}": {{}}}}')
+    (store.home / "logs").mkdir()
+    (store.home / "logs" / "process-1-999999999.log").write_text(f"Workspace initialized: {log.id}")
+    store.check_removable(store.get(log.id))
+    (store.home / "logs" / f"process-1-{os.getpid()}.log").write_text(f"Workspace initialized: {log.id}")
+    with pytest.raises(RefusedError):
+        store.check_removable(store.get(log.id))

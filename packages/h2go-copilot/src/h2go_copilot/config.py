@@ -38,9 +38,17 @@ TOOLBOX = Toolbox(
         "todo": ("todo",),
         "skill": ("skill",),
     },
-    CAPITALISED
-    | {"view": ("read",), "rg": ("search",), "create": ("edit",), "apply_patch": ("edit",), "task": ("task",)}
-    | dict.fromkeys(("bash", "shell", "powershell"), ("shell",)),
+    {
+        **CAPITALISED,
+        "view": ("read",),
+        "rg": ("search",),
+        "create": ("edit",),
+        "apply_patch": ("edit",),
+        "bash": ("shell",),
+        "shell": ("shell",),
+        "powershell": ("shell",),
+        "task": ("task",),
+    },
 )
 VARIABLES = servers.Syntax(
     rf"\$(?P<brace>\{{)?(?P<name>{servers.NAME})(?(brace)(?::-(?P<default>[^}}]*))?\}})", "${%s}", "${%s:-%s}"
@@ -105,7 +113,7 @@ class CopilotConfig(Config):
         elif kind == "skill":
             yield from self._skills(claude / "skills")
         elif kind == "instructions":
-            for path in (project / "AGENTS.md", project / "CLAUDE.md", claude / "CLAUDE.md", project / "GEMINI.md"):
+            for path in (project / "AGENTS.md", project / "CLAUDE.md", project / "GEMINI.md"):
                 yield from markdown.instructions(path)
             yield from markdown.rules(claude / "rules", ".md", "paths")
 

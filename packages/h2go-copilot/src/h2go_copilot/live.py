@@ -51,7 +51,7 @@ class CopilotMessenger(Messenger):
         return super().variables() | ({"COPILOT_HOME": str(location.absolute())} if location else {})
 
     def _holder(self, chat: Summary) -> int | None:
-        return locks.holder(paths.home(self.harness.environment, self.harness.location) / paths.SESSIONS / chat.id)
+        return locks.holder(paths.home(self.harness.environment, self.harness.location), chat.id)
 
     def _wait_until_closed(self, chat: Summary, delivery: Delivery) -> None:
         """Copilot would run the turn all the same, but the open window would neither show it nor tell its model."""

@@ -4,16 +4,19 @@ import os
 import sys
 from pathlib import Path
 
+from h2go_copilot import paths
 from h2go_core import files
 
+_MOST_READ = 16 << 20
 
-def holder(folder: Path) -> int | None:
+
+def holder(home: Path, id: str) -> int | None:
     """The id of a process that has the session open."""
+    folder = home / paths.SESSIONS / id
     for entry in files.entries(folder):
-        prefix, _, pid = entry.name.removesuffix(".lock").partition(".")
-        if prefix == "inuse" and pid.isdecimal() and len(pid) < 10 and _is_held(folder, int(pid)):
-            return int(pid)
-    return None
+        if (pid := _pid(entry.name, "inuse.", ".lock")) and _is_held(folder, pid):
+            return pid
+    return _idle_window(home, id)
 
 
 def _is_held(folder: Path, pid: int) -> bool:
@@ -35,9 +38,37 @@ def _is_held(folder: Path, pid: int) -> bool:
     return False
 
 
+def _idle_window(home: Path, id: str) -> int | None:
+    """A window takes its lock only with its first prompt.
+
+    Until then the session is on a list of open ones. That list outlives a closed terminal, so the log of a process
+    that still runs must name the session too.
+    """
+    if sys.platform != "win32" and _mentions(home / paths.OPEN_SESSIONS, f'"{id}"'):
+        for log in files.entries(home / paths.LOGS):
+            pid = _pid(log.name.rpartition("-")[2], "", ".log")
+            if pid and _is_alive(pid) and _mentions(Path(log.path), f"Workspace initialized: {id}"):
+                return pid
+    return None
+
+
+def _pid(name: str, prefix: str, suffix: str) -> int:
+    digits = name[len(prefix) : -len(suffix)]
+    return int(digits) if name == f"{prefix}{digits}{suffix}" and digits.isdecimal() and len(digits) < 10 else 0
+
+
+def _mentions(path: Path, text: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return text.encode() in file.read(_MOST_READ)
+    except OSError:
+        return False
+
+
 def _is_alive(pid: int) -> bool:
+    """Not for Windows, where signal 0 is Ctrl+C."""
     try:
         os.kill(pid, 0)
     except OSError as error:
         return isinstance(error, PermissionError)
-    return pid > 0
+    return True

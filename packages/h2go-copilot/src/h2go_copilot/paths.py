@@ -6,7 +6,9 @@ from h2go_core.environment import Environment
 
 SESSIONS = "session-state"
 INDEX = "session-store.db"
-"""Both in the Copilot home."""
+OPEN_SESSIONS = "open-sessions-state.json"
+LOGS = "logs"
+"""All four in the Copilot home."""
 
 EVENTS = "events.jsonl"
 WORKSPACE = "workspace.yaml"

@@ -1,6 +1,6 @@
 """What a list needs from a transcript, by a bounded look at its two ends."""
 
-import os
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from msgspec.json import Decoder
@@ -20,19 +20,12 @@ def newest_message(entry: Entry) -> datetime | None:
     """Its time, or that of the last write if it is out of reach. None if the session has no message."""
     with open(entry.path, "rb", 0) as file:
         for length in _TAILS:
-            file.seek(max(0, entry.size - length), os.SEEK_SET)
-            tail = file.read(length)
-            end = len(tail)
-            while (at := max(tail.rfind(b'"assistant.message"', 0, end), tail.rfind(b'"user.message"', 0, end))) >= 0:
-                end = tail.rfind(b"\n", 0, at) + 1
-                for event in jsonl.sound(_EVENT, [tail[end:].partition(b"\n")[0]]):
-                    if time := clock.parse(event.timestamp):
-                        return time
-            if length >= entry.size and b'"user.message"' not in tail and b'"assistant.message"' not in tail:
-                return None
+            file.seek(max(0, entry.size - length))
+            for event in jsonl.sound(_EVENT, _messages_backwards(file.read(length))):
+                return clock.parse(event.timestamp) or _written(entry)
             if length >= entry.size:
-                break
-    return datetime.fromtimestamp(entry.written, UTC)
+                return None
+    return _written(entry)
 
 
 def opening(entry: Entry) -> tuple[str, str]:
@@ -51,3 +44,16 @@ def opening(entry: Entry) -> tuple[str, str]:
         if title:
             break
     return title, directory
+
+
+def _messages_backwards(tail: bytes) -> Iterator[bytes]:
+    end = len(tail)
+    while (at := tail.rfind(b'.message"', 0, end)) >= 0:
+        end = at
+        if tail.endswith((b'"assistant', b'"user'), 0, at):
+            end = tail.rfind(b"\n", 0, at) + 1
+            yield tail[end:].partition(b"\n")[0]
+
+
+def _written(entry: Entry) -> datetime:
+    return datetime.fromtimestamp(entry.written, UTC)

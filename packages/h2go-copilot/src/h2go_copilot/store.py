@@ -46,6 +46,9 @@ class CopilotStore(Store):
             title, directory = title or opening[0], directory or opening[1]
         return Summary("copilot", entry, title, directory, updated)
 
+    def label(self, entry: Entry) -> str:
+        return workspace.title(workspace.load(self.root / entry.id))
+
     def load(self, entry: Entry, notices: Notices) -> Session:
         from h2go_copilot.reader import read
 
@@ -66,7 +69,7 @@ class CopilotStore(Store):
     def check_removable(self, entry: Entry) -> None:
         from h2go_copilot import locks
 
-        if pid := locks.holder(self.root / entry.id):
+        if pid := locks.holder(self.home, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Copilot (process {pid}). Close it first.")
 
     def remove(self, entry: Entry) -> None:

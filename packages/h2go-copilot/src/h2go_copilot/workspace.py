@@ -8,7 +8,8 @@ from h2go_core import clock, jsonl
 from h2go_core.model import Session
 from h2go_core.transcript import headline
 
-MAX_SIZE = 1 << 20
+MAX_SIZE = 1 << 16
+"""Only a whole prompt that stands as a name is longer, and the folder comes before it."""
 _ESCAPES = dict(zip("0abtnvfreN_LP", "\0\a\b\t\n\v\f\r\x1b\x85\xa0\u2028\u2029", strict=True))
 
 
