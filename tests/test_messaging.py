@@ -95,6 +95,7 @@ def register(driver, sandbox):
     command = str(Path(sys.executable).with_name("crossharness-mcp"))
     if driver.harness == "claude":
         sandbox.run("claude", "mcp", "add", "--scope", "user", "crossharness", "--", command)
+        sandbox.set(ENABLE_TOOL_SEARCH="false", CLAUDE_CODE_MCP_STARTUP_WAIT_MS="120000", MCP_TIMEOUT="120000")
         path = sandbox.home / ".claude" / "settings.json"
         settings = json.loads(path.read_text())
         settings["permissions"]["allow"].append("mcp__crossharness")
@@ -103,9 +104,8 @@ def register(driver, sandbox):
         sandbox.run("codex", "mcp", "add", "crossharness", "--", command)
         passed_on = [name for name in Switchboard().hub.environment.variables if name != "PYTEST_CURRENT_TEST"]
         with open(driver.home / "config.toml", "a") as config:
-            config.write(
-                f'env_vars = {json.dumps(passed_on)}\ndefault_tools_approval_mode = "approve"\nrequired = true\n'
-            )
+            config.write(f'env_vars = {json.dumps(passed_on)}\ndefault_tools_approval_mode = "approve"\n')
+            config.write("required = true\nstartup_timeout_sec = 120\n")
     else:
         config = json.loads(driver.config_file.read_text())
         config["mcp"] = {"crossharness": {"type": "local", "command": [command], "timeout": 120_000}}

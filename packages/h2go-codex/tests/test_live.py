@@ -20,7 +20,9 @@ from h2go_testkit.live import until
 
 pytestmark = pytest.mark.skipif(not hasattr(socket, "AF_UNIX"), reason="the control socket is a Unix socket")
 
-ENSURE = "from h2go_core.live import Switchboard as S; started, health = S().ensure('codex', 120); print(started, health.pid)"
+ENSURE = """from h2go_core.live import Switchboard
+started, health = Switchboard().ensure("codex", 120)
+print(started, health.pid)"""
 
 
 def board(**settings):

@@ -32,7 +32,7 @@ def stranger():
 
     class Handler(SimpleHTTPRequestHandler):
         def log_request(self, *details):
-            server.seen.append(self.command)
+            server.seen.append(self.headers["Authorization"] or self.command)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"

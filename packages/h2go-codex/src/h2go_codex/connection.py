@@ -40,13 +40,13 @@ class Silent(SendError):
 class Connection:
     def __init__(self, websocket: ClientConnection, pid: int | None, patience: float) -> None:
         self.pid = pid
-        self._websocket, self._patience = websocket, patience
+        self._websocket, self.patience = websocket, patience
         self._ids = count(1)
         self._events: deque[Json] = deque()
 
     def call(self, method: str, params: Json, check: Callable[[], None] | None = None) -> Any:
         """The result. `check` raises when the caller stops waiting; without it, the connection's patience holds."""
-        id, deadline = next(self._ids), time.monotonic() + self._patience
+        id, deadline = next(self._ids), time.monotonic() + self.patience
         self.send({"id": id, "method": method, "params": params})
         while True:
             message = self._receive()
@@ -59,7 +59,7 @@ class Connection:
             if check:
                 check()
             elif time.monotonic() > deadline:
-                raise Silent(f"It did not answer {method} within {self._patience:g} s.", self.pid)
+                raise Silent(f"It did not answer {method} within {self.patience:g} s.", self.pid)
 
     def event(self) -> Json | None:
         """The next notification or request from the server, if one comes within a moment."""

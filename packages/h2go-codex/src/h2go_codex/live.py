@@ -2,7 +2,8 @@
 
 import re
 import socket
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Container, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,28 +13,31 @@ from msgspec.json import Decoder
 
 from h2go_codex import paths
 from h2go_codex.app_server import AppServer
+from h2go_codex.removal import is_locked
 from h2go_core import jsonl
 from h2go_core.harness import Harness
-from h2go_core.live import Call, Delivery, Messenger, SendError, processes, records
+from h2go_core.live import Call, Delivery, Messenger, SendError, processes
 from h2go_core.live.servers import ServerError
+from h2go_core.notices import Notices
 from h2go_core.store import Summary
 
 if TYPE_CHECKING:
     from h2go_codex.connection import Connection
+
+HELD = 15.0
+"""Seconds to wait for a thread that another process holds. A window may hold it for good."""
 
 
 class _Body(Struct):
     type: str = ""
     text: str = ""
     message: str = ""
-    model: str = ""
 
 
 class _Line(Struct):
-    """Of a rollout, or of `codex exec --json`."""
+    """Of `codex exec --json`."""
 
     type: str
-    payload: _Body | None = None
     item: _Body | None = None
     error: _Body | None = None
 
@@ -52,10 +56,12 @@ class CodexMessenger(Messenger):
             try:
                 connection = self._connect(stack, delivery)
             except (SendError, ServerError, OSError) as error:
-                delivery.note(f"Sent by `codex exec resume`, the last resort. {' '.join(str(error).split())}")
+                delivery.note(f"Fell back to `codex exec resume`, the last resort. {' '.join(str(error).split())}")
+                self._wait_for_writer(chat, delivery, set)
                 return self._exec(chat, delivery)
             from h2go_codex import live_turn
 
+            self._wait_for_writer(chat, delivery, lambda: connection.call("thread/loaded/list", {})["data"])
             return live_turn.run(connection, chat.id, delivery)
 
     def caller(self, call: Call) -> str | None:
@@ -89,12 +95,20 @@ class CodexMessenger(Messenger):
             delivery.note("Started Codex's shared app-server, which keeps running.")
         return stack.enter_context(server.connect())
 
+    def _wait_for_writer(self, chat: Summary, delivery: Delivery, loaded: Callable[[], Container[str]]) -> None:
+        """Codex allows a thread one writer, which may be the server that has it `loaded`."""
+        deadline = time.monotonic() + HELD
+        while is_locked(self._home, chat.id) and chat.id not in loaded():
+            if time.monotonic() > deadline:
+                raise SendError("The chat is busy: another Codex process has it open. Close it there and send again.")
+            delivery.pause("the chat, which is busy in another Codex process", 0.2)
+
     def _exec(self, chat: Summary, delivery: Delivery) -> str:
         if not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", chat.id):
             raise SendError(f"{chat.id} is not a thread id, so `codex exec resume` would start a new chat.")
         # `exec` takes the configured model unless it is told the thread's own.
-        contexts = records.newest_first(chat.entry.path, b'"turn_context"', _Line)
-        model = next((line.payload.model for line in contexts if line.type == "turn_context" and line.payload), "")
+        turns = self.harness.store.load(chat.entry, Notices()).turns
+        model = next((reply.model for turn in reversed(turns) for reply in reversed(turn.replies)), "")
         options = ["--json", "--skip-git-repo-check", *([f"--model={model}"] if model else [])]
         done = processes.run(
             [self.program(), "exec", "resume", *options, chat.id, "-"], chat.directory, delivery, "spawn"
@@ -107,7 +121,4 @@ class CodexMessenger(Messenger):
                 raise SendError(f"Codex's turn failed: {line.error.message if line.error else 'no cause given'}")
             elif line.type == "turn.completed":
                 return reply
-        if b"active writer" in done.errors and not done.output:
-            delivery.transport = ""
-            raise SendError("The chat is busy: another Codex process has it open.")
         raise done.failure("codex")

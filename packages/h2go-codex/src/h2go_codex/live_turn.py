@@ -1,6 +1,5 @@
 """One turn through the app-server."""
 
-import time
 from contextlib import suppress
 
 from h2go_codex.app_server import is_active
@@ -8,9 +7,6 @@ from h2go_codex.connection import Connection, Refusal
 from h2go_core.live import Delivery, SendError
 from h2go_core.live.delivery import Abandoned
 from h2go_core.model import Json
-
-HELD = 15.0
-"""Seconds to wait for a thread that another process holds. A window may hold it for good."""
 
 DECLINES: dict[str, tuple[str, Json]] = {
     "item/commandExecution/requestApproval": ("to run a command", {"decision": "decline"}),
@@ -22,38 +18,23 @@ DECLINES: dict[str, tuple[str, Json]] = {
 
 
 def run(connection: Connection, thread: str, delivery: Delivery) -> str:
-    _resume(connection, thread, delivery)
+    connection.patience = 30  # For calls that a cancel must not cut short, or the turn could not be stopped.
+    connection.call("thread/resume", {"threadId": thread, "excludeTurns": True}, delivery.check)
     # `turn/start` on a busy thread would steer the running turn and cut off its response.
     delivery.wait_while(lambda: is_active(connection, thread, delivery.check))
     delivery.hand_over("app-server")
-    delivery.unattended = True
     start = {"threadId": thread, "input": [{"type": "text", "text": delivery.text}]}
     turn = connection.call("turn/start", start)["turn"]["id"]
     try:
         return _follow(connection, thread, turn, delivery)
     except (Abandoned, KeyboardInterrupt):
         # Left alone, it would hang at its next request for approval.
+        delivery.unattended = True
         with suppress(SendError):
             connection.call("turn/interrupt", {"threadId": thread, "turnId": turn})
             delivery.unattended = False
             delivery.stopped()
         raise
-
-
-def _resume(connection: Connection, thread: str, delivery: Delivery) -> None:
-    deadline = time.monotonic() + HELD
-    while True:
-        try:
-            connection.call("thread/resume", {"threadId": thread, "excludeTurns": True}, delivery.check)
-            return
-        except Refusal as error:
-            if "active writer" not in str(error):
-                raise
-            if time.monotonic() > deadline:
-                raise SendError(
-                    "The chat is busy: a Codex outside the shared app-server has it open. Close it and send again."
-                ) from error
-        delivery.pause("the chat, which is busy in another Codex process", 0.25)
 
 
 def _follow(connection: Connection, thread: str, turn: str, delivery: Delivery) -> str:
@@ -69,7 +50,6 @@ def _follow(connection: Connection, thread: str, turn: str, delivery: Delivery) 
         elif is_ours and method == "item/completed" and params["item"].get("type") == "agentMessage":
             reply = params["item"].get("text", "")
         elif is_ours and method == "turn/completed":
-            delivery.unattended = False
             status, error = params["turn"].get("status"), params["turn"].get("error") or {}
             if status != "completed":
                 raise SendError(f"Codex's turn ended as {status}. {error.get('message', '')}".strip())

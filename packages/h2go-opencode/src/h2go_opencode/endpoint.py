@@ -41,8 +41,7 @@ class Endpoint:
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._base}"
         user, password = unquote(parts.username or "") or user, unquote(parts.password or "") or password
         self._headers = {"Content-Type": "application/json"}
-        if password:
-            self._headers["Authorization"] = f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
+        self._credentials = password and f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
 
     def get(self, path: str, patience: float = PATIENCE, **query: str) -> Any:
         return self.request("GET", path, query, patience=patience)
@@ -70,6 +69,9 @@ class Endpoint:
                 data = response.read()
         except (HTTPException, ConnectionResetError) as error:
             raise SendError(f"OpenCode's server at {self.url} broke off: {error!r}.") from error
+        if response.status == 401 and self._credentials and "Authorization" not in self._headers:
+            self._headers["Authorization"] = self._credentials  # A stranger on the port that never asks never sees it.
+            return self.request(method, path, query, body, meanwhile, patience)
         if response.status >= 300:
             raise HttpError(response.status, processes.tail(data[:500]))
         try:

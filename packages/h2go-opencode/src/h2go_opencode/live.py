@@ -83,7 +83,12 @@ class OpenCodeMessenger(Messenger):
         for endpoint in self._endpoints():
             with suppress(SendError, OSError):
                 server = servers.identify(endpoint, 0.5)
-                found.update(*(server.busy(folder, 0.5) for folder in {chat.directory for chat in chats}))
+                # Asking 1.x about a folder makes it load that project's plugins, so only where a turn is running.
+                standings = (
+                    activity.standing(self._store, c.id) for c in chats if c.entry.path == str(self._store.path)
+                )
+                folders = {chat.directory for chat in standings if activity.is_mid_turn(self._store, chat)}
+                found.update(*(server.busy(folder, 2) for folder in folders))
         return found
 
     def health(self, folder: Path) -> Health:

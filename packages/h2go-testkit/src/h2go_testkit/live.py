@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 from msgspec.json import decode, encode
 
@@ -58,7 +58,7 @@ else:
 """
 
 
-def _unsupported(*arguments: object) -> NoReturn:
+def _unsupported(*arguments: Any, **options: Any) -> NoReturn:
     raise NotImplementedError
 
 

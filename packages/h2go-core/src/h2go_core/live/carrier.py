@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.json import decode
@@ -19,7 +20,8 @@ def main() -> None:
     assert messenger
     delivery = Delivery(job.text, job.timeout, job.variables, Path(job.folder), f"{job.chat.harness}:{job.chat.id}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    carry(job.id, messenger, job.chat, delivery, job.route)
+    with suppress(KeyboardInterrupt):  # The agent has been stopped, and `check` will tell.
+        carry(job.id, messenger, job.chat, delivery, job.route)
 
 
 if __name__ == "__main__":

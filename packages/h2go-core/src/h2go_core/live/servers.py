@@ -104,7 +104,7 @@ class SharedServer(ABC):
     def _holders(self, health: Health, command: list[str]) -> "list[psutil.Process]":
         import psutil
 
-        found = []
+        found: list[psutil.Process] = []
         process = processes.find(health.pid) if health.pid else None
         with suppress(psutil.Error):
             while process and len(found) < 2 and self.recognises(process.cmdline()):
