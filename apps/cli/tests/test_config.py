@@ -141,6 +141,8 @@ def test_files_as_people_save_them(project):
     files = {".mcp.json": untidy, ".claude/agents/critic.md": AGENT, "opencode.json": "// Empty\n"}
     write_files(project, {name: "\ufeff" + text.replace("\n", "\r\n") for name, text in files.items()})
     assert copied() == clean
+    write_files(project, {".claude/agents/critic.md": AGENT.replace("\n", "\r")})
+    assert copied() == clean
     assert "Use when: bug #12, café" in clean[1].decode()
 
 

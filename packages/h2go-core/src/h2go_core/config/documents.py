@@ -33,7 +33,7 @@ def decode(data: bytes | None, path: Path) -> str:
 
 
 def plain(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path) -> str:
@@ -50,7 +50,7 @@ def parse(text: str, path: Path) -> Json:
             return tomllib.loads(text.removeprefix("\ufeff"))
         return table(jsonc.loads(text), (), path)
     except ValueError as error:
-        cause = str(error).partition(" (char ")[0].replace("end of document", f"line {len(text.splitlines())}")
+        cause = str(error).partition(" (char ")[0].replace("at end of document", f"at line {len(text.splitlines())}")
         raise FormatError(f"Cannot parse {path}: {cause}. Correct it and try again.") from None
     except RecursionError:
         raise FormatError(f"Cannot parse {path}: it is nested too deeply.") from None

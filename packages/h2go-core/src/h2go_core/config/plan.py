@@ -81,9 +81,8 @@ class Planner:
         steps: list[Step] = []
         for wanted in [scope] if scope else self.scopes(self.source):
             origin = wanted if wanted in self.source.scopes else "project"
-            destination = (to or wanted) if (to or wanted) in self.target.scopes else "project"
             for item in items(self.source, Place(origin, self.directory), kinds):
-                steps.append(self.step(item, origin, destination))
+                steps.append(self.step(item, origin, self._nearest(to or wanted)))
         return _without_rivals(steps)
 
     def for_session(self, used: list[Agent]) -> list[Step]:
@@ -91,20 +90,23 @@ class Planner:
 
         `used` has a stub for each of those, which stands in where the source has no definition.
         """
-        names, steps = {key(agent) for agent in used}, []
-        for step in self.plan(kinds=("server", "agent")):
-            if step.origin != "user" or key(step.item) in names:
-                # What a session shows of an agent is more than a list of names does.
-                observed = next((agent for agent in used if key(agent) == key(step.item)), None)
-                if observed and stubs.is_stub(step.item):
-                    step = self.step(replace(step.item, prompt=observed.prompt), step.origin, step.scope)
-                steps.append(step)
-        known = {key(step.item) for step in steps} | {("agent", name) for name in self.source.built_in_agents}
-        scope: Scope = "project" if self.has_project else "user"
-        steps += [self.step(agent, scope, scope) for agent in used if key(agent) not in known]
-        return [
-            step for step in steps if step.status not in ("present", "shared") and not self._has_namesake(step.item)
+        observed = {key(agent): agent for agent in used}
+        found: list[tuple[Item, Scope]] = [
+            (item, scope)
+            for scope in self.scopes(self.source)
+            if scope != "user" or used
+            for item in items(self.source, Place(scope, self.directory), ("server", "agent"))
+            if scope != "user" or key(item) in observed
         ]
+        known = {key(item) for item, _ in found} | {("agent", name) for name in self.source.built_in_agents}
+        found += [(agent, "project" if self.has_project else "user") for agent in used if key(agent) not in known]
+        steps = []
+        for item, scope in found:
+            if stubs.is_stub(item) and key(item) in observed:  # A session shows more of it than a list of names does.
+                item = replace(item, prompt=observed[key(item)].prompt)
+            if not self._has_namesake(item):
+                steps.append(self.step(item, scope, self._nearest(scope)))
+        return [step for step in _without_rivals(steps) if step.status not in ("present", "shared")]
 
     def step(self, item: Item, origin: Scope, scope: Scope) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))
@@ -152,6 +154,9 @@ class Planner:
             step.status = "differs"
         self._guard(step)
         step.diff = list(self._diff(step, rival, place))
+
+    def _nearest(self, scope: Scope) -> Scope:
+        return scope if scope in self.target.scopes else "project"
 
     def _loaded(self, kind: Kind, scope: Scope) -> list[Item]:
         if (kind, scope) not in self._held:
