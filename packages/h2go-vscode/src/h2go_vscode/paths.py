@@ -56,6 +56,11 @@ def native_path(path: str, platform: str = "") -> str:
     return path.replace("/", "\\") if platform == "win32" and path.startswith("//") else path
 
 
+def is_absolute(directory: str) -> bool:
+    """On any platform. Only such a path has a URI."""
+    return directory.startswith(("/", "\\\\")) or directory[1:2] == ":"
+
+
 def folder_uri(directory: str) -> str:
     """The reverse of `local_path`, as VS Code spells it."""
     if directory[1:2] == ":":

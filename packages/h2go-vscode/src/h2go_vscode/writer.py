@@ -77,7 +77,7 @@ class Writer:
             "customTitle": session.title,
             "responderUsername": "GitHub Copilot",
         }
-        if session.directory and not folder:
+        if paths.is_absolute(session.directory) and not folder:
             header["workingDirectory"] = paths.folder_uri(session.directory)
         self.file(path, id, header, chain(kept, (self._request(turn, path.parent) for turn in session.turns[skip:])))
 
