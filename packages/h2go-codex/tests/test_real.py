@@ -133,3 +133,29 @@ def test_a_compaction_stands_for_what_came_before(drive, sandbox, model):
     program.ask("Carry on", Codex().install(session)[0].id)
     text = model.asked("Carry on").text
     assert "The summary" in text and "Kept" in text and "Forgotten" not in text
+
+
+def test_a_fork_that_was_cut_off_in_a_call_resumes(drive, sandbox, model):
+    program, store = drive("codex", "stock"), Codex().store
+    path = Path(store.get(original := program.ask("RUN(echo never-seen)")).path)
+    kept = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(kept[: next(n for n, line in enumerate(kept) if b'"custom_tool_call"' in line) + 1]))
+    entry = fork(original, sandbox.project, make.turn("Asked elsewhere", "Answered elsewhere"))
+    program.ask("Back again SAY(hello)", entry.id)
+    assert "echo never-seen" in model.asked("Back again").text
+
+
+def test_a_copy_that_codex_forked_and_reverted_reads_rightly(drive, sandbox):
+    program, store = drive("codex"), Codex().store
+    entry, _ = Codex().install(make.showcase(sandbox.project))
+    whole = store.load(entry, Notices())
+    with program.server() as call:
+        turns = call("thread/resume", threadId=entry.id)["thread"]["turns"]
+        forked = call("thread/fork", threadId=entry.id)["thread"]["id"]
+        call("thread/revert", threadId=entry.id, beforeTurnId=turns[1]["id"])
+    assert store.load(store.get(forked), Notices()).turns == whole.turns
+    reverted = store.load(store.get(entry.id), Notices())
+    assert (reverted.turns, reverted.title) == (whole.turns[:1], "Fix the cart")
+    assert store.describe(store.get(entry.id)).title == "Fix the cart"
+    with pytest.raises(RefusedError, match=forked):
+        store.check_removable(entry)
