@@ -16,6 +16,8 @@ from h2go_core.live import Delivery, SendError
 from h2go_core.live.delivery import Abandoned
 
 BUSY = ("busy", "waiting")
+MAX_LINE = 1 << 20
+"""The inbox drops a longer line without a word."""
 QUIET = 1.0
 """Seconds that an idle session is given to write the rest of its turn."""
 PICK_UP = 20.0
@@ -115,6 +117,8 @@ def _post(holder: running.Process, delivery: Delivery) -> None:
         raise SendError(f"{unreachable}. {advice}")
     # "later" holds the message back if the user starts a turn in this same instant.
     line = {"type": "user", "priority": "later", "message": {"role": "user", "content": delivery.text}}
+    if len(data := jsonl.encode(line) + b"\n") > MAX_LINE:
+        raise SendError("The inbox of an open session takes at most 1 MiB. Save the text, and send the file's path.")
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(min(10, delivery.timeout))
         try:
@@ -122,7 +126,7 @@ def _post(holder: running.Process, delivery: Delivery) -> None:
         except OSError as error:
             raise SendError(f"{unreachable} ({error}). {advice}") from error
         delivery.hand_over("inbox")
-        connection.sendall(jsonl.encode(line) + b"\n")
+        connection.sendall(data)
 
 
 def _follow(root: Path, holder: running.Process, file: IO[bytes], turn: _Turn, delivery: Delivery) -> None:

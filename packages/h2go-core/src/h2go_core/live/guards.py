@@ -72,18 +72,17 @@ def exclusive(delivery: Delivery, route: Route) -> Iterator[None]:
             lock.acquire(blocking=False)
         return not lock.is_locked
 
-    sender = Identity.of(os.getpid())
-    expires = time.time() + delivery.remaining + LINGER
+    record = _Answering(route, Identity.of(os.getpid()), time.time() + delivery.remaining + LINGER)
     delivery.wait_while(is_taken)
     try:
         # Only from the hand-over: until then the chat may be in a turn of its user's, which continues no route.
-        delivery.on_hand_over.append(lambda _: records.save(path, _Answering(route, sender, expires)))
+        delivery.on_hand_over.append(lambda _: records.save(path, record))
         yield
     finally:
         try:
             if delivery.unattended:
-                records.save(path, _Answering(Route(route.hops), sender, expires))
-            elif delivery.transport:
+                records.save(path, _Answering(Route(route.hops), record.sender, record.expires))
+            elif records.load(path, _Answering) == record:
                 path.unlink(missing_ok=True)
         finally:
             lock.release()
