@@ -232,6 +232,17 @@ def test_damage_costs_only_its_own_record(read, rows, expected, told):
     assert all(text in notice.message for text, notice in zip(told, notices, strict=True))
 
 
+def test_a_fork_of_a_damaged_file_is_sound(tmp_path, sandbox):
+    path = save(
+        tmp_path / "chat.jsonl", "", START[0], "{cut", "", START[1], user("3<gone", "half \ud83d\u2028"), OLD[1]
+    )
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    store, notices = Claude().store, Notices()
+    fork = store.install(make.session(directory=sandbox.project), notices, Base(Entry.of_file("chat", path), 2))
+    assert outline(store.load(fork, notices)) == ["Q1 A1", "half \ufffd\u2028 A2"]
+    assert not notices
+
+
 def test_a_summary_row_is_a_title_only_for_its_own_file(read):
     own, other = ({"type": "summary", "summary": leaf, "leafUuid": leaf} for leaf in ("2", "elsewhere"))
     assert read(other, *START).title == "Q1"

@@ -65,11 +65,11 @@ def result_of(content: object, is_error: bool, notices: Notices) -> Result:
     return Result(output, is_error, [part for part in parts if isinstance(part, Media)])
 
 
-def needs_details(result: Block) -> bool:
+def needs_details(result: Block, details: Raw) -> bool:
     """Whether `toolUseResult` may know more than the block: a subagent's id and report, or the whole output."""
     content = result.content
     if isinstance(content, list):
-        return any(block.text for block in content)
+        return memoryview(details)[:1] == b"{" and any(block.text for block in content)
     return isinstance(content, str) and content.startswith(SPILLED)
 
 

@@ -107,7 +107,7 @@ def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
         details, row.tool_use_result = row.tool_use_result, ABSENT
         for block in row.blocks:
             if block.type == "tool_result":
-                if row.hint or needs_details(block):
+                if row.hint or needs_details(block, details):
                     row.tool_use_result = details.copy()
                 return Node(row, "result", block.tool_use_id, line, offset)
             if row.is_meta and (block.text or "").startswith(prompts.CAVEAT):

@@ -44,9 +44,10 @@ class Tree:
         at, wanted = len(nodes), row.parent_uuid
         if node.role == "boundary":
             wanted = self._before_boundary(node, row)
-        elif node.role == "summary" and nodes and (preserved := self._preserved.get(nodes[-1].line)):
-            if preserved.last in index:  # What hangs on the preserved rows from now on comes after the compaction.
-                index[preserved.last] = at
+        elif node.role == "summary" and nodes:
+            preserved = self._preserved.get(nodes[-1].line)
+            if preserved and preserved.last in index:
+                index[preserved.last] = at  # What hangs on those rows from now on comes after the compaction.
         node.parent = parent = index.get(wanted, ROOT) if wanted else ROOT
         node.uuid = uuid = row.uuid or ""
         if uuid in index:

@@ -1,7 +1,6 @@
 """Writing a prepared session as a transcript, with its subagents beside it."""
 
 import os
-from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
@@ -72,11 +71,15 @@ class Chain:
         self.session_id, self.directory, self.agent_id = session_id, directory, agent_id
         self.leaf: str | None = None
         self._rows: list[_Row | Json] = []
+        self._compactions_ahead = 0
+        """The interface starts at the last compaction, so rows before it need no second copy of their output."""
         # The interface keys blocks by the start of their row's uuid, so that is where the counter goes.
         stem = ids.uuid()
-        self.uuids = (f"{number:08x}{stem[8:]}" for number in count(int(stem[:7], 16)))
+        self.uuids = map(f"%08x{stem[8:]}".__mod__, count(int(stem[:7], 16)))
+        self._responses = map(f"msg_{stem[-12:]}%012x".__mod__, count())
 
-    def turns(self, turns: Iterable[Turn]) -> None:
+    def turns(self, turns: list[Turn]) -> None:
+        self._compactions_ahead = sum(type(step) is Compaction for turn in turns for step in turn.steps)
         for turn in turns:
             time = clock.iso(turn.time)
             typed = [_block(part) for part in turn.prompt if not isinstance(part, Context)]
@@ -104,10 +107,10 @@ class Chain:
         block = {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": result.is_error}
         agent_id = self._subagent(call, call.child) if call.child else ""
         row = self._add("user", _User([block]), time)
-        if text == result.output:
-            row.tool_use_result = display.details(call, name, result, agent_id)
-        else:
+        if text != result.output:
             row.tool_use_result, row.hint = display.whole(name, result), "excerpt"
+        elif agent_id or not self._compactions_ahead:
+            row.tool_use_result = display.details(call, name, result, agent_id)
 
     def finish(self, session: Session) -> None:
         """The picker reads the title from the tail of the file."""
@@ -122,14 +125,14 @@ class Chain:
 
     def _reply(self, reply: Reply, time: str) -> None:
         """A row for each block. Rows that share a message id are one response."""
-        response = f"msg_{next(self.uuids).replace('-', '')}"
+        response = next(self._responses)
         stop = "tool_use" if type(reply.parts[-1]) is ToolCall else "end_turn"
         calls: list[tuple[ToolCall, str]] = []
         for part in reply.parts:
             block: Json
             if isinstance(part, ToolCall):
                 calls.append((part, name := display.name(part)))
-                if caption := display.caption(part, name):
+                if not self._compactions_ahead and (caption := display.caption(part, name)):
                     self._system("informational", caption, time)
                 block = {"type": "tool_use", "id": part.id, "name": name, "input": part.input}
             else:
@@ -141,6 +144,7 @@ class Chain:
             self.result(call, name, call.result or Result(), time)
 
     def _compaction(self, compaction: Compaction, time: str) -> None:
+        self._compactions_ahead -= 1
         boundary = self._system("compact_boundary", "Conversation compacted", time)
         boundary.logical_parent_uuid, boundary.parent_uuid = boundary.parent_uuid, None
         boundary.compact_metadata = {"trigger": "auto", "preTokens": 0}
