@@ -69,7 +69,7 @@ def needs_details(result: Block, details: Raw) -> bool:
     """Whether `toolUseResult` may know more than the block: a subagent's id and report, or the whole output."""
     content = result.content
     if isinstance(content, list):
-        return memoryview(details)[:1] == b"{" and any(block.text for block in content)
+        return bytes(memoryview(details)[:1]) == b"{" and any(block.text for block in content)
     return isinstance(content, str) and content.startswith(SPILLED)
 
 
