@@ -5,7 +5,7 @@ import pytest
 
 from h2go_copilot import Copilot, read, todos
 from h2go_copilot.tools import TOOLS
-from h2go_core import Compaction, Context, Notices, Reasoning, Text
+from h2go_core import Compaction, Context, Media, Notices, Reasoning, Text
 from h2go_core.transcript import MAX_DEPTH
 from h2go_testkit import conversations as make
 
@@ -160,3 +160,10 @@ def test_older_and_other_tools_are_understood(name, input, kind, neutral):
 def test_a_copy_within_copilot_keeps_the_todo_list(recorded):
     entry, _ = Copilot().install(read(recorded / "tools" / "events.jsonl"))
     assert Copilot().store.load(entry, Notices()).todos() == [{"content": "Fix tests", "status": "pending"}]
+
+
+def test_an_image_that_was_cut_off_is_left_out(tmp_path):
+    turn = make.turn("See", "Seen")
+    turn.prompt += [Media("image/png", make.PNG.data[:41]), make.PNG]
+    assert [notice.kind for notice in Copilot().write(make.session(turn), tmp_path / "out")] == ["damaged"]
+    assert read(tmp_path / "out").turns[0].prompt == [Text("See"), make.PNG]

@@ -3,7 +3,6 @@
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from msgspec.json import Decoder
 
@@ -20,11 +19,11 @@ _NOT_COPIED = ("events.jsonl", "workspace.yaml", "session.db", "inuse.", "rewind
 """Written anew, or about the original alone. Copilot's own forks have no snapshots either."""
 
 
-def copy_turns(source: Path, turns: int, file: IO[bytes], session: Session, folder: Path) -> Writer:
-    """Write the events of the first `turns` turns for a session in `folder`. The writer goes on from there."""
+def copy_turns(source: Path, turns: int, writer: Writer, session: Session, folder: Path) -> None:
+    """Write the events of the first `turns` turns for a session in `folder`, so that the writer can go on."""
     reader = Reader(source, Notices())
     reader.read()
-    writer, last = Writer(file, folder.name), None
+    last = None
     if not reader.start.session_id:
         writer.start(session)
     with open(source, "rb", jsonl.BUFFER) as lines:
@@ -36,10 +35,9 @@ def copy_turns(source: Path, turns: int, file: IO[bytes], session: Session, fold
             if event.type in ("session.start", "session.compaction_complete"):
                 line = _rekeyed(jsonl.decode(_JSON, line), session, folder)
             last = line.removeprefix(jsonl.BOM).strip()
-            file.write(last + b"\n")
+            writer.file.write(last + b"\n")
     if last:
         writer.last_id = jsonl.decode(_JSON, last).get("id")
-    return writer
 
 
 def copy_side_files(source: Path, folder: Path, notices: Notices) -> None:

@@ -132,15 +132,15 @@ def _fill(draft: Path, folder: Path, session: Session, notices: Notices, base: B
         file.write(workspace.dump(session, folder.name))
     new_turns = session.turns[base.turns if base else 0 :]
     with files.publish(draft / paths.EVENTS) as file:
+        writer = Writer(file, folder.name, notices)
         if base:
             from h2go_copilot import fork
 
             source = Path(base.entry.path)
-            writer = fork.copy_turns(source, base.turns, file, session, folder)
+            fork.copy_turns(source, base.turns, writer, session, folder)
             if original := paths.session_folder(source):
                 fork.copy_side_files(original, draft, notices)
         else:
-            writer = Writer(file, folder.name)
             writer.start(session)
         writer.turns(new_turns)
     if any(call.kind == "todo" for turn in new_turns for call in turn.calls):

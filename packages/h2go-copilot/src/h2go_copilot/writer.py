@@ -1,17 +1,18 @@
 """From a prepared session to events. One missing or mistyped field makes Copilot refuse the whole file."""
 
 from binascii import a2b_base64
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
 from h2go_core import clock, files, ids, jsonl
-from h2go_core.model import Context, Json, Media, Reasoning, Reply, Session, Text, ToolCall, Turn
+from h2go_core.model import Context, Json, Media, PromptPart, Reasoning, Reply, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 
 
 def write(session: Session, path: Path, notices: Notices) -> None:
     with files.publish(path) as file:
-        writer = Writer(file, ids.uuid())
+        writer = Writer(file, ids.uuid(), notices)
         writer.start(session)
         writer.turns(session.turns)
 
@@ -22,8 +23,8 @@ def origin(session: Session) -> Json:
 
 
 class Writer:
-    def __init__(self, file: IO[bytes], session_id: str) -> None:
-        self._write, self._session_id = file.write, session_id
+    def __init__(self, file: IO[bytes], session_id: str, notices: Notices) -> None:
+        self.file, self._session_id, self._notices = file, session_id, notices
         self.last_id: str | None = None
         """Of the newest event in the file, which the next one names as its parent."""
         self._ids = ids.uuids()
@@ -56,11 +57,8 @@ class Writer:
     def _prompt(self, turn: Turn) -> None:
         self._time = clock.iso(turn.time)
         data: Json = {"content": turn.request}
-        if media := [part for part in turn.prompt if isinstance(part, Media)]:
-            data["attachments"] = [
-                {"type": "blob", **self._asset(item), **({"displayName": item.name} if item.name else {})}
-                for item in media
-            ]
+        if attachments := self._images("blob", turn.prompt):
+            data["attachments"] = attachments
         self._emit("user.message", data)
         for part in turn.prompt:
             if isinstance(part, Context):
@@ -103,7 +101,7 @@ class Writer:
             if result.excerpt is not None:
                 shown["detailedContent"] = result.output
         if result.media:
-            data["result"]["binaryResultsForLlm"] = [{"type": "image", **self._asset(item)} for item in result.media]
+            data["result"]["binaryResultsForLlm"] = self._images("image", result.media)
         self._emit("tool.execution_complete", data)
 
     def _subagent(self, call: ToolCall, child: Session) -> None:
@@ -116,16 +114,26 @@ class Writer:
         self._emit("subagent.completed", names)
         self._agent, self._time = parent, time
 
-    def _asset(self, media: Media) -> Json:
-        """Write an image once, and return the fields that refer to it."""
-        if media.data not in self._assets:
-            from hashlib import sha256
+    def _images(self, type: str, parts: Iterable[PromptPart]) -> list[Json]:
+        """Write each image once, and return references to them."""
+        references = []
+        for media in parts:
+            if isinstance(media, Media) and (asset := self._assets.get(media.data) or self._asset(media)):
+                references.append({"type": type, **asset, **({"displayName": media.name} if media.name else {})})
+        return references
 
+    def _asset(self, media: Media) -> Json | None:
+        from hashlib import sha256
+
+        try:
             content = a2b_base64(media.data)
-            reference = {"assetId": f"sha256:{sha256(content).hexdigest()}", "mimeType": media.mime}
-            self._assets[media.data] = {**reference, "byteLength": len(content)}
-            self._emit("session.binary_asset", {"type": "image", **self._assets[media.data], "data": media.data})
-        return self._assets[media.data]
+        except ValueError:
+            self._notices.add("damaged", "An image that is not a valid picture is left out")
+            return None
+        asset = {"assetId": f"sha256:{sha256(content).hexdigest()}", "mimeType": media.mime, "byteLength": len(content)}
+        self._assets[media.data] = asset
+        self._emit("session.binary_asset", {"type": "image", **asset, "data": media.data})
+        return asset
 
     def _emit(self, type: str, data: Json) -> None:
         id = next(self._ids)
@@ -135,8 +143,8 @@ class Writer:
             if type.startswith(("assistant.", "tool.")):  # The screen nests by this.
                 data["parentToolCallId"] = self._agent[1]
         self.last_id = id
-        self._write(jsonl.encode(event))
-        self._write(b"\n")
+        self.file.write(jsonl.encode(event))
+        self.file.write(b"\n")
 
 
 def _request(call: ToolCall) -> Json:
