@@ -60,13 +60,7 @@ class Hub:
 
     def folder(self, purpose: str) -> Path:
         """Where h2go keeps its own "data", "cache" or "state". It may not exist yet."""
-        from platformdirs import PlatformDirs
-
-        # platformdirs looks only at this process, so an environment with another home is served from that home.
-        if self.environment.home != Environment(os.environ).home:
-            return self.environment.home / ".h2go" / purpose
-        path: Path = getattr(PlatformDirs("h2go", appauthor=False), f"user_{purpose}_path")
-        return path
+        return self.environment.own_folder(purpose)
 
     @property
     def ledger(self) -> "Ledger":

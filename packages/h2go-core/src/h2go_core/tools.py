@@ -24,7 +24,10 @@ NEUTRAL: dict[Kind, tuple[str, dict[str, type]]] = {
     "todo": ("set_todos", {"todos": list}),  # each: content, status (pending, in_progress, completed, cancelled)
     "task": ("run_subagent", {"prompt": str}),  # description, agent, model, background
     "task_output": ("background_output", {"task_id": str}),
-    "question": ("ask_user", {"questions": list}),  # each: question, header, options (label, description), multiple
+    "question": (
+        "ask_questions",
+        {"questions": list},
+    ),  # each: question, header, options (label, description), multiple
     "skill": ("use_skill", {"name": str}),  # args
     "mcp": ("call_mcp_tool", {"server": str, "tool": str, "input": dict}),
 }

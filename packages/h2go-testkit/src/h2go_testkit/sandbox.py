@@ -50,7 +50,6 @@ class Sandbox:
         self.set(HOME=self.home, TMPDIR=root / "tmp", PATH=path, LANG="C.UTF-8", TERM="xterm-256color")
         if sys.platform == "win32":
             self.set(USERPROFILE=self.home, APPDATA=self.home / "Roaming", TEMP=root / "tmp", PYTHONUTF8="1")
-            self.set(WIN_PD_OVERRIDE_LOCAL_APPDATA=self.home / "Local")
         self.set(H2GO_PROBE="0")  # A default port may be somebody's real server.
         monkeypatch.chdir(self.project)
 

@@ -1,7 +1,7 @@
 """Telling turns apart by a hash of what every format keeps."""
 
+from binascii import crc32
 from collections.abc import Iterable
-from hashlib import blake2b
 
 from h2go_core import marks
 from h2go_core.model import Reply, Text, ToolCall, Turn
@@ -33,10 +33,12 @@ def _fingerprint(turn: Turn) -> bytes:
                 said.append(part.text)
             elif type(part) is ToolCall:
                 said.append("\0answered" if part.result and part.result.output != marks.NO_RESULT else "\0called")
-    return _hash(typed, PROMPT_BYTES) + _hash(said, SIZE - PROMPT_BYTES)
+    request, answer = _squeezed(typed), _squeezed(said)
+    # Only turns at the same place in one conversation are compared, and nothing rests on this against a forger.
+    return (crc32(request) << 64 | crc32(answer) << 32 | (len(request) + len(answer)) & 0xFFFFFFFF).to_bytes(SIZE)
 
 
-def _hash(texts: list[str], size: int) -> bytes:
-    # Formats join and trim texts differently, so white space does not count.
+def _squeezed(texts: list[str]) -> bytes:
+    """Formats join and trim texts differently, so white space does not count."""
     text = "".join([text for text in texts if not marks.is_note(text)])
-    return blake2b(text.encode(errors="replace").translate(None, b" \t\r\n"), digest_size=size).digest()
+    return text.encode(errors="replace").translate(None, b" \t\r\n")
