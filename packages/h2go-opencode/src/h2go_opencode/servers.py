@@ -103,7 +103,7 @@ class ServerV1(Server):
 
     def _decline(self, chat: Standing, delivery: Delivery) -> None:
         for kind, action in (("permission", "reply"), ("question", "reject")):
-            for request in self._own(self.endpoint.get(f"/{kind}", directory=chat.directory), chat):
+            for request in self._own(self.endpoint.get(f"/{kind}", directory=chat.directory) or (), chat):
                 with suppress(HttpError):  # Its user was quicker.
                     self.endpoint.post(
                         f"/{kind}/{request['id']}/{action}", {"reply": "reject"}, directory=chat.directory
@@ -125,16 +125,15 @@ class ServerV2(Server):
 
     def _ask(self, chat: Standing, message_id: str, delivery: Delivery) -> str:
         # "queue", since the default would steer a turn that began in this same instant.
-        self.endpoint.post(
-            f"/api/session/{chat.id}/prompt", {"id": message_id, "text": delivery.text, "delivery": "queue"}
-        )
+        prompt = {"id": message_id, "text": delivery.text, "delivery": "queue"}
+        admitted = self.endpoint.post(f"/api/session/{chat.id}/prompt", prompt)["data"]["time"]["created"]
         pause = 0.02
         while True:
             delivery.pause(seconds=pause)
             pause = min(pause * 1.3, 0.25)
             if chat.id in self.busy(chat.directory):
                 self._decline(chat, delivery)
-            elif turn := self._since(chat, message_id):
+            elif turn := self._since(chat, message_id, admitted):
                 break
         reply = ""
         for message in turn:
@@ -148,8 +147,8 @@ class ServerV2(Server):
                 break
         return reply
 
-    def _since(self, chat: Standing, message_id: str) -> list[Json]:
-        """What follows the message, oldest first."""
+    def _since(self, chat: Standing, message_id: str, admitted: float) -> list[Json]:
+        """What follows the message, oldest first; nothing while it is still queued."""
         later: list[Json] = []
         query = {"order": "desc"}
         while True:
@@ -158,7 +157,7 @@ class ServerV2(Server):
                 if message["id"] == message_id:
                     return later[::-1]
                 later.append(message)
-            if not (page["data"] and page["cursor"].get("next")):
+            if not page["data"] or later[-1]["time"]["created"] < admitted or not page["cursor"].get("next"):
                 return []
             query = {"cursor": page["cursor"]["next"]}
 

@@ -107,9 +107,12 @@ class SharedServer(ABC):
         found: list[psutil.Process] = []
         process = processes.find(health.pid) if health.pid else None
         with suppress(psutil.Error):
-            while process and len(found) < 2 and self.recognises(process.cmdline()):
+            if process and self.recognises(arguments := process.cmdline()):
                 found.append(process)
-                process = process.parent()
+                # A launcher passes its own arguments on. Any other parent may be a window that started the server.
+                above = parent.cmdline() if (parent := process.parent()) else []
+                if parent and self.recognises(above) and above[1 - len(arguments) :] == arguments[1:]:
+                    found.append(parent)
         if not found:
             raise RefusedError(
                 f"Not restarted: what holds the address is not known to be {Path(command[0]).name}'s server, so it "
