@@ -71,7 +71,7 @@ def test_long_sessions_and_a_fork_go_on(workbench, sandbox, fixtures):
     harness, ids = workbench.harness, count()
 
     def build(number):
-        return make.call("shell", {"command": "make"}, f"build-{number}-log\n" + LINE * 1000, id=f"c{next(ids)}")
+        return make.call("shell", {"command": "make"}, f"build-{number}-log\n" + LINE * 990, id=f"c{next(ids)}")
 
     turns = [make.turn(f"Request {n}.", build(n), f"Built {n}.", minute=n) for n in range(420)]
     long, _ = harness.install(make.session(*turns, directory=sandbox.project, title="Long"))
@@ -95,10 +95,12 @@ def test_long_sessions_and_a_fork_go_on(workbench, sandbox, fixtures):
     for title, first, last in (("Giant", "Build it all.", 39), ("Long", "Request 0.", 419)):
         workbench.leave_chat()
         workbench.pick(title)
-        sent = workbench.ask(f"after {title}").text
-        assert first in sent
-        assert f"build-{last}-log" in sent
-        assert "build-5-log" not in sent
+        request = workbench.ask(f"after {title}")
+        outputs = [str(message["content"]) for message in request.history if message["role"] == "tool"]
+        assert first in request.text
+        assert outputs[-1].startswith(f"build-{last}-log")
+        assert outputs[-2].count(LINE.strip()) == 990
+        assert len(outputs) < 10
     workbench.leave_chat()
     until(lambda: harness.store.load(long, Notices()).turns[-1].answer == "AFTER LONG", "the chat to be saved")
 
