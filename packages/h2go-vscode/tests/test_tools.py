@@ -1,6 +1,5 @@
 import pytest
 
-from h2go_core import Notices
 from h2go_testkit import conversations as make
 from h2go_vscode.tools import TOOLS
 
@@ -26,7 +25,7 @@ from h2go_vscode.tools import TOOLS
     ],
 )
 def test_a_call_is_spelled_as_copilot_would_and_understood_again(kind, neutral, name, native):
-    (call,) = TOOLS.translate(make.call(kind, neutral), Notices())
+    (call,) = TOOLS.translate(make.call(kind, neutral))
     assert (call.name, call.input, call.kind, call.arguments) == (name, native, kind, neutral)
 
 
