@@ -4,7 +4,7 @@ import pytest
 
 from h2go_claude import Claude
 from h2go_claude.tools import TOOLS
-from h2go_core import Notices, patches
+from h2go_core import patches
 from h2go_testkit import conversations as make
 
 
@@ -34,7 +34,7 @@ def test_a_multi_edit_is_a_patch_of_its_edits():
 @pytest.mark.parametrize("described", [{}, {"description": "List [all]"}])
 def test_a_command_s_folder_travels_in_its_description(described):
     arguments = {"command": "ls", "directory": "/srv/a b", **described}
-    (call,) = TOOLS.translate(make.call("shell", arguments), Notices())
+    (call,) = TOOLS.translate(make.call("shell", arguments))
     assert call.input.keys() == {"command", "description"}
     assert call.input["command"] == "ls"
     assert call.arguments == arguments

@@ -1,20 +1,20 @@
 from hypothesis import given
 
-from h2go_core import Notices, patches
+from h2go_core import patches
 from h2go_core.tools import Tool, Vocabulary
 from h2go_testkit import conversations as make
 
 EDITOR = Vocabulary(
     Tool("edit", "Edit", {"path": "file"}),
     Tool("write", "Write"),
-    Tool("shell", "Bash", only=("command",)),
+    Tool("shell", "Bash"),
     Tool("shell", "OldBash", {"command": "cmd"}),
 )
 PATCHER = Vocabulary(Tool("patch", "patch"))
 
 
-def spelled(vocabulary, call, notices=None):
-    return [(c.name, c.input) for c in vocabulary.translate(call, Notices() if notices is None else notices)]
+def spelled(vocabulary, call):
+    return [(c.name, c.input) for c in vocabulary.translate(call)]
 
 
 def test_an_older_name_is_read_and_the_current_one_written():
@@ -32,10 +32,9 @@ def test_a_kind_survives_a_harness_that_lacks_it():
     assert spelled(EDITOR, PATCHER.call("1", name, input)) == [("Bash", {"command": "ls"})]
 
 
-def test_an_argument_that_cannot_be_held_is_reported():
-    notices = Notices()
-    assert spelled(EDITOR, make.call("shell", {"command": "ls", "tty": True}), notices) == [("Bash", {"command": "ls"})]
-    assert [(notice.is_loss, "'tty'" in notice.message) for notice in notices] == [(True, True)]
+def test_an_argument_that_no_row_names_is_kept():
+    arguments = {"command": "ls", "tty": True}
+    assert spelled(EDITOR, make.call("shell", arguments)) == [("Bash", arguments)]
 
 
 def test_a_patch_becomes_its_edits_unless_it_deletes():

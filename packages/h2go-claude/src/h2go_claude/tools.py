@@ -7,7 +7,6 @@ from h2go_claude import tasks
 from h2go_core import patches
 from h2go_core.harness import IMAGES, Dialect
 from h2go_core.model import Json, ToolCall
-from h2go_core.notices import Notices
 from h2go_core.tools import Tool, Vocabulary
 from h2go_core.transcript import headline
 
@@ -83,8 +82,8 @@ class ClaudeVocabulary(Vocabulary):
             call.kind, call.arguments = "patch", {"patch": patch}
         return call
 
-    def translate(self, call: ToolCall, notices: Notices, *, native: bool = False) -> list[ToolCall]:
-        calls = Vocabulary.translate(self, call, notices, native=native)
+    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
+        calls = Vocabulary.translate(self, call, native=native)
         if native and call.name in tasks.NAMES:  # The list cannot be told from this one call.
             calls[0].kind, calls[0].arguments = call.kind, call.arguments
         return calls

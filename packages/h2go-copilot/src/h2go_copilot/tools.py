@@ -5,7 +5,6 @@ from collections.abc import Callable
 from h2go_copilot import todos
 from h2go_core.harness import Dialect
 from h2go_core.model import Json, ToolCall
-from h2go_core.notices import Notices
 from h2go_core.tools import Tool, Vocabulary, is_complete
 
 Reshape = Callable[[Json], Json]
@@ -62,9 +61,10 @@ def _from_question(given: Json) -> Json:
 
 def _to_question(given: Json) -> Json:
     (asked,) = given["questions"]
-    options = asked.get("options") or ()
-    choices = [": ".join(filter(None, (option["label"], option.get("description")))) for option in options]
-    return {"question": asked["question"], "choices": choices}
+    native = {"question": asked["question"], "choices": [option["label"] for option in asked["options"]]}
+    if _from_question(native) != given:
+        raise ValueError("ask_user has no headers or descriptions, so this keeps its neutral form")
+    return native
 
 
 def _from_checklist(given: Json) -> Json:
@@ -83,8 +83,8 @@ class _Tools(Vocabulary):
         """Either part may hold hyphens too, so a name is never split: the request names both parts."""
         return f"{server}-{tool}"
 
-    def translate(self, call: ToolCall, notices: Notices, *, native: bool = False) -> list[ToolCall]:
-        calls = super().translate(call, notices, native=native)
+    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
+        calls = super().translate(call, native=native)
         # Keep what a name and its input cannot tell: the MCP server, and the list that a query left.
         if (native or call.kind == "mcp") and is_complete(call.kind, call.arguments):
             calls[0].kind, calls[0].arguments = call.kind, call.arguments

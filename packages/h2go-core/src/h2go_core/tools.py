@@ -1,14 +1,13 @@
 """One table of tools a harness, used in both directions."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
 from h2go_core import patches
 from h2go_core.model import Json, Kind, Result, ToolCall
-from h2go_core.notices import Notices
 
 NEUTRAL: dict[Kind, tuple[str, dict[str, type]]] = {
     # kind: (its name in a harness that lacks it, required arguments)    optional arguments
@@ -43,8 +42,6 @@ class Tool(Struct, frozen=True):
     to_neutral: Callable[[Json], Json] | None = None
     to_native: Callable[[Json], Json] | None = None
     """For what renaming cannot say. Both work on neutral names, and may raise on arguments of the wrong shape."""
-    only: tuple[str, ...] | None = None
-    """All native arguments, where the harness cannot show a call that has others."""
 
 
 class Vocabulary:
@@ -68,10 +65,10 @@ class Vocabulary:
 
     def call(self, id: str, name: str, input: Any) -> ToolCall:
         """Understand a native call. Its kind is "other" unless it has the arguments that the kind requires."""
-        if not isinstance(input, dict):
+        if type(input) is not dict:
             input = {} if input is None else {"input": input}
         for tool, renames in self._by_name.get(name, ()):
-            arguments = {renames.get(key, key): value for key, value in input.items()}
+            arguments = _renamed(input, renames)
             if tool.to_neutral:
                 arguments = _attempt(tool.to_neutral, arguments) or {}
             if is_complete(tool.kind, arguments):
@@ -80,52 +77,60 @@ class Vocabulary:
             return ToolCall(id, name, input, "mcp", {"server": mcp[0], "tool": mcp[1], "input": input})
         return ToolCall(id, name, input)
 
-    def translate(self, call: ToolCall, notices: Notices, *, native: bool = False) -> list[ToolCall]:
+    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
         """The call as this harness would have made it; `native` if it did. A patch may become several edits."""
-        if native or not is_complete(call.kind, call.arguments):
-            spellings = [(call.name, call.input)]
+        id, kind, given = call.id, call.kind, call.arguments
+        if native or not is_complete(kind, given):
+            calls = [self.call(id, api_word(call.name) or "tool", call.input)]
+        elif kind == "mcp":
+            calls = [self.call(id, api_word(self.mcp_name(given["server"], given["tool"])), given["input"])]
+        elif kind in self._kinds:
+            calls = [self._spell(id, kind, given)]
         else:
-            spellings = [self._spell(kind, arguments, notices) for kind, arguments in self._equivalents(call, notices)]
-        calls = [self.call(call.id, _api_name(name), input) for name, input in spellings]
-        for earlier in calls[:-1]:
-            earlier.result = call.result and Result(patches.CONTINUED, call.result.is_error)
-        calls[-1].result, calls[-1].child = call.result, call.child
+            calls = [self._spell(id, kind, arguments) for kind, arguments in self._equivalents(kind, given)]
+            for earlier in calls[:-1]:
+                earlier.result = call.result and Result(patches.CONTINUED, call.result.is_error)
+        last = calls[-1]
+        last.result, last.child = call.result, call.child
         return calls
 
-    def _equivalents(self, call: ToolCall, notices: Notices) -> Iterable[tuple[Kind, Json]]:
-        kind, given = call.kind, call.arguments
-        if kind not in self._kinds:
-            if kind == "patch" and "edit" in self._kinds and (edits := patches.to_edits(given["patch"])):
-                return edits
-            # A patch cannot say "replace every occurrence".
-            if kind == "edit" and "patch" in self._kinds and not given.get("replace_all"):
-                return [("patch", {"patch": patches.from_edit(given["path"], given["old"], given["new"])})]
-            if kind == "write" and "patch" in self._kinds:
-                return [("patch", {"patch": patches.from_write(given["path"], given["content"])})]
+    def _equivalents(self, kind: Kind, given: Json) -> list[tuple[Kind, Json]]:
+        """For a kind that this harness lacks."""
+        if kind == "patch" and "edit" in self._kinds and (edits := patches.to_edits(given["patch"])):
+            return edits
+        # A patch cannot say "replace every occurrence".
+        if kind == "edit" and "patch" in self._kinds and not given.get("replace_all"):
+            return [("patch", {"patch": patches.from_edit(given["path"], given["old"], given["new"])})]
+        if kind == "write" and "patch" in self._kinds:
+            return [("patch", {"patch": patches.from_write(given["path"], given["content"])})]
         return [(kind, given)]
 
-    def _spell(self, kind: Kind, arguments: Json, notices: Notices) -> tuple[str, Json]:
-        if kind == "mcp":
-            return self.mcp_name(arguments["server"], arguments["tool"]), arguments["input"]
+    def _spell(self, id: str, kind: Kind, arguments: Json) -> ToolCall:
+        """It is read back at once, so that it is just what this harness's reader will make of it."""
         tool = self._by_kind[kind]
         shaped = _attempt(tool.to_native, arguments) if tool.to_native else arguments
         if shaped is None:
-            return NEUTRAL[kind][0], arguments
-        input = {tool.renames.get(key, key): value for key, value in shaped.items()}
-        if tool.only is not None:
-            for key in [key for key in input if key not in tool.only]:
-                notices.add("unsupported", f"{tool.name} has no argument {key!r}, so it is left out")
-                del input[key]
-        return tool.name, input
+            return self.call(id, NEUTRAL[kind][0], arguments)
+        return self.call(id, tool.name, _renamed(shaped, tool.renames))
+
+
+_REQUIRED = {kind: tuple(required.items()) for kind, (_, required) in NEUTRAL.items()}
 
 
 def is_complete(kind: Kind, arguments: Json) -> bool:
-    if kind == "other":
-        return False
-    for key, expected in NEUTRAL[kind][1].items():  # noqa: SIM110 (runs for every call; all() is twice as slow)
+    for key, expected in _REQUIRED.get(kind, ()):
         if type(arguments.get(key)) is not expected:
             return False
-    return True
+    return kind != "other"
+
+
+def _renamed(arguments: Json, renames: dict[str, str]) -> Json:
+    if renames.keys().isdisjoint(arguments):
+        return arguments.copy()
+    renamed = {}
+    for key in arguments:
+        renamed[renames.get(key, key)] = arguments[key]
+    return renamed
 
 
 def _attempt(reshape: Callable[[Json], Json], arguments: Json) -> Json | None:
@@ -136,8 +141,8 @@ def _attempt(reshape: Callable[[Json], Json], arguments: Json) -> Json | None:
         return None
 
 
-def _api_name(name: str) -> str:
-    """Within what every model API takes."""
-    if name.isascii() and name.isidentifier():
-        return name[:64]
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "tool"
+def api_word(text: str) -> str:
+    """A name or id within what every model API takes."""
+    if text.isascii() and text.isidentifier():
+        return text[:64]
+    return re.sub(r"[^A-Za-z0-9_-]", "_", text[:64])

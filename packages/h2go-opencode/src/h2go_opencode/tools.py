@@ -4,7 +4,6 @@ import re
 
 from h2go_core.harness import IMAGES, Dialect
 from h2go_core.model import ToolCall
-from h2go_core.notices import Notices
 from h2go_core.tools import Tool, Vocabulary
 
 _EDIT = {"old": "oldString", "new": "newString", "replace_all": "replaceAll"}
@@ -46,9 +45,9 @@ class OpenCodeVocabulary(Vocabulary):
     def mcp_name(self, server: str, tool: str) -> str:
         return f"{plain(server)}_{plain(tool)}"
 
-    def translate(self, call: ToolCall, notices: Notices, *, native: bool = False) -> list[ToolCall]:
+    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
         # OpenCode's own calls are spelled anew too, since they may be the other version's.
-        calls = super().translate(call, notices)
+        calls = super().translate(call)
         if call.kind == "mcp" and calls[0].input is call.arguments.get("input"):
             calls[0].kind, calls[0].arguments = "mcp", call.arguments  # The name alone does not tell.
         return calls

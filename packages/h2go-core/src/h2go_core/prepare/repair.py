@@ -1,6 +1,5 @@
 """Bringing history within the rules of the model APIs. One bad block there fails every later turn."""
 
-import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -21,12 +20,12 @@ from h2go_core.model import (
 )
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
+from h2go_core.tools import api_word
 from h2go_core.transcript import headline
 
 if TYPE_CHECKING:
     from h2go_core.harness import Harness
 
-_NOT_ID = re.compile(r"[^A-Za-z0-9_-]")
 _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -54,8 +53,10 @@ class Repair:
         return replace(session, turns=turns, title=title or "Untitled", created=created, updated=self.time)
 
     def _advance(self, time: datetime | None) -> datetime:
-        if time:
-            self.time = min(max(self.time, time.astimezone(UTC)), self.latest)
+        if time and time.tzinfo is not UTC:
+            time = time.astimezone(UTC)
+        if time and time > self.time:
+            self.time = time if time < self.latest else self.latest
         return self.time
 
     def _turn(self, turn: Turn) -> Turn:
@@ -113,7 +114,7 @@ class Repair:
         return replies
 
     def _calls(self, original: ToolCall) -> list[ToolCall]:
-        calls = self.dialect.tools.translate(original, self.notices, native=self.is_native)
+        calls = self.dialect.tools.translate(original, native=self.is_native)
         for call in calls:
             call.id, call.result = self._unique(call.id), self._result(call.result)
             if call.child:
@@ -123,7 +124,7 @@ class Repair:
         return calls
 
     def _unique(self, id: str) -> str:
-        stem = unique = _NOT_ID.sub("_", id[:64]) or "call"
+        stem = unique = api_word(id) or "call"
         number = len(self.ids)
         while unique in self.ids:
             unique, number = f"{stem[:50]}_{number}", number + 1
