@@ -156,11 +156,12 @@ def test_json_moves_a_session_to_another_machine(h2go, hub, sandbox):
     assert copy["directory"] == str(sandbox.project)
 
 
-def test_a_wrong_id_names_the_candidates(h2go, add):
-    ids = [add(harness="codex").id, add(harness="codex").id]
-    for reference in ("nonsense", os.path.commonprefix(ids) or "nonsense"):
-        told = h2go("convert", reference, "--to", "claude", code=1).stderr
-        assert [id for id in ids if id in told] == ids
+def test_a_wrong_id_names_the_candidates(h2go, add, stores):
+    ids = [add(harness="opencode").id, add(harness="opencode").id]
+    assert all(id in h2go("convert", "nonsense", "--to", "claude", code=1).stderr for id in ids)
+    told = h2go("convert", "ses_", "--to", "claude", code=1).stderr
+    assert "matches 2 sessions" in told
+    assert all(id in told for id in ids)
 
 
 @pytest.mark.parametrize(

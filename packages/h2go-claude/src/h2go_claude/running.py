@@ -1,14 +1,12 @@
 """Which sessions are open. Each running Claude Code describes itself in `<root>/sessions/<pid>.json`."""
 
-import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import DecodeError, Struct, field
 from msgspec.json import Decoder
 
-from h2go_core import files, jsonl
+from h2go_core import files, holders, jsonl
 
 
 class Process(Struct, rename="camel", gc=False):
@@ -32,26 +30,4 @@ def processes(root: Path, session_id: str | None = None) -> list[Process]:
         with suppress(OSError, DecodeError):
             if entry.name.endswith(".json") and entry.is_file():
                 found.append(jsonl.decode(decoder, Path(entry.path).read_bytes()))
-    return [process for process in found if session_id in (None, process.session_id) and _is_alive(process)]
-
-
-def _is_alive(process: Process) -> bool:
-    if not 0 < process.pid < 2**31:
-        return False
-    if sys.platform == "win32":  # There, `os.kill` ends the process whatever the signal.
-        import ctypes
-
-        kernel = ctypes.WinDLL("kernel32")
-        handle = kernel.OpenProcess(0x100000, False, process.pid)  # SYNCHRONIZE
-        is_running = bool(handle) and kernel.WaitForSingleObject(handle, 0) != 0
-        kernel.CloseHandle(handle)
-        return is_running
-    with suppress(OSError):  # Linux tells a zombie, and a new process with an old pid, by its start in clock ticks.
-        state, *fields = Path(f"/proc/{process.pid}/stat").read_bytes().rpartition(b")")[2].split()
-        started = str(process.proc_start)
-        return state != b"Z" and (not started.isdecimal() or started.encode() == fields[18])
-    try:
-        os.kill(process.pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+    return [p for p in found if session_id in (None, p.session_id) and holders.is_alive(p.pid, str(p.proc_start))]

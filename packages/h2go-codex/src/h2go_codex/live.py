@@ -13,9 +13,9 @@ from msgspec.json import Decoder
 
 from h2go_codex import paths
 from h2go_codex.app_server import AppServer
-from h2go_codex.removal import is_locked
 from h2go_core import jsonl
 from h2go_core.harness import Harness
+from h2go_core.holders import is_locked
 from h2go_core.live import Call, Delivery, Messenger, SendError, processes
 from h2go_core.live.servers import ServerError
 from h2go_core.notices import Notices
@@ -98,7 +98,7 @@ class CodexMessenger(Messenger):
     def _wait_for_writer(self, chat: Summary, delivery: Delivery, loaded: Callable[[], Container[str]]) -> None:
         """Codex allows a thread one writer, which may be the server that has it `loaded`."""
         deadline = time.monotonic() + HELD
-        while is_locked(self._home, chat.id) and chat.id not in loaded():
+        while is_locked(paths.writer_lock(self._home, chat.id)) and chat.id not in loaded():
             if time.monotonic() > deadline:
                 raise SendError("The chat is busy: another Codex process has it open. Close it there and send again.")
             delivery.pause("the chat, which is busy in another Codex process", 0.2)

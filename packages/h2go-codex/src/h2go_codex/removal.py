@@ -1,6 +1,5 @@
 """What goes with a thread when it is deleted, and what forbids that."""
 
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from h2go_codex import lines, paths, rollouts
 from h2go_codex.records import Meta
 from h2go_codex.rollouts import Rollout
 from h2go_core.errors import H2goError, RefusedError
+from h2go_core.holders import is_locked
 
 
 def family(home: Path, thread: str, headers: dict[str, Meta]) -> list[Rollout]:
@@ -26,7 +26,7 @@ def family(home: Path, thread: str, headers: dict[str, Meta]) -> list[Rollout]:
     threads = [thread]
     for member in threads:
         threads += children.pop(member, ())
-        if is_locked(home, member):
+        if is_locked(paths.writer_lock(home, member)):
             raise RefusedError(
                 f"Session {thread} is open in Codex. Close it, wait a minute for Codex to let go, and retry."
             )
@@ -40,21 +40,3 @@ def family(home: Path, thread: str, headers: dict[str, Meta]) -> list[Rollout]:
                 f"Codex session {rollout.thread} was forked from {thread} and needs it. Delete that first."
             )
     return own
-
-
-def is_locked(home: Path, thread: str) -> bool:
-    """Whether a process has the thread loaded."""
-    try:
-        with open(paths.writer_lock(home, thread), "rb") as file:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-                msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError | PermissionError)
-    return False

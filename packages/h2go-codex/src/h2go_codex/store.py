@@ -39,9 +39,12 @@ class CodexStore(Store):
                 yield Entry.of_file(rollout.thread, rollout.path)
 
     def describe(self, entry: Entry) -> Summary | None:
-        from h2go_codex.summary import describe
+        from h2go_codex.glance import describe
 
         return describe(entry, self._names.get(entry.id))
+
+    def label(self, entry: Entry) -> str:
+        return self._names.get(entry.id)
 
     def load(self, entry: Entry, notices: Notices) -> Session:
         from h2go_codex.reader import Reader

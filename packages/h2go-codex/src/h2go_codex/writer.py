@@ -219,8 +219,7 @@ class Writer:
 
     def _set_time(self, time: datetime | None) -> None:
         if time and time != self._time:
-            # As `clock.iso`, at a fifth of the cost. The time is in UTC, and a whole second has no fraction.
-            self._time, self._stamp = time, b"%.23bZ" % (encode(time)[1:-2] + b".000")
+            self._time, self._stamp = time, clock.iso(time).encode()
 
 
 def _data_url(media: Media) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from h2go_copilot import locks, paths
+from h2go_copilot import paths, running
 from h2go_core import jsonl
 from h2go_core.live import Delivery, Messenger, SendError, processes, records
 from h2go_core.store import Summary
@@ -51,7 +51,7 @@ class CopilotMessenger(Messenger):
         return super().variables() | ({"COPILOT_HOME": str(location.absolute())} if location else {})
 
     def _holder(self, chat: Summary) -> int | None:
-        return locks.holder(paths.home(self.harness.environment, self.harness.location), chat.id)
+        return running.holder(paths.home(self.harness.environment, self.harness.location), chat.id)
 
     def _wait_until_closed(self, chat: Summary, delivery: Delivery) -> None:
         """Copilot would run the turn all the same, but the open window would neither show it nor tell its model."""

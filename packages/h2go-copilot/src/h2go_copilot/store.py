@@ -34,15 +34,15 @@ class CopilotStore(Store):
                     continue
 
     def describe(self, entry: Entry) -> Summary | None:
-        from h2go_copilot import peek
+        from h2go_copilot import glance
 
-        updated = peek.newest_message(entry)
+        updated = glance.newest_message(entry)
         if updated is None:
             return None
         fields = workspace.load(entry.path.removesuffix(os.sep + paths.EVENTS))
         title, directory = workspace.title(fields), workspace.get(fields, "cwd")
         if not (title and directory):
-            opening = peek.opening(entry)
+            opening = glance.opening(entry)
             title, directory = title or opening[0], directory or opening[1]
         return Summary("copilot", entry, title, directory, updated)
 
@@ -67,9 +67,9 @@ class CopilotStore(Store):
         return Entry.of_file(folder.name, folder / paths.EVENTS)
 
     def check_removable(self, entry: Entry) -> None:
-        from h2go_copilot import locks
+        from h2go_copilot import running
 
-        if pid := locks.holder(self.home, entry.id):
+        if pid := running.holder(self.home, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Copilot (process {pid}). Close it first.")
 
     def remove(self, entry: Entry) -> None:

@@ -16,7 +16,7 @@ from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.model import Compaction, Context, PromptPart, Reasoning, Session, Text, ToolCall
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH, Transcript
-from h2go_opencode.contents import Contents, failure_text
+from h2go_opencode.content import Contents, failure_text
 from h2go_opencode.records import Failure, Info, Message, Part, Record, Revert, ShellOutput, Source
 
 T = TypeVar("T")

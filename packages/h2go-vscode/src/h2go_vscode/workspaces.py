@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
-from h2go_core import files, jsonl
+from h2go_core import files, holders, jsonl
 from h2go_vscode import paths
 
 
@@ -66,13 +66,8 @@ class Window(Struct, frozen=True):
         except (OSError, ValueError):
             return True
         # An id from inside Flatpak, or from Windows as WSL sees it, says nothing here.
-        if os.name == "nt" or not {".var", "AppData"}.isdisjoint(self.chats.parts) or not 0 < pid < 2**31:
-            return True
-        try:
-            os.kill(pid, 0)
-        except OSError as error:
-            return isinstance(error, PermissionError)
-        return True
+        is_foreign = ".var" in self.chats.parts or ("AppData" in self.chats.parts and os.name != "nt")
+        return is_foreign or not 0 < pid < 2**31 or holders.is_alive(pid)
 
 
 def directory_of(chats: Path) -> str:

@@ -1,11 +1,10 @@
 """Whether a program has a session open. Copilot lets a second one write to it all the same."""
 
-import os
 import sys
 from pathlib import Path
 
 from h2go_copilot import paths
-from h2go_core import files
+from h2go_core import files, holders
 
 _MOST_READ = 16 << 20
 
@@ -21,21 +20,8 @@ def holder(home: Path, id: str) -> int | None:
 
 def _is_held(folder: Path, pid: int) -> bool:
     """A marker outlives a crash. The lock on the file beside it does not, and no reused pid can fake it."""
-    if sys.platform == "win32":
-        return True  # Copilot clears a stale marker when it next opens the session.
-    import fcntl
-
-    try:
-        hold = os.open(folder / f"inuse.{pid}.hold", os.O_RDONLY | os.O_NONBLOCK)
-    except OSError:  # Older versions leave only the marker.
-        return _is_alive(pid)
-    try:
-        fcntl.flock(hold, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    finally:
-        os.close(hold)
-    return False
+    hold = folder / f"inuse.{pid}.hold"  # Older versions leave only the marker.
+    return holders.is_locked(hold) if sys.platform != "win32" and hold.exists() else holders.is_alive(pid)
 
 
 def _idle_window(home: Path, id: str) -> int | None:
@@ -44,10 +30,10 @@ def _idle_window(home: Path, id: str) -> int | None:
     Until then the session is on a list of open ones. That list outlives a closed terminal, so the log of a process
     that still runs must name the session too.
     """
-    if sys.platform != "win32" and _mentions(home / paths.OPEN_SESSIONS, f'"{id}"'):
+    if _mentions(home / paths.OPEN_SESSIONS, f'"{id}"'):
         for log in files.entries(home / paths.LOGS):
             pid = _pid(log.name.rpartition("-")[2], "", ".log")
-            if pid and _is_alive(pid) and _mentions(Path(log.path), f"Workspace initialized: {id}"):
+            if pid and holders.is_alive(pid) and _mentions(Path(log.path), f"Workspace initialized: {id}"):
                 return pid
     return None
 
@@ -63,12 +49,3 @@ def _mentions(path: Path, text: str) -> bool:
             return text.encode() in file.read(_MOST_READ)
     except OSError:
         return False
-
-
-def _is_alive(pid: int) -> bool:
-    """Not for Windows, where signal 0 is Ctrl+C."""
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
