@@ -59,7 +59,7 @@ class Scene:
         self.command = ["convert", str(sandbox.root / "source.json"), "--to", name, "--json"]
 
     def run(self, prelude="", *arguments, **options):
-        program = f"{prelude}\nfrom h2go_cli.main import main; main()"
+        program = f"{prelude}\nfrom h2go_cli.launch import main; main()"
         return self.sandbox.run(sys.executable, "-B", "-c", program, *arguments, *self.command, check=False, **options)
 
     def copies(self):

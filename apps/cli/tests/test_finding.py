@@ -82,7 +82,7 @@ def test_an_empty_list_says_where_it_looked(sandbox):
 
 
 def test_list_imports_nothing_that_draws(three, sandbox):
-    imports = sandbox.run(sys.executable, "-X", "importtime", "-c", "from h2go_cli.main import main; main()", "list")
+    imports = sandbox.run(sys.executable, "-X", "importtime", "-c", "from h2go_cli.launch import main; main()", "list")
     assert "h2go_cli.layout" in imports.stderr
     assert not any(name in imports.stderr for name in (" rich", "prompt_toolkit", "pygments", "markdown_it"))
 

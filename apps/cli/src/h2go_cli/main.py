@@ -1,10 +1,6 @@
-"""The entry points. They import only click, so that `h2go --help` is instant."""
+"""The group of commands. It imports only click, so that `h2go --help` is instant."""
 
-import gc
-import os
-import sys
 from importlib import import_module
-from typing import Any
 
 import click
 
@@ -59,27 +55,3 @@ def h2go() -> None:
 
     When one agent hits its limit, `h2go to codex` opens another on the same conversation.
     """
-
-
-def main() -> None:
-    _run(h2go)
-
-
-def standalone() -> None:
-    """`claude2opencode` and its like: the command's own name says which pair."""
-    name = os.path.basename(sys.argv[0]).removesuffix(".exe")
-    _run(h2go, args=[name, *sys.argv[1:]], prog_name="h2go")
-
-
-def _run(command: click.Command, **options: Any) -> None:
-    gc.disable()  # Runs are short and make no cycles to speak of, while a session is millions of objects to scan.
-    try:
-        command.main(**options)
-    except Exception as error:
-        from h2go_cli.output import fail
-        from h2go_core.errors import H2goError
-
-        if not isinstance(error, H2goError | OSError):
-            raise
-        fail(error)
-        sys.exit(1)

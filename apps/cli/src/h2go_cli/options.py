@@ -62,6 +62,12 @@ def choose(
     hub: Hub, reference: str | None, harness: str | None = None, pick: bool = False, exclude: str | None = None
 ) -> "Source":
     """The session that a SESSION argument means. One that is not named is never of the harness `exclude`."""
+    source = _chosen(hub, reference, harness, pick, exclude)
+    click.get_current_context().meta["source"] = source  # Held to the end of the process, which frees it at once.
+    return source
+
+
+def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool, exclude: str | None) -> "Source":
     from h2go_core.source import Source
 
     if reference and pick:

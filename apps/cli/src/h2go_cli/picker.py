@@ -1,6 +1,5 @@
 """Choosing a session by typing a few letters of it, with a look at its last exchange."""
 
-import gc
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -32,7 +31,6 @@ def pick(hub: Hub, summaries: Sequence[Summary]) -> Summary:
     """Raises click.Abort if the user cancels. It draws on standard error, so standard output may be a pipe."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise click.UsageError("--pick needs a terminal. Name a session instead; `h2go list` shows their ids.")
-    gc.enable()  # Each preview reads a whole session.
     chosen = _Picker(hub, summaries).run()
     if chosen is None:
         raise click.Abort

@@ -1,6 +1,7 @@
 """One transcript file: its trees, and what it says of the session as a whole."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec import DecodeError
@@ -20,6 +21,7 @@ HELD = 256 << 20
 class Log:
     def __init__(self, path: Path, notices: Notices) -> None:
         self.path, self.notices = path, notices
+        self._mended = partial(_mended, path, notices)  # A bound method would make a cycle that holds every row.
         self.main = Tree(self._mended)
         self.sidechains: list[Tree] = []
         """In older versions, subagents wrote into their parent's file."""
@@ -94,8 +96,9 @@ class Log:
             self._sidechain_of[row.uuid] = tree
         return tree
 
-    def _mended(self, number: int, fault: str) -> None:
-        self.notices.add("repaired", f"{self.path}{f':{number}' if len(self.notices) < 100 else ''}: {fault}")
+
+def _mended(path: Path, notices: Notices, number: int, fault: str) -> None:
+    notices.add("repaired", f"{path}{f':{number}' if len(notices) < 100 else ''}: {fault}")
 
 
 def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:

@@ -16,7 +16,7 @@ from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.lineage.ledger import Book, Record
 from h2go_core.lineage.member import Member
 from h2go_core.lineage.plan import Action, Plan, plan
-from h2go_core.model import Media, Reasoning, Session
+from h2go_core.model import Media, Reasoning, Reply, Session, ToolCall
 from h2go_core.notices import Notice, Notices
 from h2go_core.source import Source
 from h2go_core.store import Base, Entry, Summary
@@ -38,13 +38,17 @@ class Moved(Struct):
 
     @classmethod
     def of(cls, session: Session, native_turns: int = 0) -> "Moved":
-        calls = list(session.calls())
-        replies = (reply for turn in session.turns for reply in turn.replies)
-        media = [part for turn in session.turns for part in turn.prompt if type(part) is Media]
-        media += [part for call in calls if call.result for part in call.result.media]
-        reasoning = sum(type(part) is Reasoning for reply in replies for part in reply.parts)
-        children = sum(call.child is not None for call in calls)
-        return cls(len(session.turns), native_turns, len(calls), reasoning, len(media), children)
+        moved = cls(len(session.turns), native_turns)
+        for turn in session.turns:
+            moved.images += [type(part) for part in turn.prompt].count(Media)
+            for part in [part for step in turn.steps if type(step) is Reply for part in step.parts]:
+                if type(part) is ToolCall:
+                    moved.tool_calls += 1
+                    moved.images += len(part.result.media) if part.result else 0
+                    moved.subagents += part.child is not None
+                elif type(part) is Reasoning:
+                    moved.reasoning += 1
+        return moved
 
 
 class Conversion(Struct):

@@ -22,6 +22,7 @@ BOM = b"\xef\xbb\xbf"
 
 # An escaped backslash and a whole pair are matched first, so that only a lone half is left for the group.
 _SURROGATES = rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})"
+_FAULTS = (DecodeError, UnicodeError, RecursionError)
 
 encode = Encoder().encode
 encode_lines = Encoder().encode_lines
@@ -30,14 +31,20 @@ encode_lines = Encoder().encode_lines
 def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
     """Decode one value, bearing with a BOM and with half a character. Raises msgspec's DecodeError."""
     try:
-        try:
-            return decoder.decode(data)
-        except ValidationError:
-            raise
-        except (DecodeError, UnicodeError):
-            text = data if isinstance(data, str) else bytes(data).decode("utf-8-sig", "replace")
-            whole = text.encode(errors="replace")
-            return decoder.decode(re.sub(_SURROGATES, lambda match: rb"\ufffd" if match[1] else match[0], whole))
+        return decoder.decode(data)
+    except _FAULTS as fault:
+        return _mend(decoder, data, fault)
+
+
+def _mend(decoder: Decoder[T], data: bytes | str | Raw, fault: Exception) -> T:
+    if isinstance(fault, ValidationError):
+        raise fault
+    text = data if isinstance(data, str) else bytes(data).removeprefix(BOM).decode(errors="replace")
+    whole = text.encode(errors="replace")
+    if rb"\ud" in whole or rb"\uD" in whole:
+        whole = re.sub(_SURROGATES, lambda match: rb"\ufffd" if match[1] else match[0], whole)
+    try:
+        return decoder.decode(whole)
     except RecursionError:
         raise DecodeError("nested too deeply") from None
 
@@ -57,7 +64,10 @@ def records(decoder: Decoder[T], file: IO[bytes], name: StrPath, notices: Notice
     """Each sound line's number, bytes and value. A damaged line costs only itself, and leaves a notice."""
     for number, line in enumerate(iter(partial(file.readline, MAX_RECORD), b""), 1):
         try:
-            record = decode(decoder, line)
+            try:
+                record = decoder.decode(line)
+            except _FAULTS as fault:
+                record = _mend(decoder, line, fault)
         except DecodeError as error:
             if len(line) == MAX_RECORD:
                 raise FormatError(f"{name}:{number} is over the limit of {MAX_RECORD >> 20} MiB a line.") from None

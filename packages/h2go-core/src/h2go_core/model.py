@@ -121,7 +121,7 @@ class Turn(Value):
 
     @property
     def calls(self) -> list[ToolCall]:
-        return [part for reply in self.replies for part in reply.parts if type(part) is ToolCall]
+        return [part for step in self.steps if type(step) is Reply for part in step.parts if type(part) is ToolCall]
 
 
 class Session(Value):

@@ -1,10 +1,7 @@
 """Between `*** Begin Patch` text and single edits, for harnesses that have only one of the two."""
 
-import re
-
 from h2go_core.model import Json, Kind
 
-_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 CONTINUED = "Part of the patch that ends below."
 """The result of each edit that a patch became, but for the last, which gets the patch's own."""
 
@@ -18,13 +15,25 @@ def from_write(path: str, content: str) -> str:
 
 
 def paths(patch: str) -> list[str]:
-    return [path for _, path in _FILE.findall(patch)]
+    return [path for _, path, _ in _files(patch)]
 
 
 def sections(patch: str) -> list[tuple[str, str, list[str]]]:
     """Each file's verb (Add, Update or Delete), path and lines."""
-    pieces = _FILE.split(patch.rstrip().removesuffix("*** End Patch"))[1:]
-    return [(pieces[at], pieces[at + 1], pieces[at + 2].split("\n")[1:-1]) for at in range(0, len(pieces), 3)]
+    return [(verb, path, body.split("\n") if body else []) for verb, path, body in _files(patch)]
+
+
+def _files(patch: str) -> list[tuple[str, str, str]]:
+    found: list[tuple[str, str, str]] = []
+    for piece in f"\n{patch}".rstrip().removesuffix("\n*** End Patch").split("\n*** ")[1:]:
+        header, _, body = piece.partition("\n")
+        verb, _, path = header.partition(" File: ")
+        if path and verb in ("Add", "Update", "Delete"):
+            found.append((verb, path, body))
+        elif found:  # Such as `*** Move to:`, which belongs to the file above it.
+            verb, path, body = found.pop()
+            found.append((verb, path, f"{body}\n*** {piece}".removeprefix("\n")))
+    return found
 
 
 def to_edits(patch: str) -> list[tuple[Kind, Json]]:

@@ -1,6 +1,5 @@
 """`h2go search`."""
 
-import gc
 import os
 import sys
 import time
@@ -44,7 +43,6 @@ def command(
     hub, under, names = Hub(), filters.folder(everywhere, directory), list(dict.fromkeys(harnesses)) or None
     # The shell has taken the quotes off a phrase.
     query = " ".join(f'"{word}"' if len(word.split()) > 1 and '"' not in word else word for word in words)
-    gc.enable()  # Unlike most commands, this one may read thousands of sessions.
     cores = min(os.cpu_count() or 1, 6)
     results = search(
         hub, query, names, under, since, limit, tools=tools, masked=not no_mask, progress=_Progress(), processes=cores

@@ -28,8 +28,11 @@ def prepare(session: Session, target: "Harness", notices: Notices, budget: int, 
     """The first `native_turns` turns are already the target's, and pass untouched. `session` is never changed."""
     if not any(turn.prompt or turn.steps for turn in session.turns):
         raise EmptySessionError(f"Session {session.id or session.title} is empty: it holds no messages to convert.")
-    copy = Repair(target, notices).session(session, native_turns)
+    repair = Repair(target, notices)
+    copy = repair.session(session, native_turns)
     _finish(copy, notices, budget, native_turns, _handover(session, target))
+    for child in repair.children:
+        _finish(child, Notices(), budget)
     return copy
 
 
@@ -39,10 +42,6 @@ def _finish(session: Session, notices: Notices, budget: int, native_turns: int =
         turns[-1].prompt.append(Context(marks.frame(marks.note(handover))))
     fit(session, notices, budget, native_turns, handover)
     close(turns)
-    for turn in turns:
-        for call in turn.calls:
-            if call.child:
-                _finish(call.child, Notices(), budget)
 
 
 def _handover(session: Session, target: "Harness") -> str:

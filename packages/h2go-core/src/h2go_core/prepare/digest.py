@@ -9,6 +9,7 @@ from h2go_core.transcript import headline
 
 MAX_FIRST_REQUEST = 40_000
 """Bytes, or 40% of the room if that is less."""
+_CHANGES = ("edit", "write", "patch")
 
 
 def digest(session: Session, turns: list[Turn], room: int, handover: str) -> str:
@@ -24,7 +25,7 @@ def digest(session: Session, turns: list[Turn], room: int, handover: str) -> str
         "The first request": _clip("".join(requests[:1]), min(MAX_FIRST_REQUEST, room * 2 // 5)),
         "An earlier summary": _clip("".join(summaries[-1:]), min(20_000, room // 8)),
         "Later requests": _newest((f"- {headline(text, 300)}" for text in reversed(requests[1:])), room // 6),
-        "Files changed": _newest((f"- {path}" for path in dict.fromkeys(_changed(turns))), min(8_000, room // 16)),
+        "Files changed": _newest((f"- {path}" for path in _changed(turns)), min(8_000, room // 16)),
         "Open to-do items": _clip("\n".join(f"- {item.get('content')}" for item in open_items), room // 16),
     }
     room -= sum(len(encode(text)) for text in sections.values())
@@ -33,12 +34,14 @@ def digest(session: Session, turns: list[Turn], room: int, handover: str) -> str
 
 
 def _changed(turns: list[Turn]) -> Iterator[str]:
-    for turn in reversed(turns):
-        for call in reversed(turn.calls):
-            if call.kind in ("edit", "write"):
-                yield call.arguments["path"]
-            elif call.kind == "patch":
-                yield from patches.paths(call.arguments["patch"])
+    """Each file once, the most recently changed first."""
+    seen: set[str] = set()
+    for call in (call for turn in reversed(turns) for call in reversed(turn.calls) if call.kind in _CHANGES):
+        given = call.arguments
+        for path in patches.paths(given["patch"]) if call.kind == "patch" else (given["path"],):
+            if path not in seen:
+                seen.add(path)
+                yield path
 
 
 def _recent(turns: list[Turn], cap: int) -> Iterator[str]:

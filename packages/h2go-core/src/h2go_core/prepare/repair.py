@@ -34,6 +34,8 @@ class Repair:
 
     def __init__(self, target: "Harness", notices: Notices) -> None:
         self.target, self.dialect, self.notices = target, target.dialect, notices
+        self.children: list[Session] = []
+        """The copies of subagents' sessions, at every depth."""
         self.ids: set[str] = set()
         # OpenCode ignores a prompt that is older than the history, and a writer may add a millisecond a record.
         self.latest = clock.now() - timedelta(seconds=1)
@@ -121,13 +123,14 @@ class Repair:
                 time, is_native = self.time, self.is_native
                 call.child = self.session(call.child) if call.child.turns else None
                 self.time, self.is_native = time, is_native
+                self.children += [call.child] if call.child else []
         return calls
 
     def _unique(self, id: str) -> str:
         stem = unique = api_word(id) or "call"
-        number = len(self.ids)
+        tries = 0
         while unique in self.ids:
-            unique, number = f"{stem[:50]}_{number}", number + 1
+            unique, tries = f"{stem[:50]}_{len(self.ids) + tries}", tries + 1
         self.ids.add(unique)
         return unique
 
