@@ -130,3 +130,13 @@ def test_only_a_live_process_holds_a_session(sandbox):
     with pytest.raises(RefusedError, match="is open"):
         store.remove(entry)
     assert store.get(entry.id) == entry
+
+
+@pytest.mark.parametrize("has_subfolder", [True, False])
+def test_a_neighbour_with_a_longer_name_is_not_opened_unless_a_subfolder_shares_its_slug(has_subfolder, sandbox):
+    shop, neighbour, claude = sandbox.root / "shop", sandbox.root / "shop-api", Claude()
+    for folder in (shop, neighbour, *[shop / "api"] * has_subfolder):
+        folder.mkdir()
+    places = (shop, shop / "deleted", neighbour)
+    ids = [claude.install(make.session(make.turn("Go", "Gone"), directory=place))[0].id for place in places]
+    assert {entry.id for entry in claude.store.scan(str(shop))} == set(ids if has_subfolder else ids[:2])

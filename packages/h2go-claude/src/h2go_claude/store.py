@@ -97,9 +97,21 @@ class ClaudeStore(Store):
         """A folder whose name is the slug of some other path is passed over. Any other name tells nothing."""
         folders = files.entries(self.projects)
         if under is not None:
-            starts = tuple(_letters(paths.slug(path)[: paths.MAX_SLUG]) for path in (under, os.path.realpath(under)))
+            places = {under, os.path.realpath(under)}
+            starts = tuple(_letters(paths.slug(place)[: paths.MAX_SLUG]) for place in places)
+            others = tuple(slug for place in places for slug in _lookalikes(place))
             folders = [f for f in folders if not _is_slug(f.name) or _letters(f.name).startswith(starts)]
+            folders = [f for f in folders if not f"{f.name}-".startswith(others)]
         return [folder.path for folder in folders]
+
+
+def _lookalikes(folder: str) -> list[str]:
+    """`shop-api` has the slug of `shop/api`. The slugs of such neighbours, where only the neighbour exists."""
+    own = f"{paths.slug(folder)}-"
+    neighbours = [entry.path for entry in files.entries(os.path.dirname(folder)) if entry.path.startswith(folder)]
+    slugs = [slug for path in neighbours if (slug := f"{paths.slug(path)}-") != own]
+    inner = [f"{paths.slug(entry.path)}-" for entry in files.entries(folder)] if slugs else []
+    return [slug for slug in slugs if not any(slug.startswith(name) or name.startswith(slug) for name in inner)]
 
 
 def _is_slug(name: str) -> bool:
