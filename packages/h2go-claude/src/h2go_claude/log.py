@@ -69,6 +69,7 @@ class Log:
                     self._sidechain(row).add(node, row)
                 else:
                     add(node, row)
+                row.cwd = row.parent_uuid = None  # Every row repeats these, which adds up to a twentieth of the memory.
 
     def _outside_chain(self, row: Row, number: int, line: bytes) -> None:
         if row.type in LABELS:

@@ -17,8 +17,7 @@ def _entry_points() -> dict[str, str]:
     found: dict[str, str] = {}
     for folder in reversed(sys.path):
         for package in entries(folder or "."):
-            listing = os.path.join(package.path, "entry_points.txt")
-            if package.name.endswith((".dist-info", ".egg-info")) and os.access(listing, os.R_OK):
+            if package.name.endswith("-info") and os.access(listing := f"{package.path}/entry_points.txt", os.R_OK):
                 with open(listing, encoding="utf-8") as file:
                     section = file.read().partition(GROUP)[2].partition("\n[")[0]
                 found.update(line.partition("=")[::2] for line in section.replace(" ", "").split())

@@ -33,6 +33,8 @@ def transaction(
 ) -> Iterator[sqlite3.Connection]:
     """One write transaction, which an exception or a kill undoes."""
     with connect(path, mode, patience) as db:
+        if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+            db.execute("PRAGMA synchronous = NORMAL")  # With a write-ahead log, that is as safe from corruption.
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.execute("COMMIT")

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from hashlib import sha1
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -81,6 +80,8 @@ def _git(root: Path, environment: Environment, *arguments: str) -> str:
 
 
 def _hash(text: str) -> str:
+    from hashlib import sha1
+
     return sha1(text.encode(errors="replace"), usedforsecurity=False).hexdigest()
 
 

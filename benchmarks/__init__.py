@@ -1,0 +1,1 @@
+"""Whole processes, timed side by side. Run `uv run python -m benchmarks --help`."""
