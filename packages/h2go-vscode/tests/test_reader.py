@@ -5,7 +5,7 @@ import pytest
 from h2go_core import Compaction, Context, Media, Notices, Reasoning, Reply, Text
 from h2go_testkit import conversations as make
 from h2go_testkit.conversations import PNG, essence
-from h2go_vscode import read, write
+from h2go_vscode import VSCode, read, write
 
 FILE = {"$mid": 1, "scheme": "file", "path": "/app/cart.py"}
 
@@ -88,6 +88,14 @@ def test_a_shortened_mcp_server_name_is_restored(chat):
     source = {"type": "mcp", "label": "shop", "serverLabel": "Big Shop Server"}
     (call,) = chat(request("q", round("1", "", ("a", name, {})), parts=[tool(name, "a", source=source)])).calls()
     assert call.arguments == {"server": "shop", "tool": "get_price", "input": {}}
+
+
+@pytest.mark.parametrize(("server", "name"), [("big_shop", "get_price"), ("my.db", "a.b"), ("s_" * 40, "look")])
+def test_a_copy_keeps_the_whole_name_of_an_mcp_server(server, name, tmp_path):
+    arguments, path = {"server": server, "tool": name, "input": {"sku": "a1"}}, tmp_path / "copy.jsonl"
+    VSCode().write(make.session(make.turn("q", make.call("mcp", arguments, "42"))), path)
+    (call,) = read(path).calls()
+    assert (call.kind, call.arguments) == ("mcp", arguments)
 
 
 def test_pressing_continue_goes_on_with_the_turn_and_answers_its_last_calls(chat):

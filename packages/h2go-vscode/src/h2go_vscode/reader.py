@@ -180,7 +180,9 @@ class Reader:
 
     def _complete(self, call: ToolCall, part: Part, shown: Shown, result: Result | None) -> None:
         """Add what only the screen knows: an MCP server's real name, and a subagent's work."""
-        if call.kind == "mcp" and part.source and part.source.label:
+        if named := part.mcp_tool:
+            call.kind, call.arguments = "mcp", {"server": named.server, "tool": named.tool, "input": call.input}
+        elif call.kind == "mcp" and part.source and part.source.label:
             tool = mcp_tool(call.name, part.source.server_label) or mcp_tool(call.name, part.source.label)
             call.arguments |= {"server": part.source.label, "tool": tool} if tool else {}
         if part.subagent_chat:

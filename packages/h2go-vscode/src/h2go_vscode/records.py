@@ -107,6 +107,11 @@ class Source(Record):
     server_label: str = ""
 
 
+class McpTool(Record):
+    server: str = ""
+    tool: str = ""
+
+
 class Part(Record):
     """A piece of a response as the screen shows it. Markdown has no kind."""
 
@@ -132,6 +137,8 @@ class Part(Record):
     from_sub_agent: bool = False
     subagent_chat: str = field(default="", name="h2goChat")
     """In a copy, the id of the chat that holds the whole work of the subagent that this call started."""
+    mcp_tool: McpTool | None = field(default=None, name="h2goMcp")
+    """In a copy, the two halves of an MCP call's name."""
 
 
 class Call(Record):

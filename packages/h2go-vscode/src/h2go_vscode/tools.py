@@ -4,8 +4,8 @@ import re
 
 from h2go_core import patches
 from h2go_core.harness import Dialect
-from h2go_core.model import Json
-from h2go_core.tools import Tool, Vocabulary
+from h2go_core.model import Json, ToolCall
+from h2go_core.tools import Tool, Vocabulary, is_complete
 
 SCREEN_IDS = {
     "read_file": "copilot_readFile",
@@ -34,6 +34,12 @@ class _Tools(Vocabulary):
     def parse_mcp(self, name: str) -> tuple[str, str] | None:
         server, _, tool = name.removeprefix("mcp_").partition("_")
         return (server, tool) if name.startswith("mcp_") and server and tool else None
+
+    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
+        calls = super().translate(call, native=native)
+        if call.kind == "mcp" and is_complete("mcp", call.arguments):
+            calls[0].kind, calls[0].arguments = "mcp", call.arguments  # The name does not say where the server's ends.
+        return calls
 
 
 def mcp_tool(name: str, server: str) -> str | None:

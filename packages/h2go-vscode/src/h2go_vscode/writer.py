@@ -202,6 +202,8 @@ def _invocation(call: ToolCall, arguments: Raw, text: Raw | str) -> Json:
         "source": _BUILT_IN,
         "resultDetails": {"input": arguments, "output": output, "isError": result.is_error},
     }
+    if call.kind == "mcp":
+        part["h2goMcp"] = {"server": call.arguments["server"], "tool": call.arguments["tool"]}
     if call.name == "manage_todo_list" and call.kind == "todo" and not result.is_error:
         # From this VS Code restores the list above the input box.
         part["toolSpecificData"] = {"kind": "todoList", "todoList": call.input.get("todoList", [])}
