@@ -209,3 +209,14 @@ def test_an_export_with_its_greeting_reads_and_a_cut_one_is_refused(tmp_path, hu
     path.write_bytes(data[:9000])
     with pytest.raises(FormatError, match="truncated"):
         hub.read(path)
+
+
+def test_arguments_stored_as_text_and_an_output_that_is_not_text_are_kept(read):
+    calls = tool("bash", '{"command": "ls"}'), tool("bash", '{"comm'), tool("count", {}, {"rows": [1]})
+    session, notices = read(user(text("q")), assistant(*calls, error={"name": "E", "data": {"message": {"code": 1}}}))
+    assert [(call.kind, call.input, call.result.output) for call in session.calls()] == [
+        ("shell", {"command": "ls"}, "ok"),
+        ("other", {"input": '{"comm'}, "ok"),
+        ("other", {}, '{"rows":[1]}'),
+    ]
+    assert not notices

@@ -20,12 +20,12 @@ MAX_SPILLED = 64 << 20
 """Bytes of a long output that are read back from its file. Past that, the part that OpenCode kept stays."""
 
 _NO_DETAILS = Details()
-_text = Decoder(str)
+_text, _object = Decoder(str), Decoder(dict)
 
 
 def failure_text(failure: str | Failure | None) -> str:
     if isinstance(failure, Failure):
-        return failure.message or failure.data.message or failure.name or failure.type
+        return str(failure.message or failure.data.message or failure.name or failure.type)
     return failure or ""
 
 
@@ -52,7 +52,11 @@ class Contents:
             return None
 
     def call(self, part: Part) -> ToolCall:
-        call = TOOLS.call(part.callID or part.id, part.tool or part.name or "", part.state.input)
+        input = part.state.input
+        if type(input) is str:  # Version 1.14 stored some arguments as the model's text.
+            with suppress(DecodeError):
+                input = jsonl.decode(_object, input)
+        call = TOOLS.call(part.callID or part.id, part.tool or part.name or "", input)
         if hint := (part.state.metadata or _NO_DETAILS).h2go:
             call.kind, call.arguments = "mcp", {"server": hint.server, "tool": hint.tool, "input": call.input}
         elif call.kind == "other" and "_" in call.name:
@@ -67,6 +71,8 @@ class Contents:
         if state.status not in ("completed", "error"):
             return None
         details, output, media = state.metadata or _NO_DETAILS, state.output or "", []
+        if type(output) is not str:
+            output = jsonl.encode(output).decode()
         if pieces := state.content or state.attachments:
             texts = [output]
             for piece in pieces:

@@ -30,7 +30,7 @@ class Piece(Native, frozen=True):
 
 
 class Cause(Native, frozen=True):
-    message: str | None = None
+    message: Any = None
 
 
 class Failure(Native, frozen=True):
@@ -63,7 +63,8 @@ class Details(Native, frozen=True):
 class State(Native, frozen=True):
     status: str = ""
     input: Any = None
-    output: str | None = None
+    output: Any = None
+    """Text, unless a plugin's tool returned something else."""
     content: tuple[Piece, ...] | None = None
     attachments: tuple[Piece, ...] | None = None
     error: str | Failure | None = None
