@@ -313,7 +313,7 @@ def test_side_files_are_read_only_from_the_session_s_own_folders(tmp_path):
 def test_task_calls_hold_the_whole_list(read):
     steps = [
         ("TaskCreate", {"subject": "One"}, "Task #1 created"),
-        ("TaskCreate", {"subject": "Two"}, "Task #2 created"),
+        ("TaskCreate", {"subject": "Two", "description": "In full"}, "Task #2 created"),
         ("TaskUpdate", {"taskId": "1", "status": "completed"}, "Updated"),
         ("TaskUpdate", {"taskId": "9", "status": "completed"}, "Updated"),
         ("TaskUpdate", {"taskId": "2", "status": "deleted"}, "Updated"),
@@ -323,7 +323,7 @@ def test_task_calls_hold_the_whole_list(read):
         rows += [call(f"c{n}<r{n - 1}", f"t{n}", name, input), answer(f"r{n}<c{n}", f"t{n}", output)]
     lists = [[tuple(item.values()) for item in call.arguments.get("todos", [])] for call in read(*rows).calls()]
     one, two, done = ("One", "pending"), ("Two", "pending"), ("One", "completed")
-    assert lists == [[one], [one, two], [done, two], [], [done]]
+    assert lists == [[one], [one, ("Two: In full", "pending")], [done, two], [], [done]]
 
 
 def test_typed_text_that_looks_injected_stays_typed(tmp_path):

@@ -13,9 +13,11 @@ UNSTATED = "?"
 
 BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "api-request", "api-request-blob", "api-request-route",
-    "api-request-shape", "atis-latch", "attribution-snapshot", "bridge-session", "call-started", "content-replacement",
-    "cost-state", "file-history-delta", "file-history-snapshot", "frame-link", "mode", "permission-mode", "pr-link",
-    "progress", "queue-operation", "result", "speculation-accept", "started", "tag", "task-summary", "tools-used",
+    "api-request-shape", "artifact-autoreact-ledger", "artifact-comment-monitor", "atis-latch", "attribution-snapshot",
+    "bridge-session", "call-started", "content-replacement", "continued-in", "cost-state", "file-history-delta",
+    "file-history-snapshot", "fork-context-ref", "frame-link", "history-suppression", "launched",
+    "marble-origami-commit", "marble-origami-snapshot", "mode", "permission-mode", "pr-link", "progress",
+    "queue-operation", "result", "session-owner", "speculation-accept", "started", "tag", "task-summary", "tools-used",
     "worktree-state",
 })  # fmt: skip
 LABELS = frozenset({"ai-title", "custom-title", "last-prompt", "relocated", "summary"})

@@ -32,4 +32,7 @@ class TaskList:
             if id not in items and all(old["status"] == "completed" for old in items.values()):
                 items.clear()
             items[id] = {"content": content, "status": status}
+        if id in items and (description := given.get("description")) and description != content:
+            # Other lists have no place for it, and only this call holds it, since it can be long.
+            items = {**items, id: {"content": f"{content}: {description}", "status": status}}
         call.kind, call.arguments = "todo", {"todos": list(items.values())}
