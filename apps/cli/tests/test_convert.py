@@ -81,6 +81,19 @@ def test_the_default_is_this_folders_newest_session_that_is_no_untouched_copy(h2
     assert h2go("convert", "--to", "copilot", "--json", cwd=below).records[0]["source"] == f"claude:{newest.id}"
 
 
+def test_a_newer_conversation_is_not_passed_over_in_silence(h2go, add):
+    add("Last week", "codex"), add("Today", minute=10)
+    (copy,) = h2go("convert", "--to", "codex", "--json").records
+    assert "Passing over" not in h2go("convert", "--to", "copilot", "--dry-run").stderr
+    told = h2go("convert", "--to", "claude", "--dry-run").stderr
+    assert all(text in told for text in ('Passing over "Today"', f"codex:{copy['id']}", 'Session "Last week"'))
+
+
+def test_a_session_that_is_in_the_target_already_is_pointed_out(h2go, add):
+    id = add().id
+    assert f"h2go to claude {id}" in h2go("convert", "--to", "claude", code=1).stderr
+
+
 def test_a_repeat_and_a_dry_run_write_nothing(h2go, add, sandbox):
     add()
     before = files(sandbox)
@@ -175,6 +188,14 @@ def test_a_wrong_id_names_the_candidates(h2go, add, stores):
         (["convert", "notes.txt", "--to", "codex"], 1, "is not a session of"),
         (["covert"], 2, "Did you mean 'convert'?"),
         (["claude2gemini", "list"], 2, "No such command"),
+        (["claude2codx", "list"], 2, "Did you mean 'claude2codex'?"),
+        (["codex"], 2, "Did you mean 'h2go to codex'?"),
+        (["help"], 2, "Did you mean 'h2go --help'?"),
+        (["to"], 2, "Choose from: claude, codex"),
+        (["to", "codex", "--model", "x"], 2, "h2go to HARNESS -- --model"),
+        (["convert", "claude", "--to", "codex"], 1, "Use `--from claude`"),
+        (["show", "flaky"], 1, "h2go search flaky"),
+        (["send", "Which files?", "3f2a"], 1, "The session comes first"),
     ],
 )
 def test_the_usual_mistakes_get_plain_words(h2go, arguments, code, told):

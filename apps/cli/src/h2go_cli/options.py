@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
     from h2go_core.source import Source
+    from h2go_core.store import Summary
 
 
 class HarnessName(click.ParamType[str]):
@@ -25,7 +26,11 @@ class HarnessName(click.ParamType[str]):
         try:
             return Hub().harness(value).name
         except NotFoundError as error:
-            self.fail(str(error), param, ctx)
+            advice = " No harness package is installed beside h2go; install one, such as h2go-claude."
+            self.fail(str(error) if registry.names() else f"There is no harness {value!r}.{advice}", param, ctx)
+
+    def get_missing_message(self, param: click.Parameter, ctx: click.Context | None) -> str:
+        return f"Choose from: {', '.join(registry.names())}."
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
         from click.shell_completion import CompletionItem
@@ -58,6 +63,15 @@ strict_option = click.option("--strict", is_flag=True, help="Fail, and write not
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
 
+def find(hub: Hub, reference: str, harness: str | None) -> "Summary":
+    try:
+        return hub.find(reference, harness)
+    except NotFoundError as error:
+        from h2go_cli import hints
+
+        raise NotFoundError(f"{error}{hints.for_session(reference, click.get_current_context().info_name)}") from None
+
+
 def choose(
     hub: Hub, reference: str | None, harness: str | None = None, pick: bool = False, exclude: str | None = None
 ) -> "Source":
@@ -82,7 +96,7 @@ def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool, ex
         with open(reference, "rb") as pipe:
             return Source.of_stream(hub, pipe, harness)
     if reference:
-        return Source(hub, hub.find(reference, harness))
+        return Source(hub, find(hub, reference, harness))
     names = [harness] if harness else [name for name in hub.names if name != exclude]
     for sentence in hub.elsewhere(harness, os.getcwd()) if harness else ():
         output.say(sentence)
@@ -95,4 +109,7 @@ def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool, ex
         return Source(hub, picker.pick(hub, found))
     from h2go_core.choice import newest
 
-    return newest(hub, os.getcwd(), names)
+    source, remark = newest(hub, os.getcwd(), names)
+    if remark:
+        output.say(remark, fg="yellow")
+    return source

@@ -24,7 +24,7 @@ def summarise(converter: Converter, source: Source, done: Conversion) -> None:
     if done.action == "reused":
         output.say(f"Nothing is new: {target} already has it.")
     elif done.action == "ahead":
-        output.say(f"{target} already has it, and is ahead.")
+        output.say(f"{target} already has it, with newer turns.")
     elif done.action == "written":
         output.say(f"{'Would write' if would else 'Wrote'} a {target} file: {_moved(done.moved)}.")
     else:
@@ -50,9 +50,8 @@ def one(converter: Converter, source: Source, done: Conversion, as_json: bool) -
 def many(converter: Converter, summaries: list[Summary], as_json: bool) -> None:
     """Convert them all behind a progress bar. Exits 1 at the end if any failed."""
     results = converter.convert_all(summaries)
-    with click.progressbar(
-        results, len(summaries), "Converting", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
-    ) as bar:
+    hidden = not (summaries and sys.stderr.isatty())
+    with click.progressbar(results, len(summaries), "Converting", show_pos=True, file=sys.stderr, hidden=hidden) as bar:
         outcomes = list(bar)
     tally: Counter[str] = Counter()
     for summary, done in outcomes:

@@ -7,27 +7,49 @@ from pathlib import Path
 from h2go_core.errors import H2goError, NotFoundError
 from h2go_core.hub import Hub
 from h2go_core.lineage.member import Member
+from h2go_core.safety import one_line, shell_command
 from h2go_core.source import Source
 
 
-def newest(hub: Hub, directory: str, harnesses: list[str]) -> Source:
-    """The session of this folder, else of its git root, with the newest last turn. An untouched copy comes last."""
+def newest(hub: Hub, directory: str, harnesses: list[str]) -> tuple[Source, str]:
+    """The session of this folder, else of its git root, with the newest last turn. An untouched copy comes last.
+
+    With it comes a remark, if a newer conversation was passed over for that reason.
+    """
     here = Path(directory).resolve()
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     listing = hub.sessions(harnesses, under=str(root))
-    copies = []
+    copies: list[Source] = []
     for folder in dict.fromkeys((here, root)):
         for summary in listing.sessions:
             if os.path.normcase(summary.directory) == os.path.normcase(folder):
                 source = Source(hub, summary)
                 if not _is_untouched_copy(hub, source):
-                    return source
+                    return source, _passed_over(hub, source, copies)
                 copies.append(source)
     if copies:
-        return copies[0]
+        return copies[0], ""
     titles = ", ".join(harness.title for harness in hub.harnesses(harnesses))
-    advice = "Name one from `h2go list`." if listing.sessions else "`h2go list --all` shows those of other folders."
+    if listing.sessions:
+        advice = f"Nearby folders have some: name one from `{shell_command(['h2go', 'list', '--dir', str(root)])}`."
+    elif others := hub.sessions([name for name in hub.names if name not in harnesses], str(root), limit=1).sessions:
+        advice = (
+            f"{hub.harness(others[0].harness).title} has one: `h2go to {others[0].harness} {others[0].id}` opens it."
+        )
+    else:
+        advice = "`h2go list --all` shows those of other folders."
     raise NotFoundError(" ".join([f"There is no session for {here} in {titles}.", *listing.problems, advice]))
+
+
+def _passed_over(hub: Hub, chosen: Source, copies: list[Source]) -> str:
+    families = hub.ledger.families() if copies else {}
+    for copy in copies:
+        if families.get((copy.harness, copy.id), copy.id) != families.get((chosen.harness, chosen.id)):
+            return (
+                f'Passing over "{one_line(copy.title)[:60]}", a copy in which nothing has happened. '
+                f"To take that conversation instead, name it: {copy.reference}"
+            )
+    return ""
 
 
 def _is_untouched_copy(hub: Hub, source: Source) -> bool:

@@ -60,6 +60,8 @@ def convert_all(converter: Converter, origin: str, as_json: bool) -> None:
     listing = converter.hub.sessions([origin])
     if listing.problems:
         raise click.ClickException(" ".join(listing.problems))
+    if not listing.sessions:
+        output.say(f"{converter.hub.harness(origin).title} has no sessions. `h2go doctor` says where h2go looks.")
     for sentence in converter.hub.elsewhere(origin, None):
         output.say(sentence)
     report.many(converter, listing.sessions, as_json)

@@ -33,7 +33,9 @@ def command(reference: str, message: str, origin: str | None, timeout: float, as
     for name in ("SIGTERM", "SIGHUP"):  # As Ctrl-C does, these must stop the agent too.
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    answer = Switchboard().send(origin, reference, message, timeout)
+    switchboard = Switchboard()
+    chat = options.find(switchboard.hub, reference, origin)
+    answer = switchboard.send(chat.harness, chat.id, message, timeout)
     if as_json:
         output.record({"reply": answer.text, "transport": answer.transport, "notes": answer.notes})
     else:

@@ -16,7 +16,11 @@ class PassingOn(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
         ctx.meta["passed"] = args[cut + 1 :]
-        return super().parse_args(ctx, args[:cut])
+        try:
+            return super().parse_args(ctx, args[:cut])
+        except click.NoSuchOption as error:
+            hint = f"The harness's own options go after two dashes: h2go to HARNESS -- {error.option_name}"
+            ctx.fail(f"{error.format_message()}\n{hint}")
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- ARGS]"]

@@ -51,9 +51,9 @@ class _Match:
         mine, theirs = self._span(self.only_source), self._span(self.only_other)
         match self.action:
             case "ahead":
-                return f"{other} is ahead: it has {theirs}, which {source} lacks"
+                return f"{other} is ahead: it has {theirs} as well"
             case "updated":
-                return f"{source} has gone on since {other}: {mine} added"
+                return f"The new copy adds {mine}; the earlier {other} stays as it was"
             case "rewound" if theirs:
                 return f"{source} was rewound. The new copy ends where it does; {other} still has {theirs}"
             case "rewound":
