@@ -4,6 +4,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import Raw
 from msgspec.json import Decoder
 
 from h2go_copilot import paths
@@ -14,7 +15,7 @@ from h2go_core.errors import StoreError
 from h2go_core.model import Json, Session
 from h2go_core.notices import Notices
 
-_JSON = Decoder(Json)
+_JSON, _FIELDS = Decoder(Json), Decoder(dict[str, Raw])
 _NOT_COPIED = ("events.jsonl", "workspace.yaml", "session.db", "inuse.", "rewind-file-snapshots", "vscode.", ".")
 """Written anew, or about the original alone. Copilot's own forks have no snapshots either."""
 
@@ -34,7 +35,7 @@ def copy_turns(source: Path, turns: int, writer: Writer, session: Session, folde
                 continue
             if event.type in ("session.start", "session.compaction_complete"):
                 line = _rekeyed(jsonl.decode(_JSON, line), session, folder)
-            last = line.removeprefix(jsonl.BOM).strip()
+            last = jsonl.encode(jsonl.decode(_FIELDS, line))  # Copilot refuses a line that h2go had to mend.
             writer.file.write(last + b"\n")
     if last:
         writer.last_id = jsonl.decode(_JSON, last).get("id")
