@@ -256,3 +256,8 @@ def test_a_flood_of_junk_is_refused(save, monkeypatch):
     monkeypatch.setattr(lines, "MAX_JUNK", 100)
     with pytest.raises(H2goError, match="not a rollout"):
         read(save(meta(), b"\n" * 200))
+
+
+def test_a_rollout_whose_keys_were_reordered_is_recognised(save, hub):
+    path = save(*({"payload": r["payload"], "type": r["type"], "timestamp": ""} for r in (meta(), *turn("one"))))
+    assert requests(hub.read(path)) == ["one"]

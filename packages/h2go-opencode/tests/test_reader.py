@@ -220,3 +220,9 @@ def test_arguments_stored_as_text_and_an_output_that_is_not_text_are_kept(read):
         ("other", {}, '{"rows":[1]}'),
     ]
     assert not notices
+
+
+def test_an_export_whose_keys_were_reordered_is_recognised(hub, tmp_path):
+    path = tmp_path / "export.json"
+    path.write_text(json.dumps({"messages": [user(text("q"))], "info": {"id": "ses_a"}}, indent=2))
+    assert hub.read(path).turns[0].request == "q"

@@ -168,3 +168,9 @@ def test_a_turn_that_is_written_in_pieces_reads_back(tmp_path, name):
     copy = read(tmp_path / name)
     assert [call.result.output for call in copy.calls()] == [call.result.output for call in calls]
     assert (len(copy.turns), copy.directory) == (2, session.directory)
+
+
+def test_a_log_whose_keys_were_reordered_is_recognised(hub, tmp_path):
+    path = tmp_path / "chat.jsonl"
+    path.write_text(json.dumps({"v": {"requests": [{"message": {"text": "q"}}]}, "kind": 0}))
+    assert hub.read(path).turns[0].request == "q"

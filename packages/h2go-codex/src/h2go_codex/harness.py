@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # A line's own type, before or after its payload; or the marks of the layout that had no envelope.
 _ROLLOUT = (
     rb'(?m)^\{(?:[^{\n]*"type": ?"(?:session_meta|response_item|event_msg)"|"record_type": ?"state"'
-    rb'|"id": ?"[^"]*", ?"timestamp": ?"[^"]*", ?"instructions"|"(?:ordinal|payload)".*"type": ?"session_meta"\})'
+    rb'|"id": ?"[^"]*", ?"timestamp": ?"[^"]*", ?"instructions"|"(?:ordinal|payload)".*"type": ?"session_meta")'
 )
 
 

@@ -38,8 +38,9 @@ class OpenCode(Harness):
         import re
 
         export = rb'(?:Exporting session: \w*)?\s*\{\s*"info"\s*:\s*\{.{0,4000}?"id"\s*:\s*"ses'
+        reordered = rb'\s*\{[^{]{0,200}"messages"\s*:\s*\[\s*\{\s*"(?:info|parts)"'
         tree = rb'\s*\{\s*"id"\s*:\s*"ses_.{0,400}?"projectID"'
-        return re.match(b"%b|%b" % (export, tree), head, re.DOTALL) is not None
+        return re.match(b"|".join((export, reordered, tree)), head, re.DOTALL) is not None
 
     def decode(self, path: Path, notices: Notices) -> Session:
         from h2go_opencode.reader import read

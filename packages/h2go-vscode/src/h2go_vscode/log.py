@@ -39,7 +39,7 @@ def recognises(head: bytes) -> bool:
 
 
 def _is_log(head: bytes) -> bool:
-    return re.search(rb'(?m)^\{\s*"kind"\s*:\s*[0-3]\s*,\s*"[kv]"', head) is not None
+    return re.search(rb'(?m)^\{\s*(?:"kind"\s*:\s*[0-3]\s*,\s*"[kv]"|"v":.*"kind": ?0\})', head) is not None
 
 
 def load(path: Path, notices: Notices) -> tuple[dict[str, Any], list[Any]]:
