@@ -75,10 +75,20 @@ def test_list_in_a_pipe_is_one_safe_line_a_session(add, sandbox):
     assert clock.parse(time)
 
 
-def test_an_empty_list_says_where_it_looked(sandbox):
+def test_an_empty_list_says_where_it_looked(add, sandbox):
     done = run("list")
     assert done.stdout == ""
-    assert all(text in done.stderr for text in (str(sandbox.project), ".claude", ".codex", "--all"))
+    assert all(text in done.stderr for text in (str(sandbox.project), ".claude", ".codex", "h2go doctor"))
+    add("claude", "Elsewhere", directory=sandbox.root)
+    assert run("list").stderr == f"No sessions in {sandbox.project} or below. Add --all for every folder.\n"
+
+
+@in_terminal
+def test_the_table_tells_equal_copies_and_the_folders_below(three, sandbox):
+    run("convert", three[0], "--to", "codex")
+    with Terminal(sandbox, ["h2go", "list", "--dir", ".."]) as terminal:
+        screen = terminal.wait_for("FOLDER", "Write the cart docs")
+    assert ("newest" in screen, "same" in screen, "older" in screen) == (True, True, False)
 
 
 def test_list_imports_nothing_that_draws(three, sandbox):

@@ -52,7 +52,7 @@ def print_sessions(
             others = [f"{copy.harness}:{copy.id}" for copy in family if copy is not summary]
             output.record({**fields(summary), "copies": others, "newest": family[0] is summary})
     elif sys.stdout.isatty():
-        click.echo("\n".join(_table(hub, sessions, with_folder=under is None)), color=layout.has_colour())
+        click.echo("\n".join(_table(hub, sessions, under)), color=layout.has_colour())
     else:
         output.result("\n".join(line(summary, layout.title(summary.title)) for summary in sessions))
     if len(sessions) < len(listing.sessions):
@@ -76,12 +76,15 @@ def line(summary: Summary, title: str) -> str:
 
 
 def _explain_nothing(hub: Hub, harnesses: Sequence[str] | None, under: str | None, since: datetime | None) -> None:
-    output.say(f"No sessions{filters.scope(under, since)}. Looked in:")
+    if hub.sessions(harnesses, limit=1).sessions:  # So the stores are where h2go looks.
+        ways = ["Add --all for every folder"] * bool(under) + ["leave out --since"] * bool(since)
+        return output.say(f"No sessions{filters.scope(under, since)}. {', or '.join(ways).capitalize()}.")
+    output.say(f"No sessions{filters.scope(under, since)}, nor any others. Looked in:")
     for harness in hub.harnesses(harnesses):
         first, *others = harness.store.locations() or ["nowhere"]
         more = f" and {output.count(len(others), 'other place')}" if others else ""
         output.say(f"  {harness.title}: {layout.folder(first)}{more}")
-    output.say("Add --all to list every folder's." if under else "`h2go doctor` checks each harness.")
+    output.say("`h2go doctor` checks each harness.")
 
 
 def _families(hub: Hub, sessions: list[Summary]) -> list[list[Summary]]:
@@ -108,15 +111,33 @@ def _entries(hub: Hub, harness: str) -> list[Entry]:
         return []
 
 
-def _table(hub: Hub, sessions: list[Summary], with_folder: bool) -> list[str]:
+def _marks(hub: Hub, sessions: list[Summary]) -> list[str]:
+    """How each session stands to the newest copy of its conversation."""
+    marks = []
+    for summary, (newest, *others) in zip(sessions, _families(hub, sessions), strict=True):
+        if summary is newest:
+            marks.append("newest" if others else "")
+        else:
+            marks.append("same" if summary.updated == newest.updated or _are_twins(hub, summary, newest) else "older")
+    return marks
+
+
+def _are_twins(hub: Hub, one: Summary, other: Summary) -> bool:
+    """Whether both had the same turns when the ledger last saw them, and are unchanged since."""
+    turns = {(r.harness, r.id, r.stamp): r.identities for r in hub.ledger.family(one.harness, one.id)}
+    first, second = (turns.get((s.harness, s.id, s.entry.stamp)) for s in (one, other))
+    return first is not None and first == second
+
+
+def _table(hub: Hub, sessions: list[Summary], under: str | None) -> list[str]:
+    with_folder = any(summary.directory != under for summary in sessions)
     known = sorted(entry.id for name in hub.names for entry in _entries(hub, name))
-    families = zip(sessions, _families(hub, sessions), strict=True)
     table = {
         "HARNESS": [s.harness for s in sessions],
         "ID": [ids.shorten(s.id, hub.harness(s.harness).short_id, known) for s in sessions],
         "AGE": [layout.age(s.updated) for s in sessions],
         "TITLE": [layout.title(s.title) for s in sessions],
-        "COPY": ["" if len(family) == 1 else "newest" if family[0] is s else "older" for s, family in families],
+        "COPY": _marks(hub, sessions),
         "FOLDER": [layout.folder(s.directory) if with_folder else "" for s in sessions],
     }
     widths = {name: layout.widest([name, *cells]) for name, cells in table.items() if any(cells)}

@@ -53,7 +53,7 @@ def command(
             found = {"snippet": hit.snippet.text, "source": hit.snippet.source, "matches": hit.snippet.spans}
             output.record({**fields(hit.summary), **found, "copies": [f"{c.harness}:{c.id}" for c in hit.copies]})
         elif sys.stdout.isatty():
-            click.echo(_card(hub, hit, short_id, with_folder=under is None), color=layout.has_colour())
+            click.echo(_card(hub, hit, short_id, with_folder=hit.summary.directory != under), color=layout.has_colour())
         else:
             output.result(f"{line(hit.summary, layout.title(hit.summary.title, not no_mask))}\t{hit.snippet.text}")
     if not results.hits:
