@@ -244,6 +244,17 @@ def test_undo_refuses_to_lose_anything(h2go, add, grow, hub, sandbox, cause):
     assert files(sandbox) == before
 
 
+def test_a_copy_in_use_does_not_bar_the_way_to_earlier_config(h2go, add, grow):
+    Path(".mcp.json").write_text('{"mcpServers": {"db": {"command": "serve"}}}')
+    h2go("config", "copy", "--from", "claude", "--to", "codex", "--yes")
+    add()
+    grow(h2go("convert", "--to", "codex", "--json").records[0]["id"], "More")
+    assert "--config" in h2go("undo", "--yes", code=1).stderr
+    assert "Removed server db" in h2go("undo", "--config", "--yes").stdout
+    assert not Path(".codex").exists()
+    assert "no config copy" in h2go("undo", "--config", code=1).stderr
+
+
 @posix
 def test_the_ledger_is_private_holds_no_text_and_can_be_lost(h2go, add, hub):
     add("Confidential")

@@ -11,52 +11,58 @@ from h2go_core.safety import one_line
 
 @click.command("undo")
 @options.session_argument
+@click.option("--config", is_flag=True, help="Take back the last config copy, even if sessions were copied since.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 @options.dry_run_option
-def command(reference: str | None, yes: bool, dry_run: bool) -> None:
+def command(reference: str | None, config: bool, yes: bool, dry_run: bool) -> None:
     """Take back the last thing that h2go wrote: a copy, a whole --all batch, or config entries.
 
     With SESSION, remove that copy. A copy always stays if it has new turns, is open, is the last one left,
     or another session depends on it.
     """
     hub = Hub()
+    if reference and config:
+        raise click.UsageError("Give a SESSION or --config, not both.")
     if reference:
         return _sessions(hub, [named_copy(hub, reference)], yes, dry_run)
-    batch = last_batch(hub)
+    batch = last_batch(hub, config)
     if batch.config is None:
-        _sessions(hub, batch.copies, yes, dry_run)
+        advice = "To take back something earlier, name its SESSION or give --config."
+        _sessions(hub, batch.copies, yes, dry_run, advice)
     else:
         _config(hub, batch, batch.config, yes, dry_run)
 
 
-def _sessions(hub: Hub, copies: list[Record], yes: bool, dry_run: bool) -> None:
+def _sessions(hub: Hub, copies: list[Record], yes: bool, dry_run: bool, advice: str = "") -> None:
     undo = Undo(hub)
+    outcomes: list[Outcome] = []
     if dry_run or not yes:
         outcomes = undo.check(copies)
         _print(outcomes, "Would remove")
         copies = [copy for copy, outcome in zip(copies, outcomes, strict=True) if not outcome.refusal]
-        if dry_run or not copies:
-            sys.exit(len(copies) < len(outcomes))
-        _confirm()
-    else:
-        outcomes = []
-    removed = undo.remove(copies)
-    _print(removed, "Removed")
-    if any(outcome.refusal for outcome in (*outcomes, *removed)):
+    if copies and not dry_run:
+        if not yes:
+            _confirm()
+        removed = undo.remove(copies)
+        _print(removed, "Removed")
+        outcomes += removed
+    if advice and all(outcome.refusal for outcome in outcomes):
+        output.say(advice)
+    if any(outcome.refusal for outcome in outcomes):
         sys.exit(1)
 
 
 def _config(hub: Hub, batch: Batch, detail: str, yes: bool, dry_run: bool) -> None:
-    from h2go_core.config import undo
+    from h2go_core.config.undo import describe, revert
 
     if dry_run or not yes:
-        for line in undo.describe(hub, detail):
+        for line in describe(hub, detail):
             output.say(line)
         if dry_run:
             return
         _confirm()
     with hub.ledger.writing() as book:
-        for line in undo.revert(hub, detail):
+        for line in revert(hub, detail):
             output.result(line)
         book.forget_batch(batch)
 

@@ -70,10 +70,11 @@ class Book:
     def copies(self, prefix: str) -> list[Record]:
         return self._records("written IS NOT NULL AND substr(id, 1, ?) = ?", len(prefix), prefix)
 
-    def last_batch(self) -> Batch | None:
+    def last_batch(self, config_only: bool = False) -> Batch | None:
         row = self._db.execute(
             "SELECT id, config FROM batches WHERE config IS NOT NULL "
-            "OR EXISTS (SELECT 1 FROM sessions WHERE batch = batches.id) ORDER BY id DESC"
+            "OR (NOT ? AND EXISTS (SELECT 1 FROM sessions WHERE batch = batches.id)) ORDER BY id DESC",
+            (config_only,),
         ).fetchone()
         return Batch(row[0], row[1], self._records("batch = ?", row[0])) if row else None
 

@@ -21,11 +21,11 @@ class Outcome(Struct):
     """Why it stays. Empty if it can go, or went."""
 
 
-def last_batch(hub: Hub) -> Batch:
+def last_batch(hub: Hub, config_only: bool = False) -> Batch:
     with hub.ledger.reading() as book:
-        if batch := book and book.last_batch():
+        if batch := book and book.last_batch(config_only):
             return batch
-    raise NotFoundError("There is nothing to undo.")
+    raise NotFoundError("There is no config copy to undo." if config_only else "There is nothing to undo.")
 
 
 def named_copy(hub: Hub, reference: str) -> Record:
