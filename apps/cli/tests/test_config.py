@@ -202,6 +202,27 @@ def test_a_terminal_is_asked_item_by_item(project, sandbox):
     assert list(servers(project)) == ["web"]
 
 
+@posix
+def test_breaking_off_says_what_was_copied_so_far(project, sandbox):
+    with Terminal(sandbox, ["h2go", *COPY, "--kind", "server"]) as terminal:
+        terminal.wait_for("Copy server db?")
+        terminal.press("y", "Enter")
+        terminal.wait_for("Copy server web?")
+        terminal.press("C-d")
+        terminal.wait_for("Copied 1 item", "h2go undo")
+
+
+def test_the_wizard_offers_the_user_scope_for_a_private_secret(sandbox, hub):
+    state = {"projects": {sandbox.project.as_posix(): {"mcpServers": {"db": SERVERS["db"]}}}}
+    write_files(sandbox.home, {".claude.json": json.dumps(state)})
+    source, target = hub.harnesses(["claude", "opencode"])
+    command = click.command()(lambda: config_offer.offer(hub, source, target, Session([]), ".", "always"))
+    for answer, copied in (("project", False), ("user", True)):
+        assert SECRET not in CliRunner().invoke(command, input=f"{answer}\n", catch_exceptions=False).output
+        assert (sandbox.home / ".config/opencode/opencode.json").exists() == copied
+    assert not list(sandbox.project.iterdir())
+
+
 def test_a_conversion_mentions_what_the_target_lacks(project, hub, capsys):
     def said():
         config_offer.mention(hub.harness("claude"), hub.harness("opencode"), str(project))
@@ -236,7 +257,7 @@ def test_the_wizard_asks_for_each_scope_and_stubs_the_agents_that_have_no_file(p
         command = click.command()(lambda: config_offer.offer(hub, source, target, session, str(project), "always"))
         return CliRunner().invoke(command, input=answers, catch_exceptions=False)
 
-    offer("user\nskip\nproject\nproject\n")
+    offer("user\nskip\nP\nproject\n")
 
     assert list(jsonc.loads((sandbox.home / ".config/opencode/opencode.json").read_text())["mcp"]) == ["db"]
     agents = {path.stem: path.read_text("utf-8") for path in (project / ".opencode" / "agents").iterdir()}

@@ -27,6 +27,14 @@ _WORDS = {
 }
 
 
+class _Initials(click.Choice[str]):
+    """Takes the start of a choice for the whole."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        whole = next((choice for choice in self.choices if choice.startswith(value.lower())), value)
+        return super().convert(whole, param, ctx)
+
+
 class Review(Struct):
     hub: Hub
     planner: Planner
@@ -41,20 +49,30 @@ class Review(Struct):
         can_ask = self.choose_scope or (sys.stdin.isatty() and sys.stderr.isatty())
         is_stuck = not (self.yes or self.dry_run or can_ask)
         self.dry_run |= is_stuck
+        outcomes: Counter[str] = Counter()
         with copying(self.hub) as copier:
-            outcomes = Counter(self._settle(step, copier) for step in steps)
+            try:
+                for step in steps:
+                    outcomes[self._settle(step, copier)] += 1
+            finally:  # After Ctrl-C too, what was copied stays copied.
+                if done := outcomes["copied"] + outcomes["replaced"]:
+                    items = output.count(done, "item")
+                    output.say(f"\nCopied {items} to {self.planner.title}. `h2go undo` takes that back.", bold=True)
+                if copier.backups.exists():
+                    output.say(f"Backups of the changed files are in {copier.backups}")
         if not steps:
-            output.say("There is nothing to copy.")
-        if done := outcomes["copied"] + outcomes["replaced"]:
-            output.say(f"Copied {output.count(done, 'item')} to {self.planner.title}. `h2go undo` takes that back.")
-        if copier.backups.exists():
-            output.say(f"The files as they were are in {copier.backups}")
+            output.say("There is nothing to copy. `h2go config list` shows what each harness has.")
+        if (planned := outcomes["new"] + outcomes["differs"]) and not is_stuck:
+            output.say(f"\nWould copy {output.count(planned, 'item')} to {self.planner.title}. Nothing was written.")
         if is_stuck and outcomes["new"] + outcomes["differs"]:
             raise click.ClickException("There is no terminal to ask in. Nothing was copied; add --yes to go ahead.")
         if outcomes["broken"]:
             raise click.ClickException(f"{output.count(outcomes['broken'], 'item')} could not be read.")
 
     def _settle(self, step: Step, copier: Copier) -> str:
+        if self.choose_scope and step.status == "skipped" and step.has_secret:
+            step = self.planner.step(step.item, step.origin, "user")
+            step.notes.append("it seems to hold a secret, so it cannot go into the project's files")
         outcome: str = step.status
         if step.edits:
             self._preview(step)
@@ -72,7 +90,7 @@ class Review(Struct):
         """The step as the user wants it, and its outcome if it is not to be applied."""
         if self.choose_scope:
             scopes = [s for s in self.planner.scopes(self.planner.target) if s != "local" or step.item.kind == "server"]
-            choices = click.Choice([*scopes, "skip"], case_sensitive=False)
+            choices = _Initials([*scopes, "skip"], case_sensitive=False)
             answer = click.prompt(f"Copy {_title(step)} to which scope?", "skip", type=choices, err=True)
             if answer == "skip":
                 return step, "declined"
