@@ -8,6 +8,7 @@ def test_missing_harnesses_are_no_problem_and_nothing_is_written(sandbox, hub):
     done = sandbox.run("h2go", "doctor")
     assert all(harness.title in done.stdout for harness in hub.harnesses())
     assert str(hub.folder("state")) in done.stdout and "0 problems" in done.stderr
+    assert "No harness was found" in done.stderr
     assert not list(sandbox.home.iterdir())
 
 

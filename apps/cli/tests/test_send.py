@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from h2go_core.live import processes
+from h2go_testkit.conversations import session, turn
 from h2go_testkit.live import install_parrot, until
 
 
@@ -27,6 +28,17 @@ def test_standard_input_and_json(sandbox):
 def test_an_unknown_session_fails(sandbox):
     done = sandbox.run("h2go", "send", "nobody", "hello", check=False)
     assert (done.returncode, done.stdout) == (1, "") and "No session matches 'nobody'" in done.stderr
+
+
+def test_a_package_without_its_extra_says_so_and_stops_no_other(sandbox, hub):
+    def h2go(*arguments):
+        script = "import sys; sys.modules['websockets'] = None; from h2go_cli.launch import main; main()"
+        return sandbox.run(sys.executable, "-c", script, *arguments, check=False)
+
+    chat, _ = hub.harness("codex").install(session(turn("Go", "Gone"), directory=sandbox.project))
+    assert h2go("send", "polly", "hello").stdout == "HELLO\n"
+    assert "Install h2go-codex[live]" in h2go("send", chat.id, "hello").stderr
+    assert "Install h2go-codex[live]" in h2go("doctor").stdout
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no signal can be caught there")

@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable, Container, Sequence
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,9 @@ from h2go_core.store import Summary
 
 if TYPE_CHECKING:
     from h2go_codex.connection import Connection
+
+if not find_spec("websockets"):  # It is slow to import and so loaded late, which would be in the middle of a send.
+    raise ModuleNotFoundError("No module named 'websockets'. Install h2go-codex[live].", name="websockets")
 
 HELD = 15.0
 """Seconds to wait for a thread that another process holds. A window may hold it for good."""

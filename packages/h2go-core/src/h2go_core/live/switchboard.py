@@ -50,6 +50,8 @@ class Switchboard:
         self.hub = hub or Hub()
         self.stall_after = stall_after
         self._messengers: dict[str, Messenger | None] = {given.harness.name: given for given in messengers}
+        self._lacking: dict[str, str] = {}
+        """For each harness whose messenger cannot be imported, what to do about it."""
         self._sends: dict[Event, Event] = {}
         """For each `send` in progress, the event that cancels it and the one that tells of its end."""
         # A summary holds the time and size of the last write, so a chat that has changed is read anew.
@@ -62,14 +64,25 @@ class Switchboard:
     def messenger(self, harness: str) -> Messenger | None:
         owner = self.hub.harness(harness)
         if owner.name not in self._messengers:
-            self._messengers[owner.name] = owner.messenger()
+            try:
+                self._messengers[owner.name] = owner.messenger()
+            except ModuleNotFoundError as error:  # One package without its extra must not stop the others.
+                package = type(owner).__module__.partition(".")[0].replace("_", "-")
+                self._lacking[owner.name] = (
+                    f"Messaging {owner.title} needs the module {error.name}. Install {package}[live] beside h2go."
+                )
+                self._messengers[owner.name] = None
         return self._messengers[owner.name]
 
     def status(self) -> list[status.Status]:
         """Of every harness. They are asked side by side, since some programs take a second to name their version."""
         pairs = [(harness, self.messenger(harness.name)) for harness in self.hub.harnesses()]
         with ThreadPoolExecutor() as pool:
-            return list(pool.map(lambda pair: status.examine(pair[0], pair[1], self.folder), pairs))
+            found = list(pool.map(lambda pair: status.examine(pair[0], pair[1], self.folder), pairs))
+        for each in found:
+            if each.available and each.harness in self._lacking:
+                each.problems.append(self._lacking[each.harness])
+        return found
 
     def chats(self, directory: str | None = None, harness: str | None = None, limit: int = 10) -> Chats:
         """Those of a folder and below, by default the current one; the last written first."""
@@ -163,7 +176,8 @@ class Switchboard:
         messenger = self.messenger(harness)
         if messenger and (server := messenger.server()):
             return server, self._variables(messenger)
-        raise ServerError(f"{self.hub.harness(harness).title} has no server that h2go starts or restarts.")
+        owner = self.hub.harness(harness)
+        raise ServerError(self._lacking.get(owner.name, f"{owner.title} has no server that h2go starts or restarts."))
 
     def _prepare(
         self, harness: str | None, call: Call, text: str, timeout: float, blocking: bool
@@ -182,6 +196,8 @@ class Switchboard:
     def _reachable(self, harness: str) -> Messenger:
         if messenger := self.messenger(harness):
             return messenger
+        if advice := self._lacking.get(self.hub.harness(harness).name):
+            raise RefusedError(advice)
         raise RefusedError(
             f"Chats of {self.hub.harness(harness).title} can be read, but cannot be messaged. Copy the chat to another "
             "harness with transfer_chat or `h2go convert`, and message the copy."
