@@ -204,6 +204,11 @@ def test_the_usual_mistakes_get_plain_words(h2go, arguments, code, told):
     assert told in h2go(*arguments, code=code).stderr
 
 
+def test_without_any_harness_package_that_is_what_is_said(h2go):
+    script = "from h2go_core import registry; registry.names = list; from h2go_cli.launch import main; main()"
+    assert "No harness package is installed" in h2go("-c", script, "list", program=sys.executable, code=1).stderr
+
+
 @posix
 def test_a_title_or_folder_stays_text(h2go, hub, sandbox):
     (folder := sandbox.root / "it's $(touch pwned)").mkdir()

@@ -26,8 +26,7 @@ class HarnessName(click.ParamType[str]):
         try:
             return Hub().harness(value).name
         except NotFoundError as error:
-            advice = " No harness package is installed beside h2go; install one, such as h2go-claude."
-            self.fail(str(error) if registry.names() else f"There is no harness {value!r}.{advice}", param, ctx)
+            self.fail(str(error), param, ctx)
 
     def get_missing_message(self, param: click.Parameter, ctx: click.Context | None) -> str:
         return f"Choose from: {', '.join(registry.names())}."

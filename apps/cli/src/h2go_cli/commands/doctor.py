@@ -30,9 +30,7 @@ def command(as_json: bool) -> None:
             _section(f"{status.title} ({status.harness})", _facts(status))
     if not as_json:
         _section("h2go", ((name, f"{switchboard.hub.folder(name)} ({holds})") for name, holds in FOLDERS.items()))
-    if not statuses:
-        output.say("No harness package is installed beside h2go. Install one, such as h2go-claude.", fg="yellow")
-    elif not any(status.available for status in statuses):
+    if not any(status.available for status in statuses):
         output.say("No harness was found: none is on PATH, and none has sessions.", fg="yellow")
     problems = sum(len(status.problems) for status in statuses)
     output.say(f"{output.count(problems, 'problem')} found.", fg="red" if problems else "green")
