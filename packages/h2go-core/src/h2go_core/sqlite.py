@@ -19,7 +19,7 @@ def connect(
     """A connection in autocommit mode. Whatever SQLite raises inside the block becomes a StoreError."""
     try:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(uri, patience or PATIENCE, uri=True, isolation_level=None)) as db:
+        with closing(sqlite3.connect(uri, timeout=patience or PATIENCE, uri=True, isolation_level=None)) as db:
             yield db
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):

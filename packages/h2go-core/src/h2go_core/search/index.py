@@ -128,7 +128,7 @@ def using(path: Path, work: Callable[[Index], T]) -> T:
             if not path.exists():
                 path.touch(0o600)
             identity = path.stat().st_ino
-            with closing(sqlite3.connect(path, _PATIENCE, isolation_level=None)) as db:
+            with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)) as db:
                 return work(Index(db))
         except (sqlite3.DatabaseError, UnicodeDecodeError, OSError) as error:
             attempts -= 1
