@@ -125,6 +125,17 @@ def test_another_folder_or_budget_gets_another_copy(h2go, add, sandbox):
     assert copies[2]["directory"] == str(sandbox.root)
 
 
+def test_a_chat_without_a_folder_gets_this_one_and_comes_back_exactly(h2go, add, grow, sandbox):
+    chat = add(harness="vscode", directory="")
+    (copy,) = h2go("convert", chat.id, "--to", "claude", "--json").records
+    assert copy["directory"] == str(sandbox.project)
+    assert "had no folder" in copy["notices"][0]["message"]
+    grow(copy["id"], "More")
+    (back,) = h2go("convert", "--to", "vscode", "--json").records
+    assert (back["action"], back["directory"], back["moved"]["native_turns"]) == ("updated", copy["directory"], 2)
+    assert h2go("convert", "--to", "vscode", "--json").records[0]["id"] == back["id"]
+
+
 def test_all_goes_on_past_a_bad_session_and_is_undone_as_one(h2go, add, hub, sandbox):
     (gone := sandbox.root / "gone").mkdir()
     add("One"), add("Lost", directory=gone), add("Two")

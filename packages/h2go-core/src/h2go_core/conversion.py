@@ -156,7 +156,11 @@ class Converter:
             r for r in family or [member.record] if r.harness == self.target.name and r.budget in (None, self.budget)
         ]
         found = (Member.find(self.hub, record, self._entry) for record in records)
-        return [other for other in found if other and os.path.realpath(other.source.directory or "/") == directory]
+        return [other for other in found if other and self._is_in(other.source, directory)]
+
+    def _is_in(self, session: Source, directory: str) -> bool:
+        """A chat without a folder is at home anywhere, unless the point is to give it one."""
+        return os.path.realpath(session.directory) == directory if session.directory else not self.directory
 
     def _entry(self, id: str) -> Entry | None:
         return self._entries.get(id) or self.target.store.get(id)
