@@ -25,15 +25,6 @@ def control_socket(home: Path) -> Path:
     return home / "app-server-control" / "app-server-control.sock"
 
 
-def startup_lock(home: Path) -> Path:
-    return home / "app-server-control" / "app-server-startup.lock"
-
-
-def daemon_folder(home: Path) -> Path:
-    """The daemon's pids and logs."""
-    return home / "app-server-daemon"
-
-
 def writer_lock(home: Path, thread: str) -> Path:
     """Under an `flock` while a process has the thread loaded. The file outlives the lock."""
     return home / "thread-writer-locks" / f"{thread}.lock"
