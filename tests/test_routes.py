@@ -66,6 +66,18 @@ def test_a_session_that_hit_its_limit_goes_on_elsewhere_and_comes_back(first, se
     assert request.text.count(rules.SEAL) == signatures
 
 
+def test_a_chain_through_three_harnesses_doubles_nothing(drive, model, convert):
+    chain = [drive(name) for name in ("claude", "codex", "opencode")]
+    session = chain[0].ask("Hop 0. RUN(printf 'out-%s' 0) SAY(answer 0)")
+    for hop in range(1, 8):
+        here = chain[hop % 3]
+        copy = convert(session, "--to", here.harness)
+        assert (copy["moved"]["turns"], copy["moved"]["native_turns"]) == (hop, max(hop - 2, 0))
+        session = here.ask(f"Hop {hop}. RUN(printf 'out-%s' {hop}) SAY(answer {hop})", copy["id"])
+        history = model.asked(f"Hop {hop}.").text
+        assert [history.count(f"{word}{n}") for n in range(hop) for word in ("out-", "ANSWER ")] == [1] * 2 * hop
+
+
 @pytest.mark.parametrize("name", DRIVERS)
 def test_to_opens_the_copy_in_a_terminal_and_undo_takes_it_back(name, drive, hub, sandbox):
     target = drive(name)
