@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from h2go_codex import Codex, lines, read
-from h2go_core import Compaction, Context, H2goError, Notices, Text
+from h2go_core import Compaction, Context, H2goError, Notices, Text, jsonl
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
 from h2go_testkit.conversations import essence
@@ -253,7 +253,7 @@ def test_a_compressed_rollout_has_a_limit_and_a_cut_one_is_told(tmp_path, monkey
 
 
 def test_a_flood_of_junk_is_refused(save, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_JUNK", 100)
+    monkeypatch.setattr(jsonl, "MAX_JUNK", 100)
     with pytest.raises(H2goError, match="not a rollout"):
         read(save(meta(), b"\n" * 200))
 

@@ -167,3 +167,14 @@ def test_an_image_that_was_cut_off_is_left_out(tmp_path):
     turn.prompt += [Media("image/png", make.PNG.data[:41]), make.PNG]
     assert [notice.kind for notice in Copilot().write(make.session(turn), tmp_path / "out")] == ["damaged"]
     assert read(tmp_path / "out").turns[0].prompt == [Text("See"), make.PNG]
+
+
+def test_a_null_field_and_a_crash_in_mid_line_cost_only_the_cut_record(log, fork):
+    with log.path.open("a") as file:
+        file.write('{"type":"user.message","data":{"content":"H')
+    log.user("Hi", attachments=[None]).call("c", "bash", {"command": "ls"})
+    log.result("c", shellExecution={"exitCode": None}).say("Done.")
+    (turn,) = log.read().turns
+    assert (turn.request, turn.calls[0].result.output, [n.kind for n in log.notices]) == ("Hi", "ok", ["damaged"])
+    with open(fork(log.id, 1, make.turn("More", "Yes")).path, "rb") as copy:
+        assert "Hi" in [json.loads(line)["data"].get("content") for line in copy]

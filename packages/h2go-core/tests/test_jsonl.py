@@ -24,6 +24,7 @@ def read(data):
         (b'\xef\xbb\xbf{"text":"a"}\r\n\r\n', "a"),
         ('{"text":"a\u2028b"}\n'.encode(), "a\u2028b"),
         (rb'{"skipped":"\ud83d","text":"\ud83d\ude80 \ude80 \\ud83d"}', "🚀 \ufffd \\ud83d"),
+        (b'\0\0\0{"text":"a"}\n', "a"),
         (b'{"text":"caf\xc3"}\n', "caf\ufffd"),
         (b'{"text":"a"}\n{"text":"still being wr', "a"),
     ],
@@ -46,3 +47,23 @@ def test_a_line_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(jsonl, "MAX_RECORD", 100)
     with pytest.raises(FormatError, match=r"a\.jsonl:1 is over the limit"):
         read(b'{"text":"%s"}\n' % (b"x" * 100))
+
+
+@pytest.mark.parametrize("residue", [b'{"text":"cut sho', b'{"te', b'{"text":"cut\0\0\0'])
+def test_a_record_appended_to_what_a_crash_left_is_read(residue):
+    assert read(residue + b'{"text":"a"}\n') == (["a"], ["a.jsonl:1: skipped a damaged record"])
+
+
+def test_two_whole_records_on_a_line_are_not_lost_in_silence():
+    assert read(b'{"text":"a"}{"text":"b"}\n') == ([], ["a.jsonl:1: skipped a damaged record"])
+
+
+class Block(Struct):
+    name: str = ""
+    input: dict = {}
+    blocks: "list[Block]" = []
+
+
+def test_a_null_counts_as_missing_unless_it_is_content():
+    data = b'{"name":null,"blocks":[null%b]}' % (b',{"name":null,"blocks":null,"input":{"name":null}}' * 100)
+    assert jsonl.decode(Decoder(Block), data) == Block(blocks=[Block(input={"name": None})] * 100)

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import IO, Any
 
 from msgspec import DecodeError, ValidationError
@@ -18,8 +18,6 @@ from h2go_core.notices import Notices
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_UNPACKED = 8 << 30
 """Bytes that a compressed rollout may expand to."""
-MAX_JUNK = 100_000
-"""Unreadable lines in a row, after which the file is taken for something else."""
 
 _ENVELOPES = ("response_item", "event_msg", "session_meta", "compacted", "turn_context", "token_usage_record")
 _BARE = ("message", "reasoning", "function_call", "function_call_output", "local_shell_call")
@@ -46,6 +44,9 @@ class _Unpacked(io.RawIOBase):
 
     def readable(self) -> bool:
         return True
+
+    def tell(self) -> int:
+        return self._size
 
     def readinto(self, buffer: Any) -> int:
         try:
@@ -83,7 +84,7 @@ def parse(line: bytes) -> Line:
 
 def head(file: IO[bytes], room: int) -> Iterator[Line]:
     """The sound records within the next `room` bytes."""
-    for _ in range(MAX_JUNK):
+    for _ in range(jsonl.MAX_JUNK):
         if not (line := file.readline(room)):
             return
         room -= len(line)
@@ -129,42 +130,17 @@ class History:
 
 
 def _records(path: str, bound: HistoryBase | None, notices: Notices) -> Iterator[tuple[bytes, Line]]:
-    decode, offset, junk, last_junk = LINE.decode, 0, 0, 0
     with open_rollout(path) as file:
-        for number, line in enumerate(iter(partial(file.readline, jsonl.MAX_RECORD), b""), 1):
-            if bound:
-                offset += len(line)
-            try:
-                record = decode(line)
-            except (DecodeError, UnicodeError, RecursionError):
-                if not (salvaged := _salvage(line, path, number, notices)):
-                    junk, last_junk = junk + 1 if last_junk == number - 1 else 1, number
-                    if junk > MAX_JUNK:
-                        raise FormatError(f"{path} is not a rollout: {MAX_JUNK:,} lines in a row are not.") from None
-                    continue
-                record = salvaged
-            if bound and _is_past(bound, record, offset):
+        for _, line, record in jsonl.records(LINE, file, path, notices, parse):
+            if bound and _is_past(bound, record, file):
                 return
             yield line, record
         if fault := getattr(getattr(file, "raw", None), "fault", ""):
             notices.add("damaged", f"{path}: the rest of the compressed file cannot be read ({fault})")
 
 
-def _salvage(line: bytes, path: str, number: int, notices: Notices) -> Line | None:
-    if len(line) == jsonl.MAX_RECORD:
-        raise FormatError(f"{path}:{number} is over the limit of {jsonl.MAX_RECORD >> 20} MiB a line.")
-    if not line.removeprefix(jsonl.BOM).strip():
-        return None
-    try:
-        return parse(line)
-    except DecodeError as error:
-        if line.endswith(b"\n"):  # Otherwise it is still being written.
-            jsonl.damaged(notices, path, number, error)
-        return None
-
-
-def _is_past(bound: HistoryBase, record: Line, offset: int) -> bool:
+def _is_past(bound: HistoryBase, record: Line, file: IO[bytes]) -> bool:
     # Ordinals come first, since they outlast a change of line ends.
     if bound.end_ordinal_exclusive is not None and record.ordinal is not None:
         return record.ordinal >= bound.end_ordinal_exclusive
-    return bound.end_byte_offset is not None and offset > bound.end_byte_offset
+    return bound.end_byte_offset is not None and file.tell() > bound.end_byte_offset

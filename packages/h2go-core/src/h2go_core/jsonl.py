@@ -1,8 +1,7 @@
 """Typed reading of JSON and JSON Lines as JavaScript programs, crashes and editors leave them."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import IO, TypeVar
 
@@ -17,11 +16,11 @@ StrPath = str | os.PathLike[str]
 
 MAX_RECORD = 512 << 20
 """Bytes in one line, or in a file that is one JSON document."""
+MAX_JUNK = 100_000
+"""Unreadable lines in a row, after which a file is taken for something else."""
 BUFFER = 1 << 18
 BOM = b"\xef\xbb\xbf"
 
-# An escaped backslash and a whole pair are matched first, so that only a lone half is left for the group.
-_SURROGATES = rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})"
 _FAULTS = (DecodeError, UnicodeError, RecursionError)
 
 encode = Encoder().encode
@@ -29,24 +28,15 @@ encode_lines = Encoder().encode_lines
 
 
 def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
-    """Decode one value, bearing with a BOM and with half a character. Raises msgspec's DecodeError."""
+    """Decode one value, bearing with what `h2go_core.mending` can put right. Raises msgspec's DecodeError."""
     try:
         return decoder.decode(data)
     except _FAULTS as fault:
-        return _mend(decoder, data, fault)
+        if isinstance(fault, ValidationError) and "got `null`" not in str(fault):
+            raise
+    from h2go_core import mending
 
-
-def _mend(decoder: Decoder[T], data: bytes | str | Raw, fault: Exception) -> T:
-    if isinstance(fault, ValidationError):
-        raise fault
-    text = data if isinstance(data, str) else bytes(data).removeprefix(BOM).decode(errors="replace")
-    whole = text.encode(errors="replace")
-    if rb"\ud" in whole or rb"\uD" in whole:
-        whole = re.sub(_SURROGATES, lambda match: rb"\ufffd" if match[1] else match[0], whole)
-    try:
-        return decoder.decode(whole)
-    except RecursionError:
-        raise DecodeError("nested too deeply") from None
+    return mending.decode(decoder, data)
 
 
 def document(decoder: Decoder[T], file: IO[bytes], name: StrPath) -> T:
@@ -60,22 +50,43 @@ def document(decoder: Decoder[T], file: IO[bytes], name: StrPath) -> T:
         raise FormatError(f"{name} cannot be read: {error}.") from None
 
 
-def records(decoder: Decoder[T], file: IO[bytes], name: StrPath, notices: Notices) -> Iterator[tuple[int, bytes, T]]:
-    """Each sound line's number, bytes and value. A damaged line costs only itself, and leaves a notice."""
+def records(
+    decoder: Decoder[T], file: IO[bytes], name: StrPath, notices: Notices, retry: Callable[[bytes], T] | None = None
+) -> Iterator[tuple[int, bytes, T]]:
+    """Each sound line's number, bytes and value. A damaged line costs only itself, and leaves a notice.
+
+    `retry` takes the place of `decode` for a line that the decoder refuses, as one of an older layout.
+    """
+    last_sound = 0
     for number, line in enumerate(iter(partial(file.readline, MAX_RECORD), b""), 1):
         try:
-            try:
-                record = decoder.decode(line)
-            except _FAULTS as fault:
-                record = _mend(decoder, line, fault)
-        except DecodeError as error:
+            record = decoder.decode(line)
+        except _FAULTS:
             if len(line) == MAX_RECORD:
                 raise FormatError(f"{name}:{number} is over the limit of {MAX_RECORD >> 20} MiB a line.") from None
-            # A last line without its newline is still being written.
-            if line.endswith(b"\n") and line.removeprefix(BOM).strip():
-                damaged(notices, name, number, error)
-        else:
-            yield number, line, record
+            if number - last_sound > MAX_JUNK:
+                raise FormatError(f"{name} is not a session: {MAX_JUNK:,} lines in a row cannot be read.") from None
+            if (salvaged := _salvage(retry or partial(decode, decoder), line, name, number, notices)) is None:
+                continue
+            record = salvaged
+        last_sound = number
+        yield number, line, record
+
+
+def _salvage(retry: Callable[[bytes], T], line: bytes, name: StrPath, number: int, notices: Notices) -> T | None:
+    from h2go_core.mending import holds_fragment
+
+    if not line.removeprefix(BOM).strip():
+        return None
+    try:
+        record = retry(line)
+    except DecodeError as error:
+        if line.endswith(b"\n"):  # Otherwise it is still being written.
+            damaged(notices, name, number, error)
+        return None
+    if holds_fragment(line):
+        damaged(notices, name, number, "it breaks off where the next one starts")
+    return record
 
 
 def damaged(notices: Notices, name: StrPath, number: int | str, cause: object) -> None:

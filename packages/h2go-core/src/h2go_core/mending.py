@@ -1,0 +1,78 @@
+"""A second try at JSON that did not decode, for faults that need not cost the record."""
+
+import re
+from typing import Any, TypeVar
+
+from msgspec import DecodeError, Raw, ValidationError
+from msgspec.json import Decoder, encode
+
+T = TypeVar("T")
+
+MAX_NULL_FIELDS = 32
+"""Different fields of one record that may be null. Each costs a pass."""
+
+# An escaped backslash and a whole pair are matched first, so that only a lone half is left for the group.
+_SURROGATES = rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})"
+# In sound JSON, an object starts only after one of these characters.
+_RESTART = rb'\{"(?<=[^:,\[\s]..)\w+":'
+
+_any = Decoder()
+
+
+def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
+    """Bear with a BOM, half a character, what a crash left before a record, and a null for a missing field."""
+    text = data if isinstance(data, str) else bytes(data).decode(errors="replace")
+    whole = text.strip("\0\ufeff").encode(errors="replace")
+    if rb"\ud" in whole or rb"\uD" in whole:
+        whole = re.sub(_SURROGATES, lambda match: rb"\ufffd" if match[1] else match[0], whole)
+    try:
+        return _after_crash(decoder, whole)
+    except RecursionError:
+        raise DecodeError("nested too deeply") from None
+
+
+def holds_fragment(line: bytes) -> bool:
+    """Whether a line that decoded did so only by passing over half a record."""
+    return line.startswith(b"{") and re.search(_RESTART, line) is not None
+
+
+def _after_crash(decoder: Decoder[T], data: bytes) -> T:
+    """An agent that died within a record appends to that half-written line when it is resumed."""
+    try:
+        return _without_nulls(decoder, data)
+    except ValidationError:
+        raise
+    except DecodeError as error:
+        if not (data.startswith(b"{") and data[-3:].rstrip().endswith(b"}")):  # As at the edges of a list's windows.
+            raise
+        restarts = [match.start() for match in re.finditer(_RESTART, data)]
+        if len(restarts) != 1 or "trailing characters" in str(error):  # More than half a record would be lost.
+            raise
+        return _without_nulls(decoder, data[restarts[0] :])
+
+
+def _without_nulls(decoder: Decoder[T], data: bytes) -> T:
+    """Only where the type refuses one: a null among a tool's arguments is content."""
+    for _ in range(MAX_NULL_FIELDS):
+        try:
+            return decoder.decode(data)
+        except ValidationError as error:
+            if not (place := str(error).partition("got `null` - at `$")[2]):
+                raise
+            data = encode(_pruned(_any.decode(data), re.findall(r"(?<=\.)[\w$]+|\[.*?\]", place)))
+    return decoder.decode(data)
+
+
+def _pruned(value: Any, path: list[str]) -> Any:
+    """Drop the nulls at a path as msgspec spells it. An index stands for all items."""
+    if not path:
+        return value
+    step, rest = path[0], path[1:]
+    if isinstance(value, list):
+        return [_pruned(item, rest) for item in value if rest or item is not None]
+    if isinstance(value, dict):
+        for key in list(value) if step[0] == "[" else value.keys() & {step}:
+            value[key] = _pruned(value[key], rest)
+            if not rest and value[key] is None:
+                del value[key]
+    return value
