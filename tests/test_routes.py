@@ -84,7 +84,7 @@ def test_to_opens_the_copy_in_a_terminal_and_undo_takes_it_back(name, drive, hub
     other = next(driver.harness for driver in DRIVERS.values() if driver.harness != target.harness)
     session = make.showcase(sandbox.project)
     hub.harness(other).install(session)
-    target.shows(["h2go", "to", target.harness], "pytest -q", "total-is-off", "The reviewer agrees.")
+    target.shows(["h2go", "to", target.harness, "--"], "pytest -q", "total-is-off", "The reviewer agrees.")
     sandbox.close()
     (copy,) = hub.sessions([target.harness]).sessions
     assert target.lists(copy.id, session.title)

@@ -70,10 +70,7 @@ class CodexDriver(Driver):
 
     def shows(self, command, *texts):
         # Without the flag the interface would first install and start a daemon.
-        at = command.index("--") + 1 if "--" in command else len(command)
-        starts_codex = command[0] == "codex" or "--" in command
-        command = [*command[:at], *([] if starts_codex else ["--"]), "--no-daemon", *command[at:]]
-        with Terminal(self.sandbox, command, size=(160, 300)) as terminal:
+        with Terminal(self.sandbox, [*command, "--no-daemon"], size=(160, 300)) as terminal:
             terminal.wait_for("? for shortcuts")
             # Ctrl-T toggles the unfolded view, and is ignored until the thread has loaded.
             for patience in (1, 2, 2, 4, 4, 8, 8, 16):

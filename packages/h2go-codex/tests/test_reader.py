@@ -254,7 +254,7 @@ def test_a_compressed_rollout_has_a_limit_and_a_cut_one_is_told(tmp_path, monkey
 
 def test_a_flood_of_junk_is_refused(save, monkeypatch):
     monkeypatch.setattr(jsonl, "MAX_JUNK", 100)
-    with pytest.raises(H2goError, match="not a rollout"):
+    with pytest.raises(H2goError, match="not a session"):
         read(save(meta(), b"\n" * 200))
 
 

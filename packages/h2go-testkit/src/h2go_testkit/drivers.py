@@ -53,7 +53,10 @@ class Driver(ABC):
 
     @abstractmethod
     def shows(self, command: list[str], *texts: str) -> str:
-        """Run a command that opens a session in a terminal, unfold tool output, and wait for all the texts."""
+        """Run a command that opens a session in a terminal, unfold tool output, and wait for all the texts.
+
+        The program's own flags may be added at the end of the command.
+        """
 
 
 @cache

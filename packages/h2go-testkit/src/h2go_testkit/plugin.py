@@ -92,6 +92,8 @@ def drive(sandbox: Sandbox, model: Model, program_cache: Path, pytestconfig: pyt
     def start(name: str, provider: Provider = "custom") -> Driver:
         driver = drivers.discover(pytestconfig.rootpath)[name](sandbox, model, provider)
         driver.install(program_cache)
+        # Whatever it would ask of its makers' servers goes to the stand-in, which refuses it.
+        sandbox.set(HTTPS_PROXY=model.url, NO_PROXY="127.0.0.1,localhost")
         driver.configure()
         return driver
 
