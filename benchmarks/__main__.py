@@ -21,7 +21,7 @@ PARTS = ("peers", "interfaces", "shapes", "giants", "sending")
 def main(parts: tuple[str, ...], runs: int, sizes: list[int], samples: Path | None) -> None:
     """Build a seeded corpus, install h2go and its peers into throwaway environments, and print Markdown tables.
 
-    Needs Linux or macOS, uv, and 6 GB of temporary space.
+    Needs Linux or macOS, uv, Node, ripgrep, and 6 GB of temporary space.
     """
     with tempfile.TemporaryDirectory(prefix="h2go-bench-") as folder:
         lab = Lab(Path(folder).resolve(), runs)

@@ -16,6 +16,8 @@ from time import gmtime, strftime
 from typing import Any
 
 Row = dict[str, Any]
+RARE_WORD = "mkU150x"
+"""Only a session of 150 turns has it."""
 WORDS = (  # noqa: SIM905
     "the a to of in cache token session index parser retry config request handler buffer "
     "schema value result error path user order price queue worker test build file"

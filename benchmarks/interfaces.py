@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from benchmarks.corpus import RARE_WORD
 from benchmarks.lab import Cost, Lab, markers, row, table
 from h2go_core import Notices
 from h2go_core.search import search
@@ -48,8 +49,8 @@ def wall(lab: Lab, work: Callable[[], object], before: Callable[[], object] = la
     for _ in range(lab.runs):
         before()
         start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
+        outcome = work()
+        seconds.append(outcome.wall if isinstance(outcome, Cost) else time.perf_counter() - start)
     return f"{median(seconds) * 1000:,.0f}"
 
 
@@ -138,7 +139,7 @@ def one_session(lab: Lab, mb: int) -> None:
 
 def many_sessions(lab: Lab) -> None:
     home = lab.home(lab.corpus("claude", 1000, 2000, 50)[0])
-    hub, word = lab.hub(home), "mkU150x"
+    hub, word = lab.hub(home), RARE_WORD
 
     def command(*arguments: object) -> Callable[[], object]:
         return lambda: lab.measure(home, *arguments)
@@ -154,8 +155,6 @@ def many_sessions(lab: Lab) -> None:
     with server(lab, home) as tool:
         ways = (lambda: search(hub, word), find, lambda: tool("search_chats", query=word))
         row("Warm search of them", *(wall(lab, way, way) for way in ways))
-        if ripgrep := shutil.which("rg"):
-            row("`rg -lFi` for the same word", "", wall(lab, command(ripgrep, "-lFi", word, home / ".claude")), "")
         ways = (
             lambda: hub.sessions(under=str(lab.project), limit=10),
             command(lab.h2go, "list", "--limit", 10),

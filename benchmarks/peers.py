@@ -1,9 +1,11 @@
 """h2go against every peer that can do the same work, each with its default settings."""
 
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.corpus import RARE_WORD
 from benchmarks.lab import ROOT, Cost, Lab, markers, row, table, written
 
 PEERS = {
@@ -34,7 +36,9 @@ def race(lab: Lab, work: str, seed: Path, commands: Commands, kept: Callable[[Pa
     """Run them in turn, each time in a new home. `kept` is the share of the content that a run delivered."""
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     shares = {}
-    for run in range(lab.runs):
+    for run in range(3 * lab.runs):
+        if run >= lab.runs and costs["h2go"][0].cpu > 0.7:  # Short runs are noisier, and get more.
+            break
         for name in list(costs):
             home = lab.home(seed)
             cost = (lab.measure if name == "h2go" else lab.attempt)(home, *commands[name])
@@ -111,13 +115,24 @@ def batch(lab: Lab) -> None:
     )
 
 
+def _duel(lab: Lab, work: str, home: Path, ours: list[object], peer: str, theirs: list[object]) -> None:
+    """For quick work that leaves its home as it was."""
+    pairs = [(lab.measure(home, *ours), lab.measure(home, *theirs)) for _ in range(3 * lab.runs)]
+    _row(work, Cost.median([pair[0] for pair in pairs]), peer, Cost.median([pair[1] for pair in pairs]))
+
+
+def search(lab: Lab) -> None:
+    home = lab.home(lab.corpus("claude", 1000, 2000, 50)[0])
+    ours = [lab.h2go, "search", "--all", RARE_WORD]
+    lab.measure(home, *ours)
+    assert RARE_WORD in lab.output
+    theirs = [shutil.which("rg"), "-lFi", RARE_WORD, home / ".claude"]
+    _duel(lab, "Warm search of 2,000 sessions for a rare word", home, ours, "`rg -lFi`", theirs)
+
+
 def start(lab: Lab) -> None:
-    home, python = lab.home(), lab.install(str(ROOT)) / "python"
-    pairs = [
-        (lab.measure(home, lab.h2go, "--help"), lab.measure(home, python, "-c", "import click")) for _ in range(21)
-    ]
-    ours, theirs = (Cost.median(list(costs)) for costs in zip(*pairs, strict=True))
-    _row("`h2go --help`", ours, "`import click`", theirs)
+    python = lab.install(str(ROOT)) / "python"
+    _duel(lab, "`h2go --help`", lab.home(), [lab.h2go, "--help"], "`import click`", [python, "-c", "import click"])
 
 
 def run(lab: Lab, sizes: list[int]) -> None:
@@ -125,4 +140,5 @@ def run(lab: Lab, sizes: list[int]) -> None:
     conversions(lab, sizes)
     lists(lab)
     batch(lab)
+    search(lab)
     start(lab)

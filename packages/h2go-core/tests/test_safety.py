@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from h2go_core import files
+from h2go_core import files, ids
 from h2go_core.safety import printable, shell_command
 
 
@@ -32,3 +32,8 @@ def test_a_side_file_must_lie_in_its_folder(tmp_path):
     assert files.inside(store, "output") == (store / "output").resolve()
     for name in ("../secret", str(tmp_path / "secret"), "link", "a\0b", "missing", "."):
         assert files.inside(store, name) is None
+
+
+def test_an_id_is_safe_only_as_a_plain_word():
+    assert all(map(ids.is_safe, ["ses_4aB", "c1a0-de00.1", "x" * 200]))
+    assert not any(map(ids.is_safe, ["", "-rf", "..", "a/b", "a b", "a\n", "café", "x" * 201]))

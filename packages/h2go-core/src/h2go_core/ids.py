@@ -1,10 +1,11 @@
 """Fresh ids, and the test that an id from a file must pass before it names a path or enters a command."""
 
 import os
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import count
+
+_SAFE = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-"
 
 
 def uuid() -> str:
@@ -20,7 +21,7 @@ def uuids() -> Iterator[str]:
 
 
 def is_safe(id: str) -> bool:
-    return re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}", id) is not None
+    return 0 < len(id) <= 200 and id[0] not in ".-" and not id.strip(_SAFE)
 
 
 def shorten(id: str, least: int, known: Sequence[str]) -> str:
