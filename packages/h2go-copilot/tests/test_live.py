@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import time
 
 import pytest
 
@@ -12,6 +11,7 @@ from h2go_core import Hub, Notices
 from h2go_core.errors import RefusedError
 from h2go_core.live import SendError, Switchboard
 from h2go_testkit import conversations as make
+from h2go_testkit.live import until
 from h2go_testkit.terminal import Terminal
 
 real = pytest.mark.harnesses
@@ -105,10 +105,7 @@ def test_a_window_holds_its_session_until_it_closes(drive, model, chat, sandbox)
     board = Switchboard(Hub([Copilot()]))
     with Terminal(sandbox, ["copilot", f"--resume={chat}"]) as terminal:
         terminal.wait_for("Indeed")
-        deadline = time.monotonic() + 60
-        while not board.chats().chats[0].loaded:
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        until(lambda: board.chats().chats[0].loaded)
         with pytest.raises(RefusedError, match="is open in Copilot"):
             Copilot().store.remove(Copilot().store.get(chat))
         with pytest.raises(SendError, match="busy: it is open"):
@@ -116,6 +113,7 @@ def test_a_window_holds_its_session_until_it_closes(drive, model, chat, sandbox)
         terminal.type("/exit")
         terminal.wait_for("/exit")
         terminal.press("Enter")
-        terminal.wait_for("Pane is dead")
+        terminal.wait_for("copilot --resume=")  # Its last words. It may linger, until its terminal closes.
+    until(lambda: not board.chats().chats[0].loaded)
     assert not model.requests
     assert board.send("copilot", chat, "SAY(now)").text == "NOW"
