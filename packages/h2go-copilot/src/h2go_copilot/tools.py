@@ -5,20 +5,16 @@ from collections.abc import Callable
 from h2go_copilot import todos
 from h2go_core.harness import Dialect
 from h2go_core.model import Json, ToolCall
-from h2go_core.tools import Tool, Vocabulary, is_complete
+from h2go_core.tools import Tool, Vocabulary, is_complete, without
 
 Reshape = Callable[[Json], Json]
-
-
-def _without(arguments: Json, *keys: str) -> Json:
-    return {key: value for key, value in arguments.items() if key not in keys}
 
 
 def _mode(name: str) -> tuple[Reshape, Reshape]:
     """`background` is one value of `mode`."""
     return (
-        lambda given: {**_without(given, "mode"), "background": True} if given.get("mode") == name else given,
-        lambda given: {**_without(given, "background"), "mode": name} if given.get("background") else given,
+        lambda given: {**without(given, "mode"), "background": True} if given.get("mode") == name else given,
+        lambda given: {**without(given, "background"), "mode": name} if given.get("background") else given,
     )
 
 
@@ -34,7 +30,7 @@ def _from_range(given: Json) -> Json:
     match given.get("view_range"):
         case [int(first), int(last)]:
             limit = {"limit": last - first + 1} if last >= first else {}
-            return {**_without(given, "view_range"), "offset": first, **limit}
+            return {**without(given, "view_range"), "offset": first, **limit}
     return given
 
 
@@ -42,7 +38,7 @@ def _to_range(given: Json) -> Json:
     if "offset" not in given and "limit" not in given:
         return given
     first, limit = given.get("offset") or 1, given.get("limit")
-    return {**_without(given, "offset", "limit"), "view_range": [first, first + limit - 1 if limit else -1]}
+    return {**without(given, "offset", "limit"), "view_range": [first, first + limit - 1 if limit else -1]}
 
 
 def _one_path(given: Json) -> Json:
@@ -50,7 +46,7 @@ def _one_path(given: Json) -> Json:
         case [path]:
             return {**given, "path": path}
         case list(paths):
-            return {**_without(given, "path"), "paths": paths}
+            return {**without(given, "path"), "paths": paths}
     return given
 
 
@@ -75,7 +71,7 @@ def _from_checklist(given: Json) -> Json:
 
 def _editor(command: str, reshape: Reshape = dict) -> Reshape:
     """Older versions had one tool for files, with a `command`."""
-    return lambda given: reshape(_without(given, "command")) if given["command"] == command else {}
+    return lambda given: reshape(without(given, "command")) if given["command"] == command else {}
 
 
 class _Tools(Vocabulary):

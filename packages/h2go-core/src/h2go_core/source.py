@@ -23,10 +23,6 @@ class Source:
         """What reading it skipped."""
 
     @classmethod
-    def stored(cls, hub: "Hub", summary: Summary) -> "Source":
-        return cls(hub, summary)
-
-    @classmethod
     def of_file(cls, hub: "Hub", path: StrPath, harness: str | None = None) -> "Source":
         notices = Notices()
         source = cls(hub, hub.read(path, notices, harness), os.path.abspath(path))

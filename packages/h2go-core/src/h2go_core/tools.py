@@ -124,6 +124,10 @@ def is_complete(kind: Kind, arguments: Json) -> bool:
     return kind != "other"
 
 
+def without(arguments: Json, *names: str) -> Json:
+    return {name: value for name, value in arguments.items() if name not in names}
+
+
 def _renamed(arguments: Json, renames: dict[str, str]) -> Json:
     if renames.keys().isdisjoint(arguments):
         return arguments.copy()

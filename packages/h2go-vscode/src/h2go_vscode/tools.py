@@ -5,7 +5,7 @@ import re
 from h2go_core import patches
 from h2go_core.harness import Dialect
 from h2go_core.model import Json, ToolCall
-from h2go_core.tools import Tool, Vocabulary, is_complete
+from h2go_core.tools import Tool, Vocabulary, is_complete, without
 
 SCREEN_IDS = {
     "read_file": "copilot_readFile",
@@ -49,21 +49,17 @@ def mcp_tool(name: str, server: str) -> str | None:
     return match[1] if match else None
 
 
-def _without(arguments: Json, *names: str) -> Json:
-    return {name: value for name, value in arguments.items() if name not in names}
-
-
 def _unexplained(arguments: Json) -> Json:
-    return _without(arguments, "explanation")
+    return without(arguments, "explanation")
 
 
 def _shell(arguments: Json) -> Json:
     background = arguments.get("background") or arguments.get("mode") == "async"
-    return _without(arguments, "goal", "mode", "background") | ({"background": True} if background else {})
+    return without(arguments, "goal", "mode", "background") | ({"background": True} if background else {})
 
 
 def _read(arguments: Json) -> Json:
-    neutral = _without(arguments, "startLine", "endLine")
+    neutral = without(arguments, "startLine", "endLine")
     if "startLine" in arguments:
         neutral["offset"] = arguments["startLine"]
     if "endLine" in arguments:
@@ -72,7 +68,7 @@ def _read(arguments: Json) -> Json:
 
 
 def _read_file(arguments: Json) -> Json:
-    native = _without(arguments, "offset", "limit")
+    native = without(arguments, "offset", "limit")
     if "offset" in arguments:
         native["startLine"] = arguments["offset"]
     if "limit" in arguments:
@@ -87,7 +83,7 @@ def _replacements(arguments: Json) -> Json:
 
 
 def _search(arguments: Json) -> Json:
-    neutral = _without(arguments, "isRegexp")
+    neutral = without(arguments, "isRegexp")
     if arguments.get("isRegexp") is False:
         neutral["pattern"] = re.sub(r"[][\\.*+?^$(){}|]", r"\\\g<0>", neutral["pattern"])
     return neutral
@@ -95,7 +91,7 @@ def _search(arguments: Json) -> Json:
 
 def _fetch(arguments: Json) -> Json:
     (url,) = arguments["urls"]
-    return {"url": url, **_without(arguments, "urls")}
+    return {"url": url, **without(arguments, "urls")}
 
 
 def _todos(arguments: Json) -> Json:
@@ -139,7 +135,7 @@ TOOLS = _Tools(
         "fetch_webpage",
         {"prompt": "query"},
         _fetch,
-        lambda given: {"urls": [given["url"]], **_without(given, "url")},
+        lambda given: {"urls": [given["url"]], **without(given, "url")},
     ),
     Tool("todo", "manage_todo_list", {"todos": "todoList"}, _todos, _todo_list),
     Tool("task", "runSubagent", {"agent": "agentName"}),
