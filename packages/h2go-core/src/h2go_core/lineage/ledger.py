@@ -81,6 +81,10 @@ class Book:
     def new_batch(self, config: str | None = None) -> int:
         return self._db.execute("INSERT INTO batches (config) VALUES (?)", (config,)).lastrowid or 0
 
+    def describe_batch(self, id: int, config: str) -> int:
+        self._db.execute("INSERT OR REPLACE INTO batches VALUES (?, ?)", (id, config))
+        return id
+
     def put(self, record: Record) -> None:
         self._db.execute("INSERT OR REPLACE INTO sessions VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", astuple(record))
 
@@ -142,9 +146,10 @@ class Ledger:
         except StoreError:
             return {}
 
-    def remember_config(self, detail: str) -> None:
+    def remember_config(self, detail: str, batch: int | None = None) -> int:
+        """Record a config copy, or replace the record of `batch`. Returns the batch's id."""
         with self.writing() as book:
-            book.new_batch(detail)
+            return book.new_batch(detail) if batch is None else book.describe_batch(batch, detail)
 
     def _version(self, db: sqlite3.Connection) -> int:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]
