@@ -23,7 +23,8 @@ from h2go_core.config.model import (
 )
 from h2go_core.environment import Environment
 from h2go_core.model import Json
-from h2go_vscode import config_servers, paths
+from h2go_vscode import paths
+from h2go_vscode.config import mcp
 
 TOOLBOX = Toolbox(
     {
@@ -82,7 +83,7 @@ class VSCodeConfig(Config):
         name = slug(item.name)
         match item:
             case Server():
-                return [Edit(self._server_file(place), Entry(("servers", item.name)), config_servers.entry(item))]
+                return [Edit(self._server_file(place), Entry(("servers", item.name)), mcp.entry(item))]
             case Agent():
                 item.note_model(notes)
                 tools = None if item.abilities == EVERYTHING else TOOLBOX.allowed(item, notes)
@@ -114,7 +115,7 @@ class VSCodeConfig(Config):
     def _servers(self, place: Place) -> Iterator[Server]:
         path = self._server_file(place)
         for name, entry in documents.load(path, "servers").items():
-            yield config_servers.read(name, entry, path, place.directory)
+            yield mcp.read(name, entry, path, place.directory)
         if place.scope == "project":
             path = place.directory / ".mcp.json"
             for name, entry in documents.load(path, "mcpServers").items():

@@ -7,7 +7,7 @@ from h2go_core.config import servers
 from h2go_core.config.model import Server, Unsupported, left_out
 from h2go_core.config.servers import Syntax, field
 from h2go_core.model import Json
-from h2go_opencode import config_agents
+from h2go_opencode.config import agents
 
 SYNTAX = Syntax(rf"\{{env:(?P<name>{servers.NAME})\}}|\{{(?:env|file):[^}}]+\}}", "{env:%s}")
 _KNOWN = {"type", "command", "environment", "cwd", "url", "headers", "enabled", "disabled"}
@@ -39,7 +39,7 @@ def read(name: str, entry: Any, path: Path, settings: Json) -> Server:
             server.command = [SYNTAX.parse(word) for word in field(entry, "command", list)]
             server.env = {key: SYNTAX.parse(value) for key, value in field(entry, "environment", dict).items()}
             server.cwd = SYNTAX.parse(entry.get("cwd", ""))
-        for rule in config_agents.rules(settings):
+        for rule in agents.rules(settings):
             if rule.effect == "deny" and rule.action.startswith((f"{name}_", f"{name}*")):
                 tool = rule.action[len(name) + 1 :]
                 if tool in ("", "*"):

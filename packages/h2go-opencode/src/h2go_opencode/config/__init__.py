@@ -10,7 +10,8 @@ from h2go_core.config import Config, documents, frontmatter, markdown, skills, s
 from h2go_core.config.edits import Edit, Entry, Member, text_file
 from h2go_core.config.model import Agent, Command, Instructions, Item, Kind, Place, Server, Skill, Unsupported, slug
 from h2go_core.model import Json
-from h2go_opencode import config_agents, config_servers, paths
+from h2go_opencode import paths
+from h2go_opencode.config import agents, mcp
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _PLUGIN_FILES = [f"oh-my-{name}.{suffix}" for name in ("openagent", "opencode") for suffix in ("jsonc", "json")]
@@ -39,7 +40,7 @@ class OpenCodeConfig(Config):
             case Server():
                 return [self._add_server(item, place)]
             case Agent():
-                text = config_agents.text(item, self._settings(place), notes)
+                text = agents.text(item, self._settings(place), notes)
                 return [text_file(folder / "agents" / f"{slug(item.name)}.md", text)]
             case Command():
                 text = frontmatter.dump({"description": item.description}, item.prompt)
@@ -86,7 +87,7 @@ class OpenCodeConfig(Config):
         for path in self._files(place):
             for key in keys:
                 table = documents.load(path, key)
-                for name, entry in (config_servers.flatten(table) if key == "mcp" else table).items():
+                for name, entry in (mcp.flatten(table) if key == "mcp" else table).items():
                     found[name] = path, _merge(found[name][1], entry) if name in found else entry
         return found
 
@@ -95,15 +96,15 @@ class OpenCodeConfig(Config):
         for name, (path, entry) in self._entries(place, "mcp").items():
             # An entry with nothing else only switches a server that is defined elsewhere.
             if not (isinstance(entry, dict) and entry.keys() <= {"enabled", "disabled"}):
-                yield config_servers.read(name, entry, path, settings)
+                yield mcp.read(name, entry, path, settings)
 
     def _add_server(self, server: Server, place: Place) -> Edit:
         held = self._entries(place, "mcp").get(server.name)
         path = held[0] if held else self._default_file(place)
         table = documents.load(path, "mcp")
-        is_nested = config_servers.is_nested(table) and server.name not in table
+        is_nested = mcp.is_nested(table) and server.name not in table
         keys = ("mcp", "servers", server.name) if is_nested else ("mcp", server.name)
-        return Edit(path, Entry(keys), config_servers.entry(server, is_nested))
+        return Edit(path, Entry(keys), mcp.entry(server, is_nested))
 
     def _markdown(self, place: Place, noun: str) -> Iterator[tuple[str, Path]]:
         for folder in reversed(self._folders(place)):
@@ -115,18 +116,18 @@ class OpenCodeConfig(Config):
             # Settings may limit an agent that a file defines.
             settings, name = self._settings(place), frontmatter.text(fields, "name") or agent.name
             overrides = _merge(*(documents.table(settings, [key, name], agent.path) for key in ("agent", "agents")))
-            config_agents.fill(agent, _merge(overrides, fields), body)
+            agents.fill(agent, _merge(overrides, fields), body)
 
         for name, path in self._markdown(place, "agent"):
             yield markdown.load(Agent(name=name, path=path), fill)
         for name, (path, entry) in self._entries(place, "agent", "agents").items():
             if isinstance(entry, dict) and (prompt := entry.get("prompt", entry.get("system"))):
-                yield config_agents.from_settings(Agent(name=name, path=path), entry, prompt)
+                yield agents.from_settings(Agent(name=name, path=path), entry, prompt)
         for path in (folder / name for folder in self._folders(place) for name in _PLUGIN_FILES):
             for name, entry in documents.load(path, "agents").items():
                 if isinstance(entry, dict) and name.lower() not in self.built_in_agents:
                     known = stubs.stub(name, path, models=documents.strings(entry.get("model")))
-                    yield config_agents.from_settings(known, entry, entry.get("prompt") or known.prompt)
+                    yield agents.from_settings(known, entry, entry.get("prompt") or known.prompt)
 
     def _commands(self, place: Place) -> Iterator[Command]:
         for name, path in self._markdown(place, "command"):

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from h2go_codex import config_servers, paths
+from h2go_codex import paths
+from h2go_codex.config import mcp
 from h2go_core.config import Config, documents, frontmatter, markdown, projects, skills, toml_edit
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
@@ -38,7 +39,7 @@ class CodexConfig(Config):
     def read(self, kind: Kind, place: Place) -> Iterable[Item]:
         if kind == "server":
             path = paths.config_file(self._folder(place))
-            return [config_servers.read(*pair, path) for pair in documents.load(path, "mcp_servers").items()]
+            return [mcp.read(*pair, path) for pair in documents.load(path, "mcp_servers").items()]
         if kind == "agent":
             return self._agents(place)
         if kind == "skill":
@@ -51,8 +52,8 @@ class CodexConfig(Config):
             notes.append("Codex loads it once you have trusted this folder there")
         match item:
             case Server():
-                keys = ("mcp_servers", config_servers.name(item))
-                return [Edit(paths.config_file(folder), Entry(keys), config_servers.entry(item))]
+                keys = ("mcp_servers", mcp.name(item))
+                return [Edit(paths.config_file(folder), Entry(keys), mcp.entry(item))]
             case Agent():
                 return [text_file(folder / "agents" / f"{slug(item.name)}.toml", self._agent_text(item, notes))]
             case Command():
@@ -116,7 +117,7 @@ class CodexConfig(Config):
         if fields.get("web_search") == "disabled":
             agent.abilities -= {"web_search"}
         entries = documents.table(fields, ["mcp_servers"], agent.path).items()
-        servers = [config_servers.read(name, entry, agent.path) for name, entry in entries]
+        servers = [mcp.read(name, entry, agent.path) for name, entry in entries]
         if any(not s.enabled or s.blocked_tools or s.only_tools is not None for s in servers):
             raise Unsupported("its limits on MCP servers have no equivalent elsewhere")
         if limits := [key for key in _LIMITS if fields.get(key)]:
