@@ -73,7 +73,7 @@ def test_only_conversations_are_listed_and_each_once(sandbox):
 
 
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: path.stem[-1])
-def test_a_fork_holds_the_recorded_messages_and_points_at_nothing_else(path, sandbox):
+def test_a_fork_holds_the_recorded_messages_under_a_new_id(path, sandbox):
     store, original = Claude().store, Claude().read(path)
     base = Base(Entry.of_file(path.stem, path), len(original.turns))
     entry = store.install(make.session(directory=sandbox.project), Notices(), base)
@@ -86,7 +86,6 @@ def test_a_fork_holds_the_recorded_messages_and_points_at_nothing_else(path, san
     recorded = [json.loads(line).get("message") for line in path.read_bytes().splitlines()]
     assert all(row["message"] in recorded for row in rows if row["type"] == "assistant")
     assert {row["sessionId"] for row in rows} == {entry.id}
-    assert f"{path.stem}/tool-results" not in Path(entry.path).read_text(encoding="utf-8")
 
 
 def test_a_document_is_kept(sandbox):

@@ -1,6 +1,6 @@
 """Copying the leading turns of a session as Claude Code wrote them, signatures and all."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from msgspec import DecodeError, Raw, to_builtins
 from msgspec.json import Decoder
@@ -30,8 +30,9 @@ def fork(original: Path, turns: int, chain: Chain) -> None:
 def _copy(reading: Reading, turns: int, chain: Chain) -> None:
     """The live rows become one straight chain, which reads the same and has no damage."""
     calls = [call for turn in reading.session.turns[:turns] for call in turn.calls]
-    moved = dict(_copy_output(*reading.spills[id(call)], chain) for call in calls if id(call) in reading.spills)
     for call in calls:
+        if spill := reading.spills.get(id(call)):
+            _copy_output(*spill, chain)
         if child := reading.children.get(id(call)):
             _copy_subagent(call, child, chain)
     nodes = reading.branch[: reading.starts.get(turns)]
@@ -43,7 +44,7 @@ def _copy(reading: Reading, turns: int, chain: Chain) -> None:
         keys["cwd"] = chain.directory
     for at, (node, line) in enumerate(zip(nodes, reading.log.lines(nodes), strict=True)):
         try:
-            row: Json = keys | jsonl.decode(_FIELDS, _repointed(line, moved) if moved else line) | keys
+            row: Json = keys | jsonl.decode(_FIELDS, line) | keys
         except DecodeError:
             raise FormatError(f"{reading.log.path} was rewritten while it was being copied. Try again.") from None
         row["uuid"] = uuid = next(chain.uuids) if node.uuid in used else node.uuid
@@ -68,17 +69,13 @@ def _mend_preserved(boundary: Json, following: list[Node], kept: set[str]) -> No
     boundary["compactMetadata"] = metadata
 
 
-def _copy_output(named: str, source: Path, chain: Chain) -> tuple[bytes, bytes]:
-    """The old path and the new, as JSON spells them."""
-    path = chain.side / OUTPUTS / source.name
-    with files.publish(path) as file:
+def _copy_output(named: str, source: Path, chain: Chain) -> None:
+    """Copy a long output under its name, by which the reader finds it in the fork's own folder.
+
+    The tool result goes on naming the old path: a changed byte would void all signed thinking that follows.
+    """
+    with files.publish(chain.side / OUTPUTS / PureWindowsPath(named).name) as file:
         file.write(source.read_bytes())
-    return jsonl.encode(named)[1:-1], jsonl.encode(str(path))[1:-1]
-
-
-def _repointed(line: bytes, moved: dict[bytes, bytes]) -> bytes:
-    old = line.partition(b"saved to: ")[2].partition(rb"\n\n")[0]
-    return line.replace(old, moved[old]) if old in moved else line
 
 
 def _copy_subagent(call: ToolCall, child: Reading, parent: Chain) -> None:

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from hashlib import sha256
 
 from h2go_core.model import Json
 
 SEAL = "c3RyaWN0LW1vZGVs"
-"""The only signature, or ciphertext, that the stand-in model issues or accepts."""
+"""The only ciphertext that the stand-in model issues or accepts, and the start of each of its signatures."""
 WINDOW_BYTES = 800_000
 """About 200,000 tokens."""
 IMAGE_BYTES = 6_400
@@ -35,7 +36,27 @@ def blocks(message: Json) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
+def signature(earlier: list[Json]) -> str:
+    """What signs thinking that follows these messages. A change to one byte that the model saw in them voids it."""
+    seen = [(message["role"], _as_seen(block)) for message in earlier for block in blocks(message)]
+    return SEAL + sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()
+
+
+def _as_seen(block: Json) -> Json:
+    """Clients move their cache marks with every request."""
+    seen = {key: value for key, value in block.items() if key != "cache_control"}
+    return seen | {"content": [*map(_as_seen, blocks(block))]}
+
+
+def _signatures(messages: list[Json]) -> Iterator[str]:
+    for at, message in enumerate(messages):
+        for block in blocks(message):
+            if block["type"] == "thinking" and block.get("signature") != signature(messages[:at]):
+                yield f"messages.{at}: invalid signature in thinking block: it is foreign, or what precedes it changed"
+
+
 def _messages(body: Json) -> Iterator[str]:
+    yield from _signatures(body["messages"])
     turns: list[tuple[str, list[Json]]] = []
     for message in (message for message in body["messages"] if message["role"] != "system"):
         if not blocks(message):
@@ -63,8 +84,6 @@ def _block(block: Json, seen: set[str]) -> Iterator[str]:
     match block["type"]:
         case "text" if not block["text"].strip():
             yield "text blocks must not be blank"
-        case "thinking" if block.get("signature") != SEAL:
-            yield "thinking carries a foreign or empty signature"
         case "tool_result" if block.get("is_error") and {part["type"] for part in blocks(block)} != {"text"}:
             yield "an error result must have text and nothing else"
         case "tool_use":

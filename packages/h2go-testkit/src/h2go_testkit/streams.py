@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from h2go_core.model import Json
-from h2go_testkit.rules import SEAL
+from h2go_testkit.rules import SEAL, signature
 
 THOUGHT = "I should run it."
 
@@ -48,7 +48,8 @@ def _messages(body: Json, text: str, call: Call | None) -> Iterator[Json]:
     yield {"type": "message_start", "message": {**message, "usage": usage}}
     steps: list[tuple[Json, list[Json]]] = [({"type": "text", "text": ""}, [{"type": "text_delta", "text": text}])]
     if tool := _offered(body, call):
-        thought = [{"type": "thinking_delta", "thinking": THOUGHT}, {"type": "signature_delta", "signature": SEAL}]
+        signed = {"type": "signature_delta", "signature": signature(body["messages"])}
+        thought = [{"type": "thinking_delta", "thinking": THOUGHT}, signed]
         use: Json = {"type": "tool_use", "id": _fresh("toolu_"), "name": tool[0], "input": {}}
         steps = [
             ({"type": "thinking", "thinking": ""}, thought),
