@@ -61,10 +61,10 @@ any_agent = st.builds(
 )
 
 
-def give(hub, harness, item, directory, scope="project"):
+def give(hub, harness, item, directory, scope="project", widen=False):
     """Write an item, and return it as the harness then has it. None if it cannot have it."""
-    planner = plan.Planner(hub.harness(harness), hub.harness(harness), directory)
-    step = planner.step(item, scope, scope)
+    planner = plan.Planner(hub.harness(harness), hub.harness(harness), directory, widen)
+    step = planner.step(item, scope, scope, is_named=True)
     if step.status == "skipped":
         assert step.reason
         return None
@@ -97,7 +97,7 @@ def furnish(hub, harness, sandbox, scope):
         Skill(name="ship", path=skill / "SKILL.md", description="Ships"),
         Instructions(name="NOTES.md", path=NOWHERE, text="Be brief."),
     ):
-        assert give(hub, harness, item, sandbox.project, scope)
+        assert give(hub, harness, item, sandbox.project, scope, widen=True)
 
 
 @pairs
@@ -114,8 +114,8 @@ def test_a_server_arrives_and_returns_the_same_or_not_at_all(hub, source, target
 def test_an_agent_keeps_its_words_and_gains_no_right(hub, source, target, agent):
     for arrived in journey(hub, agent, source, target, source):
         assert (arrived.description, arrived.prompt, arrived.problem) == (agent.description, agent.prompt, "")
-        # A read-only sandbox has no finer grain than reading, and leaves the harness's own aids alone.
-        slack = READING | {"todo", "skill"} if arrived.path.suffix == ".toml" else frozenset()
+        # Codex cannot withhold its own aids, which give an agent no reach.
+        slack = {"todo", "skill"} if arrived.path.suffix == ".toml" else frozenset()
         assert arrived.abilities <= agent.abilities | slack
         agent = arrived
 
@@ -127,7 +127,7 @@ def test_everything_is_copied_once_and_undone_without_a_trace(hub, sandbox, sour
     hub.folder("data").mkdir(parents=True)
 
     def steps(origin=source, destination=target):
-        return plan.Planner(hub.harness(origin), hub.harness(destination), sandbox.project).plan()
+        return plan.Planner(hub.harness(origin), hub.harness(destination), sandbox.project, widen=True).plan()
 
     def files():
         found = tree(sandbox.project, sandbox.home)

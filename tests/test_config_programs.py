@@ -118,7 +118,7 @@ def test_the_target_loads_what_every_other_harness_gave_its_user(program, start,
     for source in sources:
         folder = sandbox.root / source
         write_files(folder, native_files(source, sandbox.root, f"from-{source}", web.url))
-        copy = ["h2go", "config", "copy", "--from", source, "--to", driver.harness, "--yes"]
+        copy = ["h2go", "config", "copy", "--from", source, "--to", driver.harness, "--yes", "--widen"]
         sandbox.run(*copy, "--scope", "project", "--to-scope", "user", cwd=folder)
 
     driver.ask("WAIT(2) hello there")
@@ -156,7 +156,7 @@ WRITING = {"bash", "shell", "edit", "write", "create", "apply_patch", "notebooke
 def test_in_a_project_a_read_only_agent_runs_with_its_prompt_and_limits(source, program, start, sandbox, model, web):
     driver = start(program)
     write_files(sandbox.project, native_files(source, sandbox.root, "marker", web.url))
-    copied = sandbox.run("h2go", "config", "copy", "--from", source, "--to", driver.harness, "--yes")
+    copied = sandbox.run("h2go", "config", "copy", "--from", source, "--to", driver.harness, "--yes", "--widen")
     tool, arguments = DELEGATE[program]
 
     driver.ask(f"WAIT(2) CALL<{tool} {json.dumps(arguments).replace('AGENT', f'ro-{source}')}>")
@@ -167,9 +167,9 @@ def test_in_a_project_a_read_only_agent_runs_with_its_prompt_and_limits(source, 
     assert child["model"] == driver.model_name
     tools = {tool.get("name", tool.get("type")).lower() for tool in child["tools"]}
     if program == "codex":
-        # It ignores an agent's own sandbox mode. When that changes, h2go's warning and its manual must too.
+        # It ignores an agent's own sandbox mode. When that changes, such an agent needs no consent.
         assert "`sandbox_mode` is `danger-full-access`" in json.dumps(child)
-        assert "runs every subagent in its parent's sandbox" in copied.stderr
+        assert "it could edit files" in copied.stderr
     else:
         assert tools & {"read", "view"}
         assert not tools & WRITING

@@ -150,7 +150,9 @@ def test_the_local_scope_is_private(sandbox):
     state = {"projects": {sandbox.project.as_posix(): {"mcpServers": SERVERS}}}
     write_files(sandbox.home, {".claude.json": json.dumps(state)})
     write_files(sandbox.project, {"CLAUDE.local.md": "Only mine."})
-    assert actions(*COPY, "--yes") == {"db": "skipped", "web": "copied", "CLAUDE.local.md": "skipped"}
+    assert actions(*COPY, "--yes") == {"db": "skipped", "web": "skipped", "CLAUDE.local.md": "skipped"}
+    named = actions(*COPY, "--yes", "--to-scope", "project")
+    assert named == {"db": "skipped", "web": "copied", "CLAUDE.local.md": "copied"}
     assert actions(*COPY, "db", "--yes", "--to-scope", "user") == {"db": "copied"}
 
 
@@ -165,7 +167,9 @@ def test_copying_into_the_local_scope(project, sandbox):
 def test_a_file_that_git_ignores_is_private(project, sandbox):
     sandbox.run("git", "init", "-q")
     write_files(project, {".gitignore": ".mcp.json"})
-    assert actions(*COPY, "--kind", "server", "--yes") == {"db": "skipped", "web": "copied"}
+    assert actions(*COPY, "--kind", "server", "--yes") == {"db": "skipped", "web": "skipped"}
+    write_files(project, {".gitignore": ".mcp.json\nopencode.json"})
+    assert actions(*COPY, "--kind", "server", "--yes") == {"db": "copied", "web": "copied"}
 
 
 def test_a_name_cannot_leave_its_folder_or_reach_the_terminal(project):
@@ -210,6 +214,38 @@ def test_breaking_off_says_what_was_copied_so_far(project, sandbox):
         terminal.wait_for("Copy server web?")
         terminal.press("C-d")
         terminal.wait_for("Copied 1 item", "h2go undo")
+
+
+TO_CODEX = ("config", "copy", "critic", "--from", "claude", "--to", "codex")
+
+
+def test_yes_is_no_consent_to_wider_rights(project):
+    row = json.loads(run(*TO_CODEX, "--yes", "--overwrite", "--json").stdout)
+    assert (row["action"], "--widen" in row["reason"]) == ("skipped", True)
+    assert row["gains"][0].startswith("it could edit files, run commands")
+    assert not (project / ".codex").exists()
+    assert "it could edit files" in run(*TO_CODEX, "--yes", "--widen").stderr
+    assert (project / ".codex" / "agents" / "critic.toml").exists()
+    assert actions(*TO_CODEX, "--yes") == {"critic": "present"}
+
+
+@posix
+@pytest.mark.parametrize(("answer", "outcome"), [("Enter", "not copied"), ("y", "Copied 1 item")])
+def test_a_terminal_is_told_what_an_item_would_gain(project, sandbox, answer, outcome):
+    with Terminal(sandbox, ["h2go", *TO_CODEX]) as terminal:
+        terminal.wait_for("it could edit files, run commands", "with these wider rights? [y/N]")
+        terminal.press(answer, "Enter")
+        terminal.wait_for(outcome)
+    assert (project / ".codex").exists() == (answer == "y")
+
+
+def test_the_wizard_asks_before_it_widens(project, hub):
+    source, target = hub.harnesses(["claude", "codex"])
+    command = click.command()(lambda: config_offer.offer(hub, source, target, Session([]), ".", "always"))
+    for answer in ("n", "y"):
+        asked = CliRunner().invoke(command, input=f"skip\nskip\nproject\n{answer}\n", catch_exceptions=False)
+        assert "it could edit files" in asked.output
+        assert (project / ".codex").exists() == (answer == "y")
 
 
 def test_the_wizard_offers_the_user_scope_for_a_private_secret(sandbox, hub):

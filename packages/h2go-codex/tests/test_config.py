@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from h2go_codex.config import CodexConfig
-from h2go_core.config.model import EVERYTHING, READING, Agent, Server, Unsupported, Variable
+from h2go_core.config.model import EVERYTHING, READING, Agent, Place, Server, Unsupported, Variable
 from h2go_testkit.config import NOWHERE, by_name, write_files, written
 
 SERVERS = """
@@ -57,10 +57,12 @@ def test_an_agent_that_cannot_edit_gets_a_read_only_sandbox(abilities, mode):
     assert (fields.get("sandbox_mode"), fields.get("model")) == (mode, None)
 
 
-@pytest.mark.parametrize("abilities", [READING | {"edit"}, frozenset({"web_search"})])
-def test_an_agent_whose_limits_are_no_sandbox_is_refused(abilities):
-    with pytest.raises(Unsupported):
-        written(CodexConfig(), Agent(name="a", path=NOWHERE, abilities=abilities))
+@pytest.mark.parametrize("abilities", [READING, READING | {"edit"}, frozenset({"web_search"})])
+def test_an_agent_with_any_limit_would_gain(abilities, sandbox):
+    config, place = CodexConfig(), Place("project", sandbox.project)
+    agent = Agent(name="a", path=NOWHERE, abilities=abilities)
+    (gain,) = config.gains(agent, config.write(agent, place, [])[0].path, place)
+    assert ("edit files" in gain, "run commands" in gain) == ("edit" not in abilities, True)
 
 
 def test_agents_in_the_folder_and_in_the_settings(sandbox):

@@ -18,7 +18,8 @@ def mention(source: Harness, target: Harness, directory: str) -> None:
         if directory and _has_project_files(source, directory):
             from h2go_core.config.plan import Planner
 
-            steps = Planner(source, target, Path(directory)).for_session([])
+            # Nothing is copied here, and the command that it names asks about wider rights.
+            steps = Planner(source, target, Path(directory), widen=True, others=()).for_session([])
             if names := [one_line(f"{step.item.kind} {step.item.name}") for step in steps if step.status == "new"]:
                 more = f" and {len(names) - 3} more" if len(names) > 3 else ""
                 command = f"h2go config copy --from {source.name} --to {target.name}"
@@ -49,11 +50,11 @@ def offer(hub: Hub, source: Harness, target: Harness, session: Session, director
         output.say(f"The session is converted, but not all config: {error}", fg="yellow")
 
 
-def import_global(hub: Hub, source: Harness, target: Harness, yes: bool, dry_run: bool) -> None:
+def import_global(hub: Hub, source: Harness, target: Harness, yes: bool, widen: bool, dry_run: bool) -> None:
     from h2go_cli.config_review import Review
     from h2go_core.config.plan import Planner
 
-    planner = Planner(source, target, hub.environment.home)
+    planner = Planner(source, target, hub.environment.home, widen)
     Review(hub, planner, yes=yes, dry_run=dry_run).run(planner.plan("user"))
 
 

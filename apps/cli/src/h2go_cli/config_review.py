@@ -70,16 +70,19 @@ class Review(Struct):
             raise click.ClickException(f"{output.count(outcomes['broken'], 'item')} could not be read.")
 
     def _settle(self, step: Step, copier: Copier) -> str:
-        if self.choose_scope and step.status == "skipped" and step.has_secret:
+        asks = not (self.yes or self.dry_run)
+        if self.choose_scope and step.status == "skipped" and step.is_private:
             step = self.planner.step(step.item, step.origin, "user")
-            step.notes.append("it seems to hold a secret, so it cannot go into the project's files")
+            (step.widened or step).notes.append("it comes from a private file, and git would commit the project's")
+        if asks:
+            step = step.widened or step
         outcome: str = step.status
         if step.edits:
             self._preview(step)
-            if step.status == "differs" and (self.yes or self.dry_run) and not self.overwrite:
+            if step.status == "differs" and not asks and not self.overwrite:
                 outcome = "kept"
             elif not self.dry_run:
-                step, outcome = (step, "") if self.yes else self._ask(step)
+                step, outcome = self._ask(step) if asks else (step, "")
                 if not outcome:
                     copier.apply(step)
                     outcome = "copied" if step.status == "new" else "replaced"
@@ -95,15 +98,23 @@ class Review(Struct):
             if answer == "skip":
                 return step, "declined"
             if answer != step.scope:
-                step = self.planner.step(step.item, step.origin, next(s for s in scopes if s == answer))
+                step = self.planner.step(step.item, step.origin, next(s for s in scopes if s == answer), is_named=True)
+                step = step.widened or step
                 if step.status == "differs":
                     self._preview(step)
-            if step.status != "differs":
-                return step, "" if step.edits else step.status
-        question = (
-            f"Copy {_title(step)}?" if step.status == "new" else f"Replace {self.planner.title}'s {_title(step)}?"
-        )
-        return step, "" if click.confirm(question, step.status == "new", err=True) else "declined"
+            if not step.edits:
+                return step, step.status
+        needs_consent = step.gains and not self.planner.widen
+        if step.status == "differs":
+            agreed = click.confirm(f"Replace {self.planner.title}'s {_title(step)}?", False, err=True)
+        else:
+            agreed = bool(self.choose_scope or needs_consent) or click.confirm(f"Copy {_title(step)}?", True, err=True)
+        if agreed and needs_consent:
+            output.say(f"The copy of {_title(step)} could do more than the original:", fg="red")
+            for gain in step.gains:
+                output.say(f"  - {one_line(gain)}", fg="red")
+            agreed = click.confirm(f"Copy {_title(step)} with these wider rights?", False, err=True)
+        return step, "" if agreed else "declined"
 
     def _preview(self, step: Step) -> None:
         if not self.as_json:
@@ -112,16 +123,21 @@ class Review(Struct):
                 output.say(line, fg=_COLOURS.get(line[:1]))
             for note in step.notes:
                 output.say(f"  ! {one_line(note)}", fg="yellow")
+            for gain in step.gains if self.planner.widen else ():
+                output.say(f"  ! {one_line(gain)}", fg="red")
 
     def _report(self, step: Step, outcome: str) -> None:
         if self.as_json:
             about = {"kind": step.item.kind, "name": step.item.name, "scope": step.origin, "to_scope": step.scope}
             paths = [str(edit.path) for edit in step.edits]
-            output.record(about | {"action": outcome, "reason": step.reason, "notes": step.notes, "paths": paths})
+            result = {"action": outcome, "reason": step.reason, "notes": step.notes, "gains": step.gains}
+            output.record(about | result | {"paths": paths})
         else:
             scope = step.scope if step.origin == step.scope else f"{step.origin} to {step.scope}"
             reason = f": {one_line(step.reason)}" if step.reason else ""
             output.result(f"{_title(step)} ({scope}): {_WORDS[outcome]}{reason}")
+            for note in step.notes if outcome == "shared" else ():
+                output.say(f"  ! {one_line(note)}", fg="yellow")
 
 
 def _title(step: Step) -> str:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 SCOPE = click.Choice(["user", "project", "local"])
 
 kind_option = click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Only these; repeatable.")
+widen_option = click.option(
+    "--widen", is_flag=True, help="Also copy what could do more in the target than in its source."
+)
 project_option = click.option(
     "--dir", "directory", type=options.FOLDER, default=".", metavar="DIR", help="The project. Default: this folder's."
 )
@@ -60,6 +63,7 @@ def list_(names: tuple[str, ...], scope: Scope | None, kinds: tuple[Kind, ...], 
 @project_option
 @click.option("-y", "--yes", is_flag=True, help="Copy all that is new without asking.")
 @click.option("--overwrite", is_flag=True, help="With --yes, also replace what differs.")
+@widen_option
 @options.dry_run_option
 @options.json_option
 def copy(
@@ -70,6 +74,7 @@ def copy(
     to_scope: Scope | None,
     kinds: tuple[Kind, ...],
     directory: str,
+    widen: bool,
     **choices: bool,
 ) -> None:
     """Copy config to another harness: all of it, or the items with these NAMEs.
@@ -83,7 +88,7 @@ def copy(
         raise click.UsageError("--from and --to are the same harness. To copy between its scopes, give --to-scope.")
     hub = Hub()
     source = hub.harness(origin)
-    planner = Planner(source, hub.harness(destination), Path(directory))
+    planner = Planner(source, hub.harness(destination), Path(directory), widen)
     steps = planner.plan(scope, to_scope, kinds or KINDS)
     known = sorted({step.item.name for step in steps})
     if missing := [name for name in names if name not in known]:

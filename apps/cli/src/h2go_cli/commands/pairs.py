@@ -89,12 +89,13 @@ def _group(name: str, source: Harness, target: Harness) -> click.Group:
 
     @pair.command("import-global", help="Copy the user's own MCP servers, agents, commands, skills and instructions.")
     @click.option("-y", "--yes", is_flag=True, help="Copy all that is new without asking.")
+    @click.option("--widen", is_flag=True, help="Also copy what could do more in the target than in its source.")
     @options.dry_run_option
-    def import_global(yes: bool, dry_run: bool) -> None:
+    def import_global(yes: bool, widen: bool, dry_run: bool) -> None:
         from h2go_cli import config_offer
 
         hub = Hub(locations=locations)
-        config_offer.import_global(hub, hub.harness(source.name), hub.harness(target.name), yes, dry_run)
+        config_offer.import_global(hub, hub.harness(source.name), hub.harness(target.name), yes, widen, dry_run)
 
     for command in (pair, *pair.commands.values()):
         command.params += flags

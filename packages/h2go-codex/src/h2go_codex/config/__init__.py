@@ -5,7 +5,7 @@ from pathlib import Path
 
 from h2go_codex import paths
 from h2go_codex.config import mcp
-from h2go_core.config import Config, documents, frontmatter, markdown, projects, skills, toml_edit
+from h2go_core.config import Config, abilities, documents, frontmatter, markdown, projects, skills, toml_edit
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
     EVERYTHING,
@@ -26,10 +26,6 @@ from h2go_core.model import Json
 
 _POLICY = Path("agents", "openai.yaml")
 _ONLY_WHEN_ASKED = "policy:\n  allow_implicit_invocation: false\n"
-_NOT_ENFORCED = (
-    "it asks for a read-only sandbox in place of its list of tools, but Codex 0.177 runs every subagent in its "
-    "parent's sandbox: it is read-only only in a session started with `codex --sandbox read-only`"
-)
 _LIMITS = ("features", "tools", "permissions", "default_permissions", "sandbox_workspace_write", "hooks")
 
 
@@ -64,6 +60,12 @@ class CodexConfig(Config):
                 return _only_when_asked(edits) if item.is_manual else edits
         assert isinstance(item, Instructions)
         return [markdown.block(self._main_file(place), item)]
+
+    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+        # Codex 0.177 runs every subagent in its parent's sandbox, whatever the agent's own file asks for.
+        is_agent = path.is_relative_to(self._folder(place) / "agents")
+        if isinstance(item, Agent) and is_agent and (lacking := abilities.in_words(EVERYTHING - item.abilities)):
+            yield f"it could {lacking}, since Codex gives every agent its parent's tools and sandbox"
 
     def _folder(self, place: Place) -> Path:
         return paths.home(self.environment) if place.scope == "user" else place.directory / ".codex"
@@ -132,9 +134,6 @@ class CodexConfig(Config):
             agent.note_model(notes)
         if "edit" not in agent.abilities and agent.abilities & {"read", "shell"}:
             fields["sandbox_mode"] = "read-only"
-            notes.append(_NOT_ENFORCED)
-        elif EVERYTHING - agent.abilities - {"todo", "skill"}:
-            raise Unsupported("it is limited to some tools, and a Codex agent can be limited only by a sandbox")
         return toml_edit.dumps(
             fields | {"developer_instructions": agent.prompt if agent.prompt.strip() else agent.summary}
         )

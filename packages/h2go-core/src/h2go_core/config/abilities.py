@@ -26,6 +26,24 @@ CAPITALISED: Grants = {
 }
 """The tool names that several harnesses understand in one another's agent files."""
 
+_WORDS: dict[Ability, str] = {
+    "edit": "edit files",
+    "shell": "run commands",
+    "read": "read files",
+    "search": "search in files",
+    "glob": "list files",
+    "fetch": "fetch web pages",
+    "web_search": "search the web",
+    "task": "start subagents",
+    "other": "use every MCP server's tools",
+}
+
+
+def in_words(abilities: frozenset[Ability]) -> str:
+    """Such as "edit files and run commands". To-dos and skills give an agent no reach, and are left out."""
+    *first, last = [words for ability, words in _WORDS.items() if ability in abilities] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
 
 class Toolbox(Struct, frozen=True):
     """One table of tools a harness, used in both directions."""

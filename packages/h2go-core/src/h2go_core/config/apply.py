@@ -1,10 +1,14 @@
-"""Carrying out planned steps, and recording enough to take them back. The record holds no values."""
+"""Carrying out planned steps. Each is recorded before it is made, so that `undo` knows it wherever a run ends.
+
+The record holds no values.
+"""
 
 import hashlib
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +16,9 @@ import msgspec
 from msgspec import Struct
 
 from h2go_core import files
-from h2go_core.config import writing
-from h2go_core.config.edits import Edit, Entry, Member, Slot
-from h2go_core.errors import RefusedError
+from h2go_core.config import documents, writing
+from h2go_core.config.edits import Edit, Entry, File, Member, Slot
+from h2go_core.errors import H2goError, RefusedError
 from h2go_core.hub import Hub
 
 if TYPE_CHECKING:
@@ -31,12 +35,23 @@ class Change(Struct):
     new_file: bool = False
     new_containers: list[Entry] = []
     new_folders: list[str] = []
-    """What was made to hold it, innermost first."""
+    """The folders that were made to hold it, innermost first."""
+
+    def value(self) -> Any:
+        """What its slot holds now."""
+        return self.slot.get(documents.read_bytes(Path(self.path)), Path(self.path))
 
 
 class Copied(Struct):
     title: str
     changes: list[Change]
+    folder: str = ""
+    """For a skill: the folder that is put in place whole."""
+
+    def remove_empty_folders(self) -> None:
+        for folder in sorted({f for change in self.changes for f in change.new_folders}, key=len, reverse=True):
+            with suppress(OSError):
+                os.rmdir(folder)
 
 
 def digest(value: Any) -> str:
@@ -44,35 +59,54 @@ def digest(value: Any) -> str:
 
 
 class Copier:
-    def __init__(self, backups: Path) -> None:
-        self.backups = backups
+    def __init__(self, backups: Path, record: Callable[[list[Copied]], None] = lambda copied: None) -> None:
+        self.backups, self._record = backups, record
         self.copied: list[Copied] = []
         self._saved: dict[Path, str] = {}
 
     def apply(self, step: "Step") -> None:
-        copied = Copied(f"{step.item.kind} {step.item.name}", [])
+        """The first edit is the item itself. It is made last, so that what limits or supports it is there first."""
+        pending = [(edit, held) for edit, held in zip(step.edits, step.held, strict=True) if not _is_made(edit)]
+        if not pending:
+            return
+        folder = _skill_folder(step.edits)
+        changes = [self._intend(edit, held) for edit, held in pending]
+        copied = Copied(f"{step.item.kind} {step.item.name}", changes, str(folder or ""))
+        self._record([*self.copied, copied])
         self.copied.append(copied)
-        for edit, held in zip(step.edits, step.held, strict=True):
-            if held != edit.value:
-                copied.changes.append(self._make(edit, held, step.scope != "project" or step.has_secret))
+        mode = 0o700 if step.scope != "project" or step.has_secret else 0o777
+        try:
+            if folder:
+                _make_skill(folder, pending, mode)
+            else:
+                for edit, held in reversed(pending):
+                    writing.make_folder(edit.path.parent, mode)
+                    writing.change(edit.path, partial(_edited, edit, held), _mode(edit, mode))
+        except BaseException:
+            self._withdraw(copied)
+            raise
 
-    def _make(self, edit: Edit, held: object, is_private: bool) -> Change:
-        path, slot = edit.path, edit.slot
-        change = Change(str(path), slot, digest(edit.value), replaced=held is not None)
+    def _intend(self, edit: Edit, held: object) -> Change:
+        data = documents.read_bytes(edit.path)
+        _edited(edit, held, data)  # An edit that will be refused is not recorded.
+        return Change(
+            str(edit.path),
+            edit.slot,
+            digest(edit.value),
+            self._back_up(edit.path, data),
+            replaced=held is not None,
+            new_file=data is None,
+            new_containers=_missing_containers(data, edit.path, edit.slot),
+            new_folders=[str(folder) for folder in edit.path.parents if not os.path.lexists(folder)],
+        )
 
-        def edited(data: bytes | None) -> bytes | None:
-            if slot.get(data, path) != held:
-                raise RefusedError(f"{path}{slot.title} changed after the preview, and was left as it is. Try again.")
-            after = slot.put(data, path, edit.value)
-            change.new_file, change.backup = data is None, self._back_up(path, data)
-            change.new_containers = _missing_containers(data, path, slot)
-            return after
-
-        change.new_folders = [str(folder) for folder in path.parents if not os.path.lexists(folder)]
-        for folder in reversed(change.new_folders):
-            os.mkdir(folder, 0o700 if is_private else 0o777)
-        writing.change(path, edited, (0o777 if edit.is_executable else 0o666) & (0o700 if is_private else 0o777))
-        return change
+    def _withdraw(self, copied: Copied) -> None:
+        """Take what was not made out of the record. If that fails too, `undo` finds it unmade and leaves it."""
+        copied.remove_empty_folders()
+        with suppress(H2goError):
+            copied.changes = [change for change in copied.changes if digest(change.value()) == change.digest]
+            self.copied = [item for item in self.copied if item.changes]
+            self._record(self.copied)
 
     def _back_up(self, path: Path, data: bytes | None) -> str:
         """In h2go's own folder: beside the file, it could be committed with its secrets."""
@@ -87,13 +121,50 @@ class Copier:
 
 @contextmanager
 def copying(hub: Hub) -> Iterator[Copier]:
-    """One batch for `h2go undo`, which is recorded even if it is cut short."""
-    copier = Copier(hub.folder("data") / "backups" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}")
-    try:
-        yield copier
-    finally:
-        if copied := [item for item in copier.copied if item.changes]:
-            hub.ledger.remember_config(msgspec.json.encode(copied).decode())
+    """One batch for `h2go undo`."""
+    batch: int | None = None
+
+    def record(copied: list[Copied]) -> None:
+        nonlocal batch
+        if copied:
+            batch = hub.ledger.remember_config(msgspec.json.encode(copied).decode(), batch)
+            return
+        with hub.ledger.writing() as book:
+            if (last := book.last_batch(config_only=True)) and last.id == batch:
+                book.forget_batch(last)
+
+    yield Copier(hub.folder("data") / "backups" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}", record)
+
+
+def _is_made(edit: Edit) -> bool:
+    """An earlier step may have made the same edit."""
+    return bool(edit.slot.get(documents.read_bytes(edit.path), edit.path) == edit.value)
+
+
+def _edited(edit: Edit, held: object, data: bytes | None) -> bytes | None:
+    if edit.slot.get(data, edit.path) != held:
+        raise RefusedError(f"{edit.path}{edit.slot.title} changed after the preview, and was left as it is. Try again.")
+    return edit.slot.put(data, edit.path, edit.value)
+
+
+def _mode(edit: Edit, most: int) -> int:
+    return (0o777 if edit.is_executable else 0o666) & most
+
+
+def _skill_folder(edits: list[Edit]) -> Path | None:
+    folder = edits[0].path.parent
+    is_whole = all(isinstance(edit.slot, File) and edit.path.is_relative_to(folder) for edit in edits)
+    return folder if is_whole and edits[0].path.name == "SKILL.md" else None
+
+
+def _make_skill(folder: Path, pending: list[tuple[Edit, object]], mode: int) -> None:
+    def contents() -> Iterator[tuple[Path, bytes, int]]:
+        for edit, held in pending:
+            _edited(edit, held, documents.read_bytes(edit.path))
+            yield edit.path.relative_to(folder), edit.value, _mode(edit, mode)
+
+    writing.make_folder(folder.parent, mode)
+    writing.change_folder(folder, contents(), mode)
 
 
 def _missing_containers(data: bytes | None, path: Path, slot: Slot) -> list[Entry]:

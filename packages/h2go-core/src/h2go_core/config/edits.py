@@ -95,6 +95,8 @@ class Edit(Struct, frozen=True):
     slot: Slot
     value: Any
     is_executable: bool = False
+    origin: Path | None = None
+    """The file that its value, or a part of it, was taken from, where that is not the item's own."""
 
 
 def blocks(text: str) -> Iterator[re.Match[str]]:

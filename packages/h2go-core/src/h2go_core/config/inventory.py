@@ -36,7 +36,7 @@ def inventory(
         for each, kind in product(scopes, kinds):
             try:
                 for item in plan.items(config, Place(each, project or directory), [kind]):
-                    enabled = not isinstance(item, Server) or item.enabled
+                    enabled = item.is_loaded and (not isinstance(item, Server) or item.enabled)
                     rows.append(Row(name, kind, item.name, each, str(item.path), enabled))
                     problems += [item.problem] if item.is_broken else []
             except H2goError as error:

@@ -23,6 +23,10 @@ class Unsupported(H2goError):
     """An item cannot be copied. The message is a clause in which "it" is the item, and holds none of its values."""
 
 
+class Unreadable(Unsupported):
+    """One of an item's files or folders cannot be read, so a copy would not be whole."""
+
+
 class Place(Struct, frozen=True):
     scope: Scope
     directory: Path
@@ -50,7 +54,15 @@ class Item(Struct, kw_only=True):
     problem: str = ""
     """Why it can be listed but not copied."""
     is_broken: bool = False
-    """The problem is that its file cannot be parsed."""
+    """The problem is that one of its files cannot be read or parsed."""
+    gains: list[str] = []
+    """What any copy could do that it cannot, since this model lacks one of its limits. Each starts "it could"."""
+    origins: list[Path] = []
+    """The further files whose content it holds. If one of them is private, so is the item."""
+    flaw: str = ""
+    """Why the harness that read it does not load its file as it is meant. Such a file is never `shared`."""
+    is_loaded: bool = True
+    """False where the flaw makes the harness pass over the file."""
 
 
 class Server(Item, kw_only=True):
@@ -121,7 +133,7 @@ class Instructions(Item, kw_only=True):
 
 def slug(name: str) -> str:
     """A name that is safe as a file's, and by which items are matched across harnesses."""
-    return re.sub(r"[^\w-]+", "-", name).strip("-")[:100] or "unnamed"
+    return re.sub(r"\W+", "-", name)[:100].strip("-") or "unnamed"
 
 
 def left_out(keys: object, known: set[str]) -> list[str]:

@@ -1,22 +1,25 @@
 """Deciding what copying each item would do. Nothing here writes."""
 
-from collections.abc import Iterable, Iterator
-from difflib import unified_diff
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from h2go_core.config import Config, documents, privacy, projects, stubs
-from h2go_core.config.edits import Edit, File
-from h2go_core.config.model import KINDS, Agent, Instructions, Item, Kind, Place, Scope, Server, Unsupported, slug
+from h2go_core import registry
+from h2go_core.config import Config, documents, names, preview, privacy, projects, stubs
+from h2go_core.config.edits import Block, Edit, File
+from h2go_core.config.model import KINDS, Agent, Instructions, Item, Kind, Place, Scope, Server, Unreadable, Unsupported
+from h2go_core.config.names import key as key
+from h2go_core.config.origins import Repository
 from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.harness import Harness
 from h2go_core.secrets import mask
 
 Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
-"""Shared: the target loads the source's own file. Broken: a file cannot be parsed."""
+"""Shared: the target loads the source's own file. Broken: a file cannot be read or parsed."""
 
 
 class Step(Struct):
@@ -32,6 +35,16 @@ class Step(Struct):
     diff: list[str] = []
     """With secrets masked."""
     has_secret: bool = False
+    is_private: bool = False
+    """It comes from outside the project, or from a file that git ignores."""
+    gains: list[str] = []
+    """What its copy could do that it cannot."""
+    widened: "Step | None" = None
+    """For a step that is skipped only for its gains: the step to apply if the user consents to them."""
+
+    def skip(self, reason: str, status: Status = "skipped") -> None:
+        self.status, self.reason = status, mask(reason)
+        self.edits, self.held, self.notes, self.diff, self.gains = [], [], [], [], []
 
 
 def config_of(harness: Harness) -> Config:
@@ -39,10 +52,6 @@ def config_of(harness: Harness) -> Config:
     if config is None:
         raise NotFoundError(f"h2go cannot read or write the config of {harness.title}.")
     return config
-
-
-def key(item: Item) -> tuple[str, str]:
-    return item.kind, slug(item.name).casefold()
 
 
 def project_folder(configs: Iterable[Config], directory: Path) -> Path | None:
@@ -57,33 +66,49 @@ def project_folder(configs: Iterable[Config], directory: Path) -> Path | None:
 
 
 def items(config: Config, place: Place, kinds: Iterable[Kind] = KINDS) -> list[Item]:
-    """What is in force at one scope: of several with one name the strongest, and a real agent rather than a stub."""
+    """What is in force at one scope: of several with one name the strongest that is sound and no stub."""
     found: dict[tuple[str, str, Path | None], Item] = {}
-    for item in sorted((item for kind in kinds for item in config.read(kind, place)), key=stubs.is_stub):
+    read = (item for kind in kinds for item in config.read(kind, place))
+    for item in sorted(read, key=lambda item: (bool(item.flaw), stubs.is_stub(item))):
         found.setdefault((item.kind, item.name, item.path if item.kind == "instructions" else None), item)
     return sorted(found.values(), key=lambda item: KINDS.index(item.kind))
 
 
 class Planner:
-    def __init__(self, source: Harness, target: Harness, directory: Path) -> None:
+    def __init__(
+        self,
+        source: Harness,
+        target: Harness,
+        directory: Path,
+        widen: bool = False,
+        others: Iterable[Harness] | None = None,
+    ) -> None:
+        """`widen` is consent to every gain. `others` may load a copy too; by default, all that are installed."""
         self.source, self.target, self.title = config_of(source), config_of(target), target.title
         project = project_folder([self.source], directory)
         self.directory, self.has_project = project or directory, project is not None
-        self._held: dict[tuple[Kind, Scope], list[Item]] = {}
+        self.widen, self._others, self._target_name = widen, others, target.name
+        self._repository = Repository(self.directory, self.source.environment)
+        self._asked: set[tuple[Kind, Scope]] = set()
+        self._found: dict[tuple[Config, Kind, Scope], list[Item]] = {}
 
     def scopes(self, config: Config) -> list[Scope]:
         return [scope for scope in config.scopes if self.has_project or scope == "user"]
 
     def plan(self, scope: Scope | None = None, to: Scope | None = None, kinds: Iterable[Kind] = KINDS) -> list[Step]:
-        """A step for each item of one scope or of all. Local stands for project in a harness that lacks it."""
+        """A step for each item of one scope or of all. Local stands for project in a harness that lacks it.
+
+        What is private reaches a file that git would commit only if `to` names that file's scope.
+        """
         if not self.has_project and {scope, to} & {"project", "local"}:
             raise NotFoundError("Your home folder is not a project. Run this in a project, or name one with --dir.")
         steps: list[Step] = []
         for wanted in [scope] if scope else self.scopes(self.source):
             origin = wanted if wanted in self.source.scopes else "project"
             for item in items(self.source, Place(origin, self.directory), kinds):
-                steps.append(self.step(item, origin, self._nearest(to or wanted)))
-        return _without_rivals(steps)
+                destination = self._nearest(to or wanted)
+                steps.append(self._step(item, origin, destination, destination == to))
+        return self._settled(steps)
 
     def for_session(self, used: list[Agent]) -> list[Step]:
         """What the target lacks at every scope: the project's servers and agents, and the agents that a session used.
@@ -105,34 +130,48 @@ class Planner:
             if stubs.is_stub(item) and key(item) in observed:  # A session shows more of it than a list of names does.
                 item = replace(item, prompt=observed[key(item)].prompt)
             if not self._has_namesake(item):
-                steps.append(self.step(item, scope, self._nearest(scope)))
-        return [step for step in _without_rivals(steps) if step.status not in ("present", "shared")]
+                steps.append(self._step(item, scope, self._nearest(scope), False))
+        return [step for step in self._settled(steps) if step.status not in ("present", "shared")]
 
-    def step(self, item: Item, origin: Scope, scope: Scope) -> Step:
+    def step(self, item: Item, origin: Scope, scope: Scope, is_named: bool = False) -> Step:
+        """`is_named` says that the user chose this scope for it."""
+        return self._settled([self._step(item, origin, scope, is_named)])[0]
+
+    def _step(self, item: Item, origin: Scope, scope: Scope, is_named: bool) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))
         try:
-            self._decide(step)
+            self._decide(step, is_named)
         except Unsupported as error:
-            step.status, step.reason = "broken" if item.is_broken else "skipped", mask(str(error))
+            step.skip(str(error), "broken" if item.is_broken or isinstance(error, Unreadable) else "skipped")
         except UnicodeEncodeError:
-            step.status, step.reason = "skipped", "it holds an escape that stands for half a character"
-        if step.status not in ("new", "differs"):
-            step.edits, step.notes = [], []
+            step.skip("it holds an escape that stands for half a character")
+        if step.status == "present":
+            step.skip("", "present")
         step.notes = [mask(note) for note in step.notes]
         return step
 
-    def _decide(self, step: Step) -> None:
-        item, place = step.item, Place(step.scope, self.directory)
-        loaded = self._loaded(item.kind, step.scope)
-        real = item.path.resolve()
-        if any(
-            key(other) == key(item) or item.kind == "instructions" for other in loaded if other.path.resolve() == real
-        ):
-            step.status = "shared"
+    def _settled(self, steps: list[Step]) -> list[Step]:
+        """Weigh the steps against each other, and hold back those that need consent."""
+        self._drop_rivals(steps)
+        self._make_room(steps)
+        for step in steps:
+            if step.gains and not self.widen:
+                widened = replace(step)
+                step.skip(f"{'; '.join(step.gains)}; --widen allows that")
+                step.widened, step.gains = widened, widened.gains
+        return steps
+
+    def _decide(self, step: Step, is_named: bool) -> None:
+        place = Place(step.scope, self.directory)
+        same = self._same_file(step.item, step.scope)
+        if same and not same.flaw:
+            step.status, step.notes = "shared", self._shared_notes(step.item, place)
             return
+        item = self._renamed(step)
         if item.problem:
             raise Unsupported(item.problem)
-        rival = None if isinstance(item, Instructions) else next((o for o in loaded if key(o) == key(item)), None)
+        loaded = () if isinstance(item, Instructions) else self._loaded(item.kind, step.scope)
+        rival = next((other for other in loaded if key(other) == key(item)), None)
         if self._is_covered(item, step.scope):
             step.status = "present"
             return
@@ -142,26 +181,53 @@ class Planner:
             raise Unsupported(f"{self.title} has a server of that name, and it is disabled there")
 
         step.edits = self.target.write(item, place, step.notes)
-        step.held = [edit.slot.get(documents.read_bytes(edit.path), edit.path) for edit in step.edits]
-        if step.held == [edit.value for edit in step.edits] or (rival and self._are_alike(step, rival)):
+        if same and step.edits[0].path.resolve() == item.path.resolve():
+            raise Unsupported(f"{self.title} reads the same file, but {same.flaw}; correct that in {item.path}")
+        if same:
+            step.notes.append(f"{self.title} needs a copy of its own: {same.flaw}")
+        if item.name != step.item.name:
+            step.notes.append(f"it is named {item.name} there, to tell it from another")
+        step.held = _held(step.edits)
+        if _is_made(step) or (rival and self._are_alike(step, rival)):
+            step.status = "present"
+            return
+        self._guard(step, is_named)
+        if _is_made(step):  # All that the target lacked was private files.
             step.status = "present"
             return
         if rival and rival.path.resolve() not in [edit.path.resolve() for edit in step.edits]:
             raise Unsupported(f"{self.title} has a different one of that name in {rival.path}")
         if rival and step.held[0] is None:
             raise Unsupported(f"{self.title} has a different one named {rival.name}")
-        if any(value is not None for value in step.held) and not stubs.is_stub(rival):
+        changed = [held for edit, held in zip(step.edits, step.held, strict=True) if held != edit.value]
+        if (step.held[0] is not None or any(held is not None for held in changed)) and not stubs.is_stub(rival):
             step.status = "differs"
-        self._guard(step)
-        step.diff = list(self._diff(step, rival, place))
+        step.gains = self._gains(step, item, place)
+        step.diff = self._diff(step, item, rival, place)
 
     def _nearest(self, scope: Scope) -> Scope:
         return scope if scope in self.target.scopes else "project"
 
+    def _items(self, config: Config, kind: Kind, scope: Scope) -> list[Item]:
+        if (config, kind, scope) not in self._found:
+            self._found[config, kind, scope] = items(config, Place(scope, self.directory), [kind])
+        return self._found[config, kind, scope]
+
     def _loaded(self, kind: Kind, scope: Scope) -> list[Item]:
-        if (kind, scope) not in self._held:
-            self._held[kind, scope] = items(self.target, Place(scope, self.directory), [kind])
-        return self._held[kind, scope]
+        return [item for item in self._items(self.target, kind, scope) if not item.flaw]
+
+    def _same_file(self, item: Item, scope: Scope) -> Item | None:
+        """The item as the target finds it in the source's own file. One that cannot be read is loaded by nobody."""
+        others = (o for o in self._items(self.target, item.kind, scope) if not (o.is_broken and item.is_broken))
+        matching = (other for other in others if key(other) == key(item) or item.kind == "instructions")
+        return next((other for other in matching if other.path.resolve() == item.path.resolve()), None)
+
+    def _shared_notes(self, item: Item, place: Place) -> list[str]:
+        return [f"as it is, {gain}" for gain in self.target.gains(item, item.path, place)]
+
+    def _renamed(self, step: Step) -> Item:
+        name = names.distinct(step.item, self._items(self.source, step.item.kind, step.origin))
+        return step.item if name == step.item.name else replace(step.item, name=name)
 
     def _has_namesake(self, item: Item) -> bool:
         """At any scope. A stub does not count against the real thing."""
@@ -186,56 +252,99 @@ class Planner:
             return False
         here, there = Place(step.origin, self.directory), Place(step.scope, self.directory)
         original = _written(self.source, step.item, here)
-        return _written(self.target, rival, there) == step.edits or bool(
-            original and original == _written(self.source, rival, here)
+        return _values(_written(self.target, rival, there)) == _values(step.edits) or bool(
+            original and _values(original) == _values(_written(self.source, rival, here))
         )
 
-    def _guard(self, step: Step) -> None:
-        """Keep what is private out of a project's files, which get committed."""
-        item = step.item
-        if isinstance(item, Server):
-            step.has_secret = privacy.masked(item) != item
-        else:
-            texts = [_text(edit.value) for edit in step.edits]
-            step.has_secret = any(mask(text) != text for text in texts) or any(map(_is_dotenv, step.edits))
-        if step.scope != "project":
+    @cached_property
+    def _bystanders(self) -> list[Config]:
+        others = self._others
+        if others is None:
+            others = [registry.load(name)(self.source.environment) for name in registry.names()]
+        return [config for other in others if other.name != self._target_name and (config := other.config())]
+
+    def _gains(self, step: Step, item: Item, place: Place) -> list[str]:
+        """In the target, and in each other harness that would load the copy and does not load the original."""
+        path = step.edits[0].path
+        gains = [*item.gains, *self.target.gains(item, path, place)]
+        for config in self._bystanders:
+            had = list(config.gains(item, item.path, place)) if step.origin == step.scope else []
+            gains += [gain for gain in config.gains(item, path, place) if gain not in had]
+        return [mask(gain) for gain in dict.fromkeys(gains)]
+
+    def _guard(self, step: Step, is_named: bool) -> None:
+        """Keep what is private out of files that git would commit, unless the user named their scope."""
+        item, repository = step.item, self._repository
+        step.has_secret = privacy.has_secret(item) if isinstance(item, Server) else any(map(_has_secret, step.edits))
+        if step.scope == "user":
             return
-        if step.origin == "local" and isinstance(item, Instructions):
-            raise Unsupported(f"it is private, and {self.title} has only the project's shared file for it")
-        if step.has_secret and (step.origin != "project" or self._is_private(item)):
-            advice = "use a variable, or copy it with --to-scope user"
-            raise Unsupported(
-                f"it seems to hold a secret, which would move from a private file to the project; {advice}"
-            )
-        if step.origin != "project":
-            step.notes.append("it goes from a private file into the project's, which others may see")
-        if outside := [e.path for e in step.edits if not e.path.resolve().is_relative_to(self.directory)]:
+        if outside := [edit.path for edit in step.edits if step.scope == "project" and not repository.holds(edit.path)]:
             step.notes.append(f"{outside[0].name} is a link to {outside[0].resolve()}, outside the project")
+        if is_named and not step.has_secret:
+            if step.origin != "project" and step.scope == "project":
+                step.notes.append("it goes from a private file into the project's, which others may see")
+            return
+        # The local scope's files outside the project are the user's own.
+        paths = [edit.path for edit in step.edits if step.scope == "project" or repository.holds(edit.path)]
+        own = [item.path, *item.origins]
+        if (item.kind, step.origin) not in self._asked:  # One run of git answers for all items of the kind.
+            repository.private(other.path for other in self._items(self.source, item.kind, step.origin))
+            self._asked.add((item.kind, step.origin))
+        private = repository.private([*own, *(edit.origin for edit in step.edits if edit.origin)])
+        causes = [path for path in (*own, step.edits[0].origin) if path in private or step.origin != "project"]
+        exposed = repository.committable(paths) if causes or private else set()
+        if causes and exposed:
+            step.is_private = True
+            if is_named:
+                advice = "use a variable, or copy it with --to-scope user"
+                raise Unsupported(f"it seems to hold a secret, which would move from a private file to git; {advice}")
+            advice = f"--to-scope user keeps it private, and --to-scope {step.scope} shares it"
+            raise Unsupported(f"{causes[0]} is private, and git would commit the copy; {advice}")
+        left = [e for e in step.edits if e.origin in private and e.path in exposed and (not is_named or _has_secret(e))]
+        if left:
+            shown = ", ".join(edit.path.name for edit in left[:5]) + (" and more" if len(left) > 5 else "")
+            step.notes.append(f"left out, since git ignores them here and would commit their copies: {shown}")
+            step.edits = [edit for edit in step.edits if edit not in left]
+            step.held = _held(step.edits)
 
-    def _is_private(self, item: Item) -> bool:
-        is_linked_in = not item.path.resolve().is_relative_to(self.directory)
-        dotenv = item.path.with_name(".env")
-        paths = [item.path, dotenv] if item.kind == "skill" and dotenv.exists() else [item.path]
-        return is_linked_in or any(projects.is_ignored(path, self.source.environment) for path in paths)
-
-    def _diff(self, step: Step, rival: Item | None, place: Place) -> Iterator[str]:
-        """Of the slots alone: the lines around them may hold other secrets."""
+    def _diff(self, step: Step, item: Item, rival: Item | None, place: Place) -> list[str]:
         edits, held = step.edits, step.held
-        if isinstance(step.item, Server):
-            edits = self.target.write(privacy.masked(step.item), place, [])
+        if isinstance(item, Server):
+            edits = self.target.write(privacy.masked(item), place, [])
             old = (
                 isinstance(rival, Server) and not rival.problem and _written(self.target, privacy.masked(rival), place)
             )
-            held = [old[0].value if old else None if held[0] is None else "(the entry that is there)"]
-        for number, (edit, before) in enumerate(zip(edits, held, strict=False)):
-            if before == edit.value:
-                continue
-            yield f"@@ {edit.path}{edit.slot.title}"
-            if number and isinstance(edit.slot, File):
-                yield f"{'+' if before is None else '!'}({len(edit.value):,} bytes)"
-            else:
-                was, now = (mask(_text(value, edit.path)).splitlines() for value in (before, edit.value))
-                yield from list(unified_diff(was, now, lineterm=""))[3:]
+            held = [old[0].value if old else None if held[0] is None else "(the entry that is there)", *held[1:]]
+        return list(preview.diff(edits, held))
+
+    def _drop_rivals(self, steps: list[Step]) -> None:
+        """Of several items that would land in one slot, the first is the strongest."""
+        taken: dict[object, Step] = {}
+        for step in (step for step in steps if step.status != "skipped"):
+            slots = [(edit.path, edit.slot) for edit in step.edits[:1]]
+            for claim in (
+                slots if step.item.kind == "instructions" else [(key(self._renamed(step)), step.scope), *slots]
+            ):
+                if (first := taken.setdefault(claim, step)) is not step and step.edits:
+                    step.skip(f"the {first.origin} {first.item.kind} {first.item.name} takes its place")
+
+    def _make_room(self, steps: list[Step]) -> None:
+        """Let the target read all of each instructions file, at the size that these steps give it together."""
+        sharing: dict[Path, list[Step]] = {}
+        for step in (step for step in steps if isinstance(step.item, Instructions)):
+            if step.status == "shared" or (step.edits and isinstance(step.edits[0].slot, Block)):
+                sharing.setdefault(step.edits[0].path if step.edits else step.item.path, []).append(step)
+        for path, some in sharing.items():
+            data = documents.read_bytes(path)
+            for edit in (step.edits[0] for step in some if step.edits):
+                data = edit.slot.put(data, path, edit.value)
+            notes: list[str] = []
+            edits = self.target.make_room(path, len(data or b""), Place(some[0].scope, self.directory), notes)
+            for step in some:
+                step.notes += notes
+                step.edits, step.held = step.edits + edits, step.held + _held(edits)
+                step.diff += preview.diff(edits, _held(edits))
+                step.status = "new" if edits and step.status == "shared" else step.status
 
 
 def _written(config: Config, item: Item, place: Place) -> list[Edit] | None:
@@ -245,31 +354,18 @@ def _written(config: Config, item: Item, place: Place) -> list[Edit] | None:
         return None
 
 
-def _without_rivals(steps: list[Step]) -> list[Step]:
-    """Of several items that would land in one slot, the first is the strongest."""
-    taken: dict[object, Step] = {}
-    for step in (step for step in steps if step.status != "skipped"):
-        slots = [(edit.path, edit.slot) for edit in step.edits[:1]]
-        for claim in slots if step.item.kind == "instructions" else [(key(step.item), step.scope), *slots]:
-            if (first := taken.setdefault(claim, step)) is not step and step.edits:
-                step.status, step.edits, step.notes, step.diff = "skipped", [], [], []
-                step.reason = f"the {first.origin} {first.item.kind} {first.item.name} takes its place"
-    return steps
+def _values(edits: list[Edit] | None) -> list[object]:
+    return [(edit.path, edit.slot, edit.value) for edit in edits or ()]
 
 
-def _is_dotenv(edit: Edit) -> bool:
-    return edit.path.name in (".env", ".env.local")
+def _held(edits: list[Edit]) -> list[object]:
+    return [edit.slot.get(documents.read_bytes(edit.path), edit.path) for edit in edits]
 
 
-def _text(value: object, path: Path | None = None) -> str:
-    if isinstance(value, dict):
-        import json
+def _is_made(step: Step) -> bool:
+    return step.held == [edit.value for edit in step.edits]
 
-        from h2go_core.config import toml_edit
 
-        return (
-            toml_edit.dumps(value)
-            if path and path.suffix == ".toml"
-            else json.dumps(value, indent=2, ensure_ascii=False)
-        )
-    return value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)
+def _has_secret(edit: Edit) -> bool:
+    text = preview.text(edit.value)
+    return mask(text) != text or (isinstance(edit.slot, File) and edit.path.name in (".env", ".env.local"))

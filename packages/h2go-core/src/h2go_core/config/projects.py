@@ -17,12 +17,6 @@ def folders(directory: Path, environment: Environment) -> list[Path]:
     return [folder for folder in (directory, *directory.parents) if folder.is_relative_to(root)]
 
 
-def is_ignored(path: Path, environment: Environment) -> bool:
-    """Whether git is told to keep a file out of the repository."""
-    import subprocess
-
-    git = environment.which("git")
-    if not git or not git_root(path.parent):
-        return False
-    command = [git, "-c", "core.fsmonitor=false", "-C", str(path.parent), "check-ignore", "-q", "--", path.name]
-    return subprocess.run(command, env=environment.variables, capture_output=True, input=b"").returncode == 0
+def root(directory: Path, environment: Environment) -> Path:
+    """The folder that holds all of a project."""
+    return [directory, *folders(directory, environment)][-1]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from h2go_core.environment import Environment
@@ -28,5 +29,17 @@ class Config(ABC):
     def write(self, item: "Item", place: "Place", notes: list[str]) -> "list[Edit]":
         """The edits that would give the harness this item. Adds to `notes` what the user should know.
 
-        Raises `Unsupported` where the item would not work, or would have more rights than it had.
+        The first edit is the item itself. Raises `Unsupported` where the item would not work.
         """
+
+    def gains(self, item: "Item", path: Path, place: "Place") -> "Iterable[str]":
+        """What the item could do in this harness, and cannot in its source, if its copy were saved in `path`.
+
+        Every harness is asked about every copy, since several may load one folder. Each answer starts "it could"
+        and names the harness. An item with a gain is copied only with the user's consent.
+        """
+        return ()
+
+    def make_room(self, path: Path, size: int, place: "Place", notes: list[str]) -> "list[Edit]":
+        """The edits without which the harness would not read all of an instructions file of that many bytes."""
+        return []

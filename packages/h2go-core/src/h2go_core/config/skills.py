@@ -38,7 +38,7 @@ def write(skill: Skill, folder: Path, notes: list[str], without: tuple[str, ...]
             size += status.st_size
             if len(edits) >= MOST_FILES or size > MOST_BYTES:
                 raise Unsupported(f"it has over {MOST_FILES} files or {MOST_BYTES >> 20} MB")
-            edits.append(Edit(target / name, File(), documents.read_bytes(path), bool(status.st_mode & 0o100)))
+            edits.append(Edit(target / name, File(), documents.read_bytes(path), bool(status.st_mode & 0o100), path))
     return edits
 
 

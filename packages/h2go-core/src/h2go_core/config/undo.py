@@ -9,6 +9,7 @@ import msgspec
 
 from h2go_core.config import documents, writing
 from h2go_core.config.apply import Change, Copied, digest
+from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
 
 
@@ -19,14 +20,19 @@ def describe(hub: Hub, detail: str) -> list[str]:
 
 def revert(hub: Hub, detail: str) -> list[str]:
     items = _load(detail)
+    for item in items:
+        if item.folder:
+            writing.recover_folder(Path(item.folder))
     obstacles = [_obstacle(item) for item in items]  # First, so that a file which cannot be parsed stops it all.
     for item, obstacle in reversed(list(zip(items, obstacles, strict=True))):
-        for change in () if obstacle else reversed(item.changes):
-            if os.path.exists(change.path):
-                writing.change(Path(change.path), partial(_reverted, change))
-            for folder in change.new_folders:
-                with suppress(OSError):
-                    os.rmdir(folder)
+        for change in item.changes:
+            path = Path(change.path)
+            if path.parent.is_dir() and not obstacle:
+                writing.change(path, partial(_reverted, change))
+            elif path.parent.is_dir():
+                with suppress(H2goError):  # Taking the lock clears away what a killed run left.
+                    writing.change(path, lambda data: data)
+        item.remove_empty_folders()
     return [obstacle or _line(item, "Removed", "Put back") for item, obstacle in zip(items, obstacles, strict=True)]
 
 
@@ -42,16 +48,22 @@ def _line(item: Copied, remove: str, put_back: str) -> str:
 
 
 def _obstacle(item: Copied) -> str:
-    """An item of several files stays or goes as a whole."""
-    values = [change.slot.get(documents.read_bytes(Path(change.path)), Path(change.path)) for change in item.changes]
+    """An item of several files stays or goes as a whole. A run that was cut short may not have made every change."""
+    values = [change.value() for change in item.changes]
     if all(value is None for value in values):
         return f"Already gone: {item.title} in {item.changes[0].path}"
-    for change, value in zip(item.changes, values, strict=True):
-        if value is not None and digest(value) != change.digest:
+    made = [(change, value) for change, value in zip(item.changes, values, strict=True) if value is not None]
+    made = [(change, value) for change, value in made if not (change.replaced and value == _earlier(change))]
+    for change, value in made:
+        if digest(value) != change.digest:
             return f"Left {item.title} in {change.path}: it has changed since"
         if change.replaced and not os.path.exists(change.backup):
             return f"Left {item.title} in {change.path}: the backup of the earlier one is gone"
-    return ""
+    return "" if made else f"Already as it was: {item.title} in {item.changes[0].path}"
+
+
+def _earlier(change: Change) -> object:
+    return change.slot.get(documents.read_bytes(Path(change.backup)), Path(change.path))
 
 
 def _reverted(change: Change, data: bytes | None) -> bytes | None:
@@ -59,7 +71,7 @@ def _reverted(change: Change, data: bytes | None) -> bytes | None:
     if digest(slot.get(data, path)) != change.digest:
         return data
     if change.replaced:
-        return slot.put(data, path, slot.get(documents.read_bytes(Path(change.backup)), path))
+        return slot.put(data, path, _earlier(change))
     data = slot.put(data, path, None)
     for container in change.new_containers:
         if container.get(data, path) in ({}, []):

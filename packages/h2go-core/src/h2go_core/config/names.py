@@ -1,0 +1,43 @@
+"""The names that copies get, and by which items are matched across harnesses."""
+
+import unicodedata
+from collections.abc import Iterable
+from zlib import crc32
+
+from h2go_core.config.model import Item, slug
+
+LONGEST_SKILL = 64
+
+
+def skill_name(name: str) -> str:
+    """A name that every harness takes for a skill: ASCII, short, and with a letter or digit first."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", slug(name)) if not unicodedata.combining(c))
+    plain = slug(letters.encode("ascii", "replace").decode().lstrip("_"))
+    if letters.isascii() and len(plain) <= LONGEST_SKILL:
+        return plain
+    return _marked(plain[: LONGEST_SKILL - 7], slug(name))
+
+
+def key(item: Item) -> tuple[str, str]:
+    name = skill_name(item.name) if item.kind in ("skill", "command") else slug(item.name)
+    return item.kind, name.casefold()
+
+
+def distinct(item: Item, siblings: Iterable[Item]) -> str:
+    """Its own name, unless that would become a sibling's, as "C# Helper" and "C++ Helper" both become C-Helper."""
+    others = [other for other in siblings if other.name != item.name]
+    rivals = [other for other in others if key(other) == key(item)]
+    if not rivals or item.kind == "instructions" or item.name == key(item)[1]:
+        return item.name
+    taken = {key(other)[1] for other in others} | {_stem(other).casefold() for other in others}
+    if item.kind == "agent" and _stem(item).casefold() not in taken:
+        return _stem(item)
+    return _marked(slug(item.name), item.name)
+
+
+def _stem(item: Item) -> str:
+    return slug(item.path.name.partition(".")[0])
+
+
+def _marked(short: str, whole: str) -> str:
+    return slug(f"{short}-{crc32(whole.encode(errors='replace')) & 0xFFFFFF:06x}")

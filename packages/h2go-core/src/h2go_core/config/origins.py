@@ -1,0 +1,65 @@
+"""Keeping what is private out of files that git would commit. It goes by where a thing came from, not by its shape."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from h2go_core.config import projects
+from h2go_core.config.model import Unsupported
+from h2go_core.environment import Environment
+
+
+class Repository:
+    """A project as git sees it. Git is asked about each file once."""
+
+    def __init__(self, directory: Path, environment: Environment) -> None:
+        self.root, self._environment = projects.root(directory, environment), environment
+        self._is_ignored: dict[Path, bool] = {}
+
+    def private(self, paths: Iterable[Path]) -> set[Path]:
+        """Those that lie outside the project or that git ignores, as a link or as the file behind it."""
+        forms = {path: {path.resolve(), path.parent.resolve() / path.name} for path in paths}
+        ignored = self._ignored(form for both in forms.values() for form in both)
+        return {path for path, both in forms.items() if both & ignored or not self.holds(path)}
+
+    def committable(self, paths: Iterable[Path]) -> set[Path]:
+        """Those that git is not told to ignore, whether they exist or not."""
+        real = {path: path.resolve() for path in paths}
+        ignored = self._ignored(real.values())
+        return {path for path in real if real[path] not in ignored}
+
+    def holds(self, path: Path) -> bool:
+        return path.resolve().is_relative_to(self.root)
+
+    def _ignored(self, paths: Iterable[Path]) -> set[Path]:
+        inside = {path for path in paths if path.is_relative_to(self.root)}
+        questions: dict[Path, dict[Path, list[Path]]] = {}
+        for path in inside - self._is_ignored.keys():
+            self._is_ignored[path] = ".git" in path.relative_to(self.root).parts
+            # A repository within the project has rules of its own, and may itself be ignored.
+            asked = path
+            while asked != self.root and (repository := projects.git_root(asked.parent)):
+                questions.setdefault(repository, {}).setdefault(asked, []).append(path)
+                asked = repository if repository.is_relative_to(self.root) else self.root
+        try:
+            for repository, subjects in questions.items():
+                for asked in self._ask_git(repository, subjects):
+                    self._is_ignored |= dict.fromkeys(subjects[asked], True)
+        except Unsupported:
+            self._is_ignored.clear()
+            raise
+        return {path for path in inside if self._is_ignored[path]}
+
+    def _ask_git(self, repository: Path, paths: Iterable[Path]) -> list[Path]:
+        import subprocess
+
+        if not (git := self._environment.which("git")):
+            raise Unsupported("git is not installed, so it may be private; --to-scope names where it may go")
+        # The "./" keeps git from taking a name that starts with a colon for a pattern.
+        names = {os.fsencode(f"./{path.relative_to(repository).as_posix()}"): path for path in paths}
+        command = [git, "-c", "core.fsmonitor=false", "-C", str(repository), "check-ignore", "-z", "--stdin"]
+        variables = {**self._environment.variables, "LC_ALL": "C"}
+        done = subprocess.run(command, env=variables, capture_output=True, input=b"\0".join(names))
+        if done.returncode not in (0, 1) and b"not a git repository" not in done.stderr:
+            raise Unsupported("git cannot say whether it is private; --to-scope names where it may go")
+        return [names[name] for name in done.stdout.split(b"\0") if name]
