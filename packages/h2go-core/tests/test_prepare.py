@@ -101,11 +101,11 @@ def test_a_long_history_gets_a_digest_and_keeps_every_turn():
     turns = [make.turn("The first request", edit, make.call("todo", {"todos": todos})), *long_turns(200)]
     session, kinds = prepared(*turns, budget=10_000)
     digest, first_whole, *_ = seen = visible(session)
-    for text in ("The first request", "- cart.py", "- Ship it", "h2go show elsewhere:original", "- request 170"):
+    for text in ("The first request", "- cart.py", "- Ship it", "h2go show elsewhere:original", "- request 175"):
         assert text in digest.summary
     assert "Old news" not in digest.summary
     assert first_whole.text.startswith("request 1")
-    assert 25_000 < len(jsonl.encode(seen)) < 40_000
+    assert 18_000 < len(jsonl.encode(seen)) < 30_000
     assert [turn.answer for turn in session.turns] == [turn.answer for turn in turns]
     assert kinds == ["fitted"]
 
@@ -115,7 +115,7 @@ def test_a_long_history_gets_a_digest_and_keeps_every_turn():
 )
 def test_one_giant_turn_fits(giant):
     session, _ = prepared(giant, budget=10_000)
-    assert len(jsonl.encode(visible(session))) < 40_000
+    assert len(jsonl.encode(visible(session))) < 30_000
     assert make.essence(session) == make.essence(make.session(giant))
 
 

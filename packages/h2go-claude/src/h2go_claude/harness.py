@@ -34,6 +34,11 @@ class Claude(Harness):
 
         return DIALECT
 
+    def budget(self, directory: str) -> int:
+        from h2go_claude.settings import budget
+
+        return budget(self.environment, directory)
+
     def recognises(self, head: bytes) -> bool:
         from h2go_claude.records import recognises
 

@@ -40,6 +40,11 @@ class Codex(Harness):
 
         return DIALECT
 
+    def budget(self, directory: str) -> int:
+        from h2go_codex.settings import budget
+
+        return budget(self.environment, self.location, directory)
+
     def recognises(self, head: bytes) -> bool:
         return head.startswith(b"\x28\xb5\x2f\xfd") or re.search(_ROLLOUT, head) is not None
 

@@ -34,6 +34,11 @@ class Copilot(Harness):
 
         return DIALECT
 
+    def budget(self, directory: str) -> int:
+        from h2go_copilot.settings import budget
+
+        return budget(self.environment, self.location)
+
     def recognises(self, head: bytes) -> bool:
         first = head.lstrip().partition(b"\n")[0]
         # Inside a text these quotes would be escaped. The second test is for a file that has lost its first line.

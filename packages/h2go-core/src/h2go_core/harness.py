@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 BUDGET = 100_000
-"""Tokens of history that a copy gives the model, unless told otherwise."""
+"""Tokens of history that a copy gives the model, unless told otherwise or its window is known to be small."""
 
 
 class Dialect(Struct, frozen=True):
@@ -73,6 +73,10 @@ class Harness(ABC):
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
         """Write a prepared session as a native file, with any side files next to it. Touches no store."""
 
+    def budget(self, directory: str) -> int:
+        """Tokens of history that the model configured for this folder has room for. Starts no program."""
+        return BUDGET
+
     def config(self) -> "Config | None":
         return None
 
@@ -86,19 +90,20 @@ class Harness(ABC):
         except OSError as error:
             raise FormatError(f"Cannot read {path}: {error.strerror or error}.") from error
 
-    def write(self, session: Session, path: StrPath, budget: int = BUDGET) -> Notices:
+    def write(self, session: Session, path: StrPath, budget: int | None = None) -> Notices:
         """Write any session as a native file, and say what did not carry over."""
         notices = Notices()
         self.encode(self.prepare(session, notices, budget), Path(path), notices)
         return notices
 
-    def install(self, session: Session, budget: int = BUDGET) -> tuple[Entry, Notices]:
+    def install(self, session: Session, budget: int | None = None) -> tuple[Entry, Notices]:
         """Add any session to the store, as a new one. `Hub.convert` also keeps track of copies."""
         notices = Notices()
         return self.store.install(self.prepare(session, notices, budget), notices), notices
 
-    def prepare(self, session: Session, notices: Notices, budget: int = BUDGET, native_turns: int = 0) -> Session:
+    def prepare(self, session: Session, notices: Notices, budget: int | None = None, native_turns: int = 0) -> Session:
         """A copy of the session that this harness and every model API accept; see `h2go_core.prepare`."""
         from h2go_core.prepare import prepare
 
+        budget = self.budget(session.directory) if budget is None else budget
         return prepare(session, self, notices, budget, native_turns)

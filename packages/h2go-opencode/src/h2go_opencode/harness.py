@@ -34,6 +34,12 @@ class OpenCode(Harness):
 
         return DIALECTS[self.store.version]
 
+    def budget(self, directory: str) -> int:
+        from h2go_opencode.models import budget
+        from h2go_opencode.settings import Settings
+
+        return budget(Settings(self.environment, directory))
+
     def recognises(self, head: bytes) -> bool:
         import re
 

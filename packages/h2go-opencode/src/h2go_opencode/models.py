@@ -1,6 +1,7 @@
-"""The model that a 1.x copy resumes on. Each prompt must name one, and `opencode run` fails on one that it lacks.
+"""The model that a copy resumes on, and how much history it has room for.
 
-2.x needs none of this: it gives a session without a model the user's default.
+In 1.x each prompt must name one, and `opencode run` fails on one that it lacks. 2.x gives a session without a model the
+user's default.
 """
 
 from collections.abc import Iterable, Iterator
@@ -8,10 +9,12 @@ from contextlib import suppress
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from msgspec import DecodeError, Struct
+from msgspec import DecodeError, Raw, Struct
 from msgspec.json import Decoder
 
-from h2go_core import jsonl
+from h2go_core import budgets, jsonl
+from h2go_core.model import Json
+from h2go_core.settings import table
 from h2go_opencode import paths
 from h2go_opencode.records import Message, ModelName
 from h2go_opencode.settings import Settings
@@ -44,6 +47,24 @@ def choose(settings: Settings, database: "Database | None" = None, program: "Pro
         if model.providerID not in ("", FOREIGN) and (model.id or model.modelID) and not is_off:
             return ModelName(model.providerID, model.id or model.modelID)
     return NO_MODEL
+
+
+def budget(settings: Settings) -> int:
+    model = choose(settings)
+    limit = _listed_limit(settings, model) if model is not NO_MODEL else {}
+    for section in ("provider", "providers"):  # As 1.x and 2.x name it.
+        limit |= settings.table(section, model.providerID, "models", model.id, "limit")
+    return budgets.for_model(model.id, [limit.get("context"), limit.get("input")], limit.get("output"))
+
+
+def _listed_limit(settings: Settings, model: ModelName) -> Json:
+    """From the catalogue of models that OpenCode has downloaded, of which only one provider is decoded."""
+    environment = settings.environment
+    cache = environment.path("XDG_CACHE_HOME") or environment.home / ".cache"
+    with suppress(OSError, DecodeError, KeyError):
+        providers = jsonl.decode(Decoder(dict[str, Raw]), (cache / "opencode" / "models.json").read_bytes())
+        return table(jsonl.decode(Decoder(Json), providers[model.providerID]), "models", model.id, "limit")
+    return {}
 
 
 def _named(name: str) -> ModelName:

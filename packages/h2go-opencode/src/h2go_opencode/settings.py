@@ -7,8 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msgspec import DecodeError, json
-
+from h2go_core import settings
 from h2go_core.environment import Environment
 from h2go_core.model import Json
 from h2go_opencode import paths
@@ -23,14 +22,15 @@ class Settings:
     def value(self, key: str) -> Any:
         return next((layer[key] for layer in reversed(self._layers) if key in layer), None)
 
-    def names(self, *keys: str) -> list[str]:
-        """The keys of the object at this path, in all files."""
+    def table(self, *keys: str) -> Json:
+        """The object at this path, merged from all files."""
         found: Json = {}
-        for value in self._layers:
-            for key in keys:
-                value = inner if isinstance(inner := value.get(key), dict) else {}
-            found |= value
-        return list(found)
+        for layer in self._layers:
+            found |= settings.table(layer, *keys)
+        return found
+
+    def names(self, *keys: str) -> list[str]:
+        return list(self.table(*keys))
 
     @cached_property
     def servers(self) -> list[str]:
@@ -41,13 +41,8 @@ class Settings:
 
     @cached_property
     def _layers(self) -> list[Json]:
-        texts = []
-        for path in self._files():
-            with suppress(OSError, ValueError):
-                if path.is_file():
-                    texts.append(path.read_text("utf-8-sig"))
-        texts.append(self.environment.variables.get("OPENCODE_CONFIG_CONTENT") or "{}")
-        return [layer for text in texts if isinstance(layer := _parse(text), dict)]
+        inline = self.environment.variables.get("OPENCODE_CONFIG_CONTENT") or "{}"
+        return [*map(settings.read, self._files()), settings.parse(inline)]
 
     def _files(self) -> Iterator[Path]:
         """Weakest first."""
@@ -64,13 +59,3 @@ class Settings:
         own = [folder / ".opencode" for folder in (*upwards, environment.home)]
         for place in (*reversed(upwards), *own, environment.path("OPENCODE_CONFIG_DIR")):
             yield from (place / name for name in names if place)
-
-
-def _parse(text: str) -> object:
-    with suppress(DecodeError, RecursionError):
-        return json.decode(text)
-    from h2go_core.config import jsonc
-
-    with suppress(ValueError, RecursionError):
-        return jsonc.loads(text)
-    return None

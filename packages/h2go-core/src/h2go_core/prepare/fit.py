@@ -8,10 +8,11 @@ from h2go_core.model import Compaction, Media, PromptPart, Reply, Session, Step,
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
 
-BYTES_PER_TOKEN = 3.5
+BYTES_PER_TOKEN = 2.7
+"""Source code can be this dense."""
 ITEM = 120
 """Bytes of envelope around each block. This also keeps many tiny blocks under the APIs' limits on their number."""
-IMAGE = 5_600
+IMAGE = 4_400
 MAX_BASE64 = 20_000_000
 """Of all media in a request, which may be 32 MB in all."""
 MAX_OUTPUT = 50_000

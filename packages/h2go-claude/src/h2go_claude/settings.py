@@ -1,0 +1,26 @@
+"""What Claude Code's settings and variables say of the model's window."""
+
+from pathlib import Path
+
+from h2go_claude import paths
+from h2go_core import budgets, settings
+from h2go_core.environment import Environment
+from h2go_core.model import Json
+
+
+def budget(environment: Environment, directory: str) -> int:
+    files = [paths.root(environment) / "settings.json"]
+    if directory:
+        files += [Path(directory, ".claude", name) for name in ("settings.json", "settings.local.json")]
+    chosen: Json = {}
+    variables: Json = dict(environment.variables)
+    for layer in map(settings.read, files):
+        chosen |= layer
+        variables |= settings.table(layer, "env")
+    model = str(variables.get("ANTHROPIC_MODEL") or chosen.get("model") or "sonnet")
+    windows = (
+        variables.get("CLAUDE_CODE_MAX_CONTEXT_TOKENS"),
+        variables.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW") or chosen.get("autoCompactWindow"),
+    )
+    answer = variables.get("CLAUDE_CODE_MAX_OUTPUT_TOKENS") or budgets.MAX_ANSWER
+    return budgets.for_model(variables.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or model, windows, answer)
