@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -73,6 +74,11 @@ class Scene:
             assert len(list(copy.children())) == 1
         return len(sessions)
 
+    def files(self):
+        """All in the stores but their databases."""
+        found = (path for path in self.sandbox.home.rglob("*") if path.is_file() or path.name.startswith(".h2go"))
+        return {path for path in found if not re.search(r"ledger|\.(db|vscdb)", path.name)}
+
     def assert_refused(self, done, cause):
         assert done.returncode == 1
         assert cause in done.stderr
@@ -86,15 +92,34 @@ def scene(stores, name, sandbox):
     return Scene(stores, name, sandbox)
 
 
-def test_a_kill_before_any_file_rename_or_commit(scene):
+def test_a_kill_before_any_file_rename_or_commit_leaves_one_copy_that_undo_knows(scene, sandbox):
+    before = scene.files()
     for step in count():
-        done = scene.run(KILLED_AT_STEP, str(step))
-        copies = scene.copies()
-        if done.returncode == 0:
+        killed = scene.run(KILLED_AT_STEP, str(step))
+        assert scene.copies() <= 1
+        if step % 2:
+            assert scene.run().returncode == 0
+            assert scene.copies() == 1
+        copies, undone = scene.copies(), sandbox.run("h2go", "undo", "--yes", check=False)
+        assert (undone.returncode, scene.copies()) == (1 - copies, 0), undone.stderr
+        assert scene.files() == before
+        if killed.returncode == 0:
             break
-        assert done.returncode == -9
-    assert step >= 2
-    assert copies >= 1
+        assert killed.returncode == -9
+    assert step >= 3
+
+
+def test_a_kill_during_undo_is_finished_by_the_next(scene, sandbox):
+    before, convert = scene.files(), scene.command
+    for step in count():
+        scene.command = convert
+        assert scene.run().returncode == 0
+        scene.command = ["undo", "--yes"]
+        killed = scene.run(KILLED_AT_STEP.replace('"os.rename"', '"os.remove"'), str(step))
+        scene.run()
+        assert (scene.copies(), scene.files()) == (0, before)
+        if killed.returncode == 0:
+            break
 
 
 def test_a_kill_in_the_middle_of_a_write(scene):
@@ -103,10 +128,12 @@ def test_a_kill_in_the_middle_of_a_write(scene):
         assert scene.copies() == 0
     assert scene.run().returncode == 0
     assert scene.copies() == 1
+    assert not list(scene.sandbox.home.rglob(".h2go-*"))
 
 
-def test_a_full_disk(scene):
-    scene.assert_refused(scene.run(FULL_AT_BYTE, "500000 0"), "Nothing was changed")
+@pytest.mark.parametrize("room", [2000, 500_000])
+def test_a_full_disk(scene, room):
+    scene.assert_refused(scene.run(FULL_AT_BYTE, f"{room} 0"), "Nothing was changed")
 
 
 def test_a_read_only_home(scene, sandbox):

@@ -170,6 +170,38 @@ def test_output_touches_no_store_and_never_a_session(h2go, add, hub, sandbox):
     assert files(sandbox) == before
 
 
+def test_convert_and_show_guard_their_output_alike(h2go, add):
+    add("Older", minute=0)
+    h2go("show", "-o", "older.json"), h2go("convert", "--to", "copilot", "-o", "older.jsonl")
+    add("Newer", minute=10)
+    h2go("show", "-o", "newer.json"), h2go("show", "-o", "newer.json")
+    before = {name: Path(name).read_bytes() for name in ("older.json", "older.jsonl", "newer.json")}
+    for name in before:
+        assert "would be lost" in h2go("convert", "--to", "codex", "-o", name, code=1).stderr
+        assert "would be lost" in h2go("show", "--last", "1", "-o", name, code=1).stderr
+    assert {name: Path(name).read_bytes() for name in before} == before
+
+
+@pytest.mark.parametrize("ruin", [b"\x00\xff not a session", b"{broken\n" * 3])
+@pytest.mark.parametrize("harness", ["claude", "codex", "copilot", "vscode"])
+def test_a_session_that_cannot_be_read_fails_all_and_doctor(h2go, add, harness, ruin):
+    add("Sound", harness)
+    Path((ruined := add("Ruined", harness)).path).write_bytes(ruin)
+    target = "codex" if harness == "claude" else "claude"
+    told = h2go("convert", "--all", "--from", harness, "--to", target, "--strict", code=1).stderr
+    assert all(text in told for text in (ruined.id, "1 created", "1 failed"))
+    assert ruined.id in h2go("doctor", code=1).stdout
+
+
+def test_a_credential_in_a_title_is_masked_in_every_message(h2go, add):
+    token = "ghp_" + "a1B2" * 9
+    add(f"Use {token}")
+    runs = [h2go("convert", "--to", "codex"), h2go("show", "nonsense", code=1), h2go("undo", "--yes")]
+    runs.append(h2go("convert", "--all", "--from", "claude", "--to", "codex"))
+    for done in runs:
+        assert "Use [masked]" in done.stdout + done.stderr
+
+
 def test_json_moves_a_session_to_another_machine(h2go, hub, sandbox):
     session = make.showcase("/on/the/first/machine")
     entry, _ = hub.harness("claude").install(session)
@@ -285,6 +317,7 @@ def test_the_ledger_is_private_holds_no_text_and_can_be_lost(h2go, add, hub):
     assert ledger.read_bytes() == newer
     ledger.write_bytes(b"ruin" * 100)
     assert "not in the ledger" in h2go("convert", "--to", "codex").stderr
+    assert str(ledger) in h2go("doctor", code=1).stdout
     ledger.unlink()
     assert h2go("convert", "--to", "codex", "--json").records[0]["action"] == "created"
     assert len(hub.sessions().sessions) == 5

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from h2go_core import Hub, Notices
+from h2go_core import Hub, Notices, sqlite
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
@@ -240,3 +240,32 @@ def test_a_fork_keeps_native_requests_and_a_summary_that_a_later_request_held(vs
     assert copied["response"] == first["response"]
     assert copied["requestId"] != first["requestId"]
     assert copied["result"]["metadata"]["sessionId"] == fork.id
+
+
+def test_a_journal_that_a_kill_left_is_rolled_back(hub, sandbox):
+    vscode = hub.harness("vscode")
+    first, _ = vscode.install(make.showcase(sandbox.project))
+    database = Path(first.path).parent.with_name("state.vscdb")
+    writer = f"""
+import os, sqlite3
+db = sqlite3.connect({str(database)!r}, isolation_level=None)
+db.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM ItemTable; INSERT INTO ItemTable VALUES (1, zeroblob(9e6))")
+os._exit(0)"""
+    sandbox.run(sys.executable, "-c", writer)
+    assert Path(f"{database}-journal").stat().st_size
+    assert set(index.entries(database)) == {first.id}
+    vscode.store.remove(first)
+    assert not index.entries(database)
+
+
+def test_a_locked_index_is_waited_for_once(hub, sandbox, monkeypatch):
+    first, _ = hub.harness("vscode").install(make.showcase(sandbox.project))
+    waits, connect = [], sqlite3.connect
+    monkeypatch.setattr(sqlite, "PATIENCE", 0.5)
+    with closing(connect(Path(first.path).parent.with_name("state.vscdb"))) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: waits.append(k.get("timeout")) or connect(*a, **k))
+        with pytest.raises(StoreError, match="locked by another program"):
+            hub.convert(hub.load(hub.find(first.id)), "vscode", directory=str(sandbox.root))
+    assert waits.count(0.5) == 1
+    assert [entry.id for entry in hub.harness("vscode").store.scan()] == [first.id]

@@ -9,18 +9,18 @@ from h2go_cli import output
 from h2go_cli.output import count
 from h2go_core.conversion import Conversion, Converter, Moved
 from h2go_core.errors import EmptySessionError
-from h2go_core.safety import one_line, shell_command
+from h2go_core.hub import label
+from h2go_core.safety import shell_command
 from h2go_core.source import Source
 from h2go_core.store import Summary
-from h2go_core.transcript import headline
 
 
 def summarise(converter: Converter, source: Source, done: Conversion) -> None:
     """What was taken, what moved and what did not."""
     hub, target, would = converter.hub, converter.target.title, converter.dry_run
     origin = hub.harness(source.harness) if source.harness in hub.names else None
-    label = f" from {origin.title} ({source.id[: origin.short_id]})" if origin and source.summary else ""
-    output.say(f'Session "{headline(one_line(done.title), 60)}"{label}', bold=True)
+    where = f" from {origin.title} ({source.id[: origin.short_id]})" if origin and source.summary else ""
+    output.say(f'Session "{label(done.title)}"{where}', bold=True)
     if done.action == "reused":
         output.say(f"Nothing is new: {target} already has it.")
     elif done.action == "ahead":
@@ -47,15 +47,18 @@ def one(converter: Converter, source: Source, done: Conversion, as_json: bool) -
         output.result(done.path)
 
 
-def many(converter: Converter, summaries: list[Summary], as_json: bool) -> None:
+def many(converter: Converter, summaries: list[Summary], unreadable: list[str], as_json: bool) -> None:
     """Convert them all behind a progress bar. Exits 1 at the end if any failed."""
     results = converter.convert_all(summaries)
     hidden = not (summaries and sys.stderr.isatty())
     with click.progressbar(results, len(summaries), "Converting", show_pos=True, file=sys.stderr, hidden=hidden) as bar:
         outcomes = list(bar)
     tally: Counter[str] = Counter()
+    for problem in unreadable:
+        tally["failed"] += 1
+        output.say(f"Failed: {problem}", fg="red")
     for summary, done in outcomes:
-        name = f'{summary.harness}:{summary.id} "{headline(one_line(summary.title), 40)}"'
+        name = f'{summary.harness}:{summary.id} "{label(summary.title)}"'
         if not isinstance(done, Conversion):
             is_empty = isinstance(done, EmptySessionError)
             tally["empty" if is_empty else "failed"] += 1
@@ -70,7 +73,7 @@ def many(converter: Converter, summaries: list[Summary], as_json: bool) -> None:
     totals = "".join(f", {number:,} {action}" for action, number in tally.items())
     ending = " Nothing was written." if converter.dry_run else ""
     output.say(
-        f"{count(len(outcomes), 'session')} for {converter.target.title}{totals.replace(',', ':', 1)}.{ending}",
+        f"{count(tally.total(), 'session')} for {converter.target.title}{totals.replace(',', ':', 1)}.{ending}",
         bold=True,
     )
     if tally["failed"]:

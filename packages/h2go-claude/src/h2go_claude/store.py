@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from h2go_claude import paths
-from h2go_core import files, ids
+from h2go_core import files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.model import Session
@@ -58,9 +58,12 @@ class ClaudeStore(Store):
         return session
 
     def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        return self.install_as(self.new_id(), session, notices, base)
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
         from h2go_claude.writer import Chain
 
-        id, real = ids.uuid(), os.path.realpath(session.directory)
+        real = os.path.realpath(session.directory)
         path = self.projects / (paths.fixed_slug(self.environment) or paths.slug(real)) / f"{id}.jsonl"
         try:
             with files.publish(path) as file:
@@ -76,12 +79,15 @@ class ClaudeStore(Store):
             raise
         return Entry.of_file(id, path)
 
+    def discard(self, id: str) -> None:
+        files.delete_named(self.projects, id, 1)
+
     def remove(self, entry: Entry) -> None:
         self.check_removable(entry)
         try:
             Path(entry.path).unlink(missing_ok=True)
         except OSError as error:
-            raise StoreError(f"Cannot remove {entry.path}: {error.strerror}. Nothing was changed.") from error
+            raise StoreError(f"Cannot remove {entry.path}: {error.strerror}.") from error
         _remove_side_folder(Path(entry.path))
 
     def check_removable(self, entry: Entry) -> None:

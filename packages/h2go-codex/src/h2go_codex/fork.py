@@ -36,7 +36,7 @@ def fork(thread: Thread, session: Session, written: list[Thread], base: Base, no
     """A new rollout that already holds the base's turns."""
     reader = Reader(base.entry.path, Neighbours(Path(base.entry.path)), Notices())
     if len(reader.read().turns) < base.turns:
-        raise StoreError(f"{base.entry.path} lost turns just now. Nothing was changed; try again.")
+        raise StoreError(f"{base.entry.path} lost turns just now. Try again.")
     with _Copy(reader, base.turns, thread, written, notices).rollout(session) as writer:
         yield writer
 

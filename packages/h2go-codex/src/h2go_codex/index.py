@@ -67,7 +67,7 @@ def _columns(db: "Connection", database: Path) -> dict[str, str | int | None]:
     found = db.execute("SELECT name, type, \"notnull\" AND dflt_value IS NULL FROM pragma_table_info('threads')")
     columns = {name: ("" if type.upper() == "TEXT" else 0) if needed else None for name, type, needed in found}
     if not {"id", "rollout_path", "title"} <= columns.keys():
-        raise StoreError(f"{database} has no threads table that h2go knows. Nothing was changed; upgrade h2go.")
+        raise StoreError(f"{database} has no threads table that h2go knows. Upgrade h2go.")
     return columns
 
 

@@ -54,12 +54,15 @@ class CodexStore(Store):
         return session
 
     def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        return self.install_as(self.new_id(), session, notices, base)
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
         from h2go_codex import index, writer
         from h2go_codex.threads import Thread
 
         settings = self.settings()
         database = index.find(settings.databases)
-        thread = Thread.new(session, self.home / paths.SESSIONS / f"{datetime.now():%Y/%m/%d}", settings.provider)
+        thread = Thread.new(session, self.home / paths.SESSIONS / f"{datetime.now():%Y/%m/%d}", settings.provider, id)
         with writer.batch() as written:
             if base:
                 from h2go_codex.fork import fork
@@ -76,6 +79,11 @@ class CodexStore(Store):
             if database := database or index.find(settings.databases):
                 index.add(database, written)
         return Entry.of_file(thread.id, thread.path)
+
+    def discard(self, id: str) -> None:
+        from h2go_codex.threads import FAMILY
+
+        files.delete_named(self.home / paths.SESSIONS, id[FAMILY], 3)
 
     def register(self, entry: Entry, notices: Notices) -> None:
         from h2go_codex import index, lines

@@ -10,6 +10,9 @@ from msgspec import Struct
 from h2go_core import clock, ids, marks
 from h2go_core.model import Json, Session
 
+FAMILY = slice(24, None)
+"""The end of an id, which a thread's subagents share with it so that the files of a killed copy can be found."""
+
 
 class Thread(Struct):
     id: str
@@ -26,8 +29,8 @@ class Thread(Struct):
     history_mode: str = "paginated"
 
     @classmethod
-    def new(cls, session: Session, folder: Path, provider: str) -> "Thread":
-        id = ids.uuid()
+    def new(cls, session: Session, folder: Path, provider: str, id: str = "") -> "Thread":
+        id = id or ids.uuid()
         path = folder / f"rollout-{datetime.now():%Y-%m-%dT%H-%M-%S}-{id}.jsonl"
         request = next((text for turn in session.turns if (text := turn.request) and not marks.is_note(text)), "")
         directory = session.directory or os.getcwd()
@@ -35,7 +38,7 @@ class Thread(Struct):
 
     def child(self, session: Session, name: str) -> "Thread":
         """`name` is unique among its siblings."""
-        child = self.new(session, self.path.parent, self.provider)
+        child = self.new(session, self.path.parent, self.provider, ids.uuid()[: FAMILY.start] + self.id[FAMILY])
         child.parent, child.directory, child.role = self, self.directory, session.agent or None
         child.agent_path = f"{self.agent_path}/{re.sub('[^a-z0-9]+', '_', name.lower())}"
         return child

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from h2go_copilot import paths, workspace
-from h2go_core import files, ids
+from h2go_core import files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.model import Session
@@ -57,14 +57,20 @@ class CopilotStore(Store):
         return session
 
     def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
-        folder = self.root / ids.uuid()
+        return self.install_as(self.new_id(), session, notices, base)
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        folder = self.root / id
         try:
-            with self._out_of_sight() as draft:
+            with self._out_of_sight(id) as draft:
                 _fill(draft, folder, session, notices, base)
                 draft.rename(folder)
         except OSError as error:
-            raise StoreError(f"Cannot write {folder}: {error.strerror}. Nothing was changed.") from error
+            raise StoreError(f"Cannot write {folder}: {error.strerror}.") from error
         return Entry.of_file(folder.name, folder / paths.EVENTS)
+
+    def discard(self, id: str) -> None:
+        files.delete_named(self.root, f"{files.DRAFT}{id}")
 
     def check_removable(self, entry: Entry) -> None:
         from h2go_copilot import running
@@ -78,7 +84,7 @@ class CopilotStore(Store):
         transcript = Path(entry.path)
         try:
             if folder := paths.session_folder(transcript):
-                with self._out_of_sight() as gone:
+                with self._out_of_sight(entry.id) as gone:
                     folder.rename(gone)
             else:
                 transcript.unlink()
@@ -89,9 +95,9 @@ class CopilotStore(Store):
         return ["copilot", f"--resume={entry.id}"]
 
     @contextmanager
-    def _out_of_sight(self) -> Iterator[Path]:
+    def _out_of_sight(self, id: str) -> Iterator[Path]:
         """A place for a session's folder, deleted afterwards. Copilot lists every folder in `root`, even hidden."""
-        cover = self.root / f".h2go-{os.urandom(6).hex()}"
+        cover = self.root / f"{files.DRAFT}{id}"
         files.make_folder(cover)
         try:
             yield cover / "session"

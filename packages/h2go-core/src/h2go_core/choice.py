@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from h2go_core.errors import H2goError, NotFoundError
-from h2go_core.hub import Hub
+from h2go_core.hub import Hub, label
 from h2go_core.lineage.member import Member
-from h2go_core.safety import one_line, shell_command
+from h2go_core.safety import shell_command
 from h2go_core.source import Source
 
 
@@ -46,7 +46,7 @@ def _passed_over(hub: Hub, chosen: Source, copies: list[Source]) -> str:
     for copy in copies:
         if families.get((copy.harness, copy.id), copy.id) != families.get((chosen.harness, chosen.id)):
             return (
-                f'Passing over "{one_line(copy.title)[:60]}", a copy in which nothing has happened. '
+                f'Passing over "{label(copy.title)}", a copy in which nothing has happened. '
                 f"To take that conversation instead, name it: {copy.reference}"
             )
     return ""
@@ -54,5 +54,9 @@ def _passed_over(hub: Hub, chosen: Source, copies: list[Source]) -> str:
 
 def _is_untouched_copy(hub: Hub, source: Source) -> bool:
     with suppress(H2goError):
-        return Member.of(source, hub.ledger.family(source.harness, source.id)).is_untouched_copy
+        with hub.ledger.reading() as book:
+            record = book.get(source.harness, source.id)
+        if record and record.is_outdated:  # Format 1 knew no more than this.
+            return record.written == len(source.session.turns)
+        return bool(record and Member(source, record).is_untouched_copy)
     return False

@@ -2,27 +2,37 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from h2go_core import files
-from h2go_core.errors import H2goError, NotFoundError, RefusedError, StoreError
+from h2go_core.errors import (
+    DiskFullError,
+    EmptySessionError,
+    FormatError,
+    H2goError,
+    NotFoundError,
+    RefusedError,
+    StoreError,
+)
 from h2go_core.harness import BUDGET
-from h2go_core.lineage.fingerprint import fingerprints
-from h2go_core.lineage.ledger import Book, Record
+from h2go_core.lineage.family import Family
 from h2go_core.lineage.member import Member
-from h2go_core.lineage.plan import Action, Plan, plan
-from h2go_core.model import Media, Reasoning, Reply, Session, ToolCall
+from h2go_core.lineage.plan import Action, Match, Plan, plan
+from h2go_core.lineage.record import Record
+from h2go_core.lineage.stores import Stores
+from h2go_core.model import Media, Reasoning, Reply, Session, ToolCall, Turn
 from h2go_core.notices import Notice, Notices
 from h2go_core.source import Source
 from h2go_core.store import Base, Entry, Summary
 
 if TYPE_CHECKING:
     from h2go_core.hub import Hub
+
+_UNTRACKED = "This copy is not in the ledger, so undo and the exact way back will not know it."
 
 
 class Moved(Struct):
@@ -83,6 +93,7 @@ class Converter:
         self.directory, self.budget, self.dry_run, self.strict = directory, budget, dry_run, strict
         self._batch: int | None = None
         self._entries: dict[str, Entry] = {}
+        self._has_installed = False
 
     def convert(self, source: Source) -> Conversion:
         """Reuse the target's session of this conversation, or install a new one."""
@@ -106,14 +117,15 @@ class Converter:
 
     def write(self, source: Source, path: Path) -> Conversion:
         """Write a native file. Neither a store nor the ledger is touched."""
+        from h2go_core.output import check_replaceable
+
         path, notices = path.resolve(), Notices()
-        stores = [os.path.realpath(place) for harness in self.hub.harnesses() for place in harness.store.locations()]
         if path.exists() and not path.is_file():
             raise RefusedError(f"{path} is not a regular file. Give --output a file name.")
-        is_source = source.file and Path(source.file).resolve() == path
-        if is_source or (path.exists() and any(files.is_under(str(path), store) for store in stores)):
-            raise RefusedError(f"{path} is the source, or in a harness's store. Give --output another name.")
-        session = self._prepare(source, Plan("written"), self.directory or source.directory or os.getcwd(), notices)
+        check_replaceable(self.hub, path, source.file)
+        directory = self.directory or source.directory or os.getcwd()
+        session = self._prepare(source, source.session.turns, 0, directory, notices)
+        self._check_strict(notices)
         if not self.dry_run:
             self.target.encode(session, path, notices)
         report = self._report(source, "written", session.directory, None, notices, Moved.of(session))
@@ -121,25 +133,26 @@ class Converter:
 
     def _attempt(self, source: Source) -> Conversion | None:
         """None if another run changed this conversation's copies in the meantime."""
-        notices = Notices()
+        notices, stores = Notices(), Stores(self.hub)
         directory = self._folder(source, notices)
-        try:
-            family = self.hub.ledger.family(source.harness, source.id)
-        except StoreError:
-            family = []  # Writing to it will fail too, and say so.
-        member = Member.of(source, family, self.hub.harness(source.harness).location if source.summary else None)
-        chosen = plan(member, self._relatives(member, family, directory))
+        family = Family(self.hub, source, stores)
+        chosen = plan(family.member, self._relatives(family, stores, directory))
         if chosen.remark:
             notices.add("lineage", chosen.remark)
-        if chosen.reuse and (summary := chosen.reuse.source.summary):
+        if chosen.match:
+            self._recall_losses(source, chosen.match, notices)
+        if chosen.is_reuse and chosen.match and (summary := chosen.match.other.source.summary):
+            self._check_strict(notices)
             if not self.dry_run:
-                self.target.store.register(summary.entry, notices)
+                self._reuse(summary.entry, family, notices)
             return self._report(source, chosen.action, directory, summary.entry, notices, Moved())
-        session = self._prepare(source, chosen, directory, notices)
+        kept = chosen.match.other.source.session.turns[: chosen.native_turns] if chosen.match else []
+        session = self._prepare(source, [*kept, *(turn for turn, _ in chosen.turns)], len(kept), directory, notices)
+        self._check_strict(notices)
         entry = None
-        if not self.dry_run and not (entry := self._install(session, member, family, chosen, notices)):
+        if not self.dry_run and not (entry := self._install(session, family, chosen, notices)):
             return None
-        return self._report(source, chosen.action, directory, entry, notices, Moved.of(session, chosen.native_turns))
+        return self._report(source, chosen.action, directory, entry, notices, Moved.of(session, len(kept)))
 
     def _folder(self, source: Source, notices: Notices) -> str:
         directory = self.directory or source.directory
@@ -151,75 +164,108 @@ class Converter:
             raise NotFoundError(f"The project folder {directory} does not exist here. Name its new place with --dir.")
         return os.path.realpath(directory)
 
-    def _relatives(self, member: Member, family: list[Record], directory: str) -> list[Member]:
-        records = [
-            r for r in family or [member.record] if r.harness == self.target.name and r.budget in (None, self.budget)
-        ]
-        found = (Member.find(self.hub, record, self._entry) for record in records)
-        return [other for other in found if other and self._is_in(other.source, directory)]
+    def _relatives(self, family: Family, stores: Stores, directory: str) -> list[Member]:
+        found = []
+        for record in family.in_harness(self.target.name):
+            if family.member.source.summary and record.key == family.member.record.key:
+                member: Member | None = family.member
+            else:
+                entry = self._entries.get(record.id) or self.target.store.get(record.id)
+                member = stores.member(record, entry, self.target) if entry else None
+            if member and record.budget in (None, self.budget) and self._is_in(member.source, directory):
+                found.append(member)
+        return [member for member in found if member.turns]
 
     def _is_in(self, session: Source, directory: str) -> bool:
         """A chat without a folder is at home anywhere, unless the point is to give it one."""
         return os.path.realpath(session.directory) == directory if session.directory else not self.directory
 
-    def _entry(self, id: str) -> Entry | None:
-        return self._entries.get(id) or self.target.store.get(id)
-
-    def _prepare(self, source: Source, chosen: Plan, directory: str, notices: Notices) -> Session:
-        kept = chosen.native_turns
-        turns = [*(chosen.base.source.session.turns[:kept] if chosen.base else ()), *source.session.turns[kept:]]
+    def _prepare(self, source: Source, turns: list[Turn], native: int, directory: str, notices: Notices) -> Session:
+        if not turns and (cause := self._why_empty(source)):
+            raise FormatError(f"Session {source.reference} holds nothing that can be read. {cause}")
         notices.extend(source.notices)
-        session = self.target.prepare(
-            replace(source.session, turns=turns, directory=directory), notices, self.budget, kept
+        return self.target.prepare(
+            replace(source.session, turns=turns, directory=directory), notices, self.budget, native
         )
+
+    def _why_empty(self, source: Source) -> str:
+        from h2go_core.health import why_unreadable
+
+        if source.summary:
+            return why_unreadable(self.hub.harness(source.harness), source.summary.entry)
+        return next((f"{notice}." for notice in source.notices if notice.is_loss), "")
+
+    def _recall_losses(self, source: Source, match: Match, notices: Notices) -> None:
+        """What an earlier copy lacks is missing from the result too, whether that is the copy itself or a fork."""
+        if match.is_poorer:
+            notices.add("unsupported", "An image, document or subagent that was lost on an earlier move is left out")
+        if match.is_converted and match.action in ("reused", "ahead"):
+            notices.extend(notice for notice in source.notices if notice.is_loss)
+        if match.other.history.is_lossy:
+            pairs = zip(source.session.turns, match.shared, strict=False)
+            if turns := [turn for turn, theirs in pairs if theirs.origin == "converted"]:
+                found = Notices()
+                with suppress(EmptySessionError):
+                    self.target.prepare(replace(source.session, turns=turns), found, self.budget)
+                notices.extend(notice for notice in found if notice.is_loss)
+
+    def _check_strict(self, notices: Notices) -> None:
         if self.strict and (losses := [str(notice) for notice in notices if notice.is_loss]):
             raise RefusedError(
                 "\n  ".join(["With --strict nothing was written, because the copy would lose:", *losses])
             )
-        return session
 
-    def _install(
-        self, session: Session, member: Member, family: list[Record], chosen: Plan, notices: Notices
-    ) -> Entry | None:
-        """Under the ledger's lock, so that two runs make one copy. A ledger that fails costs only the tracking."""
-        base = chosen.base and chosen.base.source.summary
-        book = None
+    def _reuse(self, entry: Entry, family: Family, notices: Notices) -> None:
+        if family.is_outdated or any(record.is_pending for record in family.records):
+            with suppress(StoreError), self.hub.ledger.lock(), self.hub.ledger.writing() as book:
+                if family.is_current(book):
+                    family.save(book)
+                Stores(self.hub).settle(book)
+        self.target.store.register(entry, notices)
+
+    def _install(self, session: Session, family: Family, chosen: Plan, notices: Notices) -> Entry | None:
+        """The copy is recorded first, so no kill leaves one that the ledger lacks. The lock makes runs take turns."""
+        ledger, store = self.hub.ledger, self.target.store
+        id, base = store.new_id(), chosen.match and chosen.match.other.source.summary
+        record = None
         with ExitStack() as lock:
             try:
-                book = lock.enter_context(self.hub.ledger.writing())
-            except StoreError as error:
-                notices.add("lineage", _untracked(error))
-            if book and book.family(member.record.harness, member.record.id) != family:
-                return None
-            entry = self.target.store.install(session, notices, Base(base.entry, chosen.native_turns) if base else None)
+                lock.enter_context(ledger.lock())
+                if not (record := self._announce(id, session, family, chosen, notices)):
+                    return None
+            except DiskFullError as error:
+                raise self._failure(error) from error
+            except StoreError as error:  # A ledger that is out of order costs only the tracking.
+                notices.add("lineage", f"{_UNTRACKED} {error}")
             try:
-                with lock.pop_all():
-                    if book:
-                        self._record(book, entry, session, member, chosen)
-            except StoreError as error:
-                notices.add("lineage", _untracked(error))
+                entry = store.install_as(id, session, notices, Base(base.entry, chosen.native_turns) if base else None)
+            except BaseException as error:
+                with suppress(StoreError), ledger.writing() as book:
+                    Stores(self.hub).settle(book)
+                raise self._failure(error) from error.__cause__
+            self._has_installed = True
+            if record:
+                with suppress(StoreError), ledger.writing() as book:  # If this fails, the next run settles it.
+                    book.confirm(record, entry.id, entry.stamp)
         return entry
 
-    def _record(self, book: Book, entry: Entry, session: Session, member: Member, chosen: Plan) -> None:
-        self._batch = self._batch or book.new_batch()
-        identities = b"".join(member.turns)
-        book.put(member.remembered())
-        book.put(
-            Record(
-                self.target.name,
-                entry.id,
-                member.record.family,
-                str(self.target.location or ""),
-                entry.stamp,
-                held=b"".join(fingerprints(session.turns)),
-                identities=identities,
-                written=identities,
-                converted=chosen.base.record.converted if chosen.base else len(session.turns),
-                budget=self.budget,
-                batch=self._batch,
-                source_file=member.source.file,
-            )
-        )
+    def _announce(self, id: str, session: Session, family: Family, chosen: Plan, notices: Notices) -> Record | None:
+        is_lossy = any(notice.is_loss for notice in notices)
+        record = family.copy(self.target.name, id, chosen, session, is_lossy)
+        with self.hub.ledger.writing() as book:
+            Stores(self.hub).settle(book)
+            if not family.is_current(book):
+                return None
+            batch = self._batch or book.new_batch()
+            family.save(book)
+            book.put(replace(record, location=str(self.target.location or ""), budget=self.budget, batch=batch))
+        self._batch = batch
+        return record
+
+    def _failure(self, error: BaseException) -> BaseException:
+        if not isinstance(error, StoreError):
+            return error
+        return type(error)(f"{error} {'No copy was made' if self._has_installed else 'Nothing was changed'}.")
 
     def _report(
         self, source: Source, action: Action, directory: str, entry: Entry | None, notices: Notices, moved: Moved
@@ -228,8 +274,3 @@ class Converter:
         return Conversion(
             self.target.name, id, directory, action, resume, list(notices), source.title, source.reference, path, moved
         )
-
-
-def _untracked(error: StoreError) -> str:
-    cause = str(error).removesuffix(" Nothing was changed.")
-    return f"This copy is not in the ledger, so undo and the exact way back will not know it. {cause}"

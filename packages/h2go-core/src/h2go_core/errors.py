@@ -21,5 +21,13 @@ class StoreError(H2goError):
     """A store cannot be opened or changed now."""
 
 
+class LockedError(StoreError):
+    """Another program holds a database."""
+
+
+class DiskFullError(StoreError):
+    """There is no room to write."""
+
+
 class RefusedError(H2goError):
     """Going on would lose or harm something."""

@@ -9,6 +9,9 @@ from typing import IO
 from h2go_core.errors import StoreError
 from h2go_core.jsonl import BUFFER
 
+DRAFT = ".h2go-"
+"""How the name of a file that is still being written starts."""
+
 
 def make_folder(path: Path) -> None:
     """Like `mkdir -p`, with every new level private."""
@@ -20,17 +23,28 @@ def make_folder(path: Path) -> None:
 @contextmanager
 def publish(path: Path) -> Iterator[IO[bytes]]:
     """Write a private file under a name that no harness lists, and rename it once it is complete."""
-    draft = path.with_name(f".h2go-{os.urandom(6).hex()}.tmp")
+    draft = path.with_name(f"{DRAFT}{path.stem[-50:]}-{os.urandom(6).hex()}.tmp")
     try:
         make_folder(path.parent)
         with open(draft, "xb", BUFFER, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             yield file
         draft.replace(path)
     except OSError as error:
-        raise StoreError(f"Cannot write {path}: {error.strerror}. Nothing was changed.") from error
+        raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def delete_named(folder: str | Path, mark: str, depth: int = 0) -> None:
+    """Delete each file and folder whose name holds `mark`, exactly `depth` levels of folders further down."""
+    import shutil
+
+    for entry in entries(folder):
+        if depth:
+            delete_named(entry.path, mark, depth - 1)
+        elif mark in entry.name:
+            (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
 
 
 def inside(folder: Path, path: str | Path) -> Path | None:

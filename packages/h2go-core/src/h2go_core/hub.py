@@ -197,4 +197,13 @@ def _describe(harness: Harness, entry: Entry) -> Summary | None:
 
 
 def _candidate(harness: str, id: str, summary: Summary | None) -> str:
-    return f"\n  {harness}:{id}  {' '.join(summary.title.split())[:60] if summary else '(empty)'}"
+    return f"\n  {harness}:{id}  {label(summary.title) if summary else '(empty)'}"
+
+
+def label(title: str) -> str:
+    """A title as a message may quote it. It is often the first prompt, which may hold a credential."""
+    from h2go_core.safety import one_line
+    from h2go_core.secrets import mask
+    from h2go_core.transcript import headline
+
+    return headline(mask(one_line(title)), 60)

@@ -1,38 +1,51 @@
 """Opening databases that another program may be using."""
 
+import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
-from h2go_core.errors import StoreError
+from h2go_core.errors import DiskFullError, LockedError, StoreError
 
 PATIENCE = 10.0
 """Seconds to wait for another program's lock."""
 
+_still_locked: dict[Path, float] = {}
+"""When each database last proved locked. One command may open it many times, and should wait for it only once."""
+
 
 @contextmanager
 def connect(
-    path: Path, mode: Literal["ro", "rw", "rwc"] = "ro", patience: float | None = None
+    path: Path, mode: Literal["ro", "rw", "rwc"] = "ro", timeout: float | None = None
 ) -> Iterator[sqlite3.Connection]:
     """A connection in autocommit mode. Whatever SQLite raises inside the block becomes a StoreError."""
+    if mode == "ro" and os.path.exists(f"{path}-journal"):
+        mode = "rw"  # A killed writer left it, and SQLite reads nothing until it has rolled that back.
+    timeout = timeout or PATIENCE
+    if path in _still_locked and time.monotonic() - _still_locked[path] < timeout:
+        timeout /= 100
     try:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(uri, timeout=patience or PATIENCE, uri=True, isolation_level=None)) as db:
+        with closing(sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None)) as db:
             yield db
     except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-            raise StoreError(f"{path} is locked by another program. Nothing was changed; try again.") from error
-        raise StoreError(f"Cannot use {path}: {error}. Nothing was changed.") from error
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_BUSY"):
+            _still_locked[path] = time.monotonic()
+            raise LockedError(f"{path} is locked by another program. Try again.") from error
+        kind = DiskFullError if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE") else StoreError
+        raise kind(f"Cannot use {path}: {error}.") from error
 
 
 @contextmanager
 def transaction(
-    path: Path, mode: Literal["rw", "rwc"] = "rw", patience: float | None = None
+    path: Path, mode: Literal["rw", "rwc"] = "rw", timeout: float | None = None
 ) -> Iterator[sqlite3.Connection]:
     """One write transaction, which an exception or a kill undoes."""
-    with connect(path, mode, patience) as db:
+    with connect(path, mode, timeout) as db:
         if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
             db.execute("PRAGMA synchronous = NORMAL")  # With a write-ahead log, that is as safe from corruption.
         db.execute("BEGIN IMMEDIATE")

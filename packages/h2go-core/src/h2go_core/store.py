@@ -7,6 +7,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from h2go_core import ids
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 
@@ -79,6 +80,17 @@ class Store(ABC):
 
         With a `base`, the leading turns are that session's own records, copied; only the rest is written anew.
         """
+
+    def new_id(self) -> str:
+        """An id for `install_as`. h2go records it first, so that a kill leaves no copy that the ledger lacks."""
+        return ids.uuid()
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        """`install`, under an id from `new_id`. This default ignores the id, and so leaves a gap for a kill."""
+        return self.install(session, notices, base)
+
+    def discard(self, id: str) -> None:  # noqa: B027 (a store that writes in one transaction leaves nothing)
+        """Delete the drafts and side files that a killed `install_as` or `remove` left. The session is not there."""
 
     @abstractmethod
     def remove(self, entry: Entry) -> None:

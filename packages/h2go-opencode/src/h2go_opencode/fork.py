@@ -24,7 +24,7 @@ def graft(draft: Draft, composer: Composer, database: Database, base: Reading, t
     """Make the draft's first turns the base's own rows."""
     head = database.head(base.info.id)
     if head is None:
-        raise NotFoundError(f"Session {base.info.id} has just been deleted. Nothing was changed; try again.")
+        raise NotFoundError(f"Session {base.info.id} has just been deleted. Try again.")
     draft.agent, draft.permission = base.info.agent or draft.agent, database.field(head, "permission")
     native = _Copy(draft, composer, database, base, turns).rows(database.records(head))
     draft.rows = chain(native, composer.rows(draft.session.turns[turns:]))

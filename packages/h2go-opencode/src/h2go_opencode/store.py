@@ -88,14 +88,22 @@ class OpenCodeStore(Store):
         with self._source(entry) as source:
             return self.reader(source, notices).read(entry.id).session
 
+    def new_id(self) -> str:
+        from h2go_opencode.composer import Ids
+
+        return Ids().session()
+
     def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        return self.install_as(self.new_id(), session, notices, base)
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
         from h2go_opencode.installer import install
 
         if not self._versions():
             complaint = " ".join(self.program.create_database().split())[:300]
             if not self._versions():
                 raise StoreError(f"`opencode` did not create {self.path}. Start it once, then try again. {complaint}")
-        return install(self, session, notices, base)
+        return install(self, session, notices, base, id)
 
     def register(self, entry: Entry, notices: Notices) -> None:
         """Bring a session from a layout that the installed OpenCode no longer reads into the one that it does."""

@@ -8,7 +8,7 @@ from msgspec import DecodeError, Raw, Struct
 from msgspec.json import Decoder
 
 from h2go_core import jsonl, sqlite
-from h2go_core.errors import StoreError
+from h2go_core.errors import LockedError, StoreError
 
 KEY = "chat.ChatSessionStore.index"
 CAPS = ((0, 25), (114, 50), (151, 400))
@@ -88,10 +88,14 @@ def is_full(length: int, minor_version: int | None) -> bool:
 
 def minor_version(global_database: Path) -> int | None:
     """Of the VS Code that ran last, if it left word."""
-    with suppress(StoreError, ValueError, IndexError), sqlite.connect(global_database) as db:
-        major, minor = map(int, _value(db, "releaseNotes/lastVersion", global_database).split(b".")[:2])
-        return minor if major == 1 else None
-    return None
+    try:
+        with sqlite.connect(global_database) as db:
+            major, minor = map(int, _value(db, "releaseNotes/lastVersion", global_database).split(b".")[:2])
+    except LockedError:  # A guess could be too high, and push a chat out of the list.
+        raise
+    except (StoreError, ValueError):
+        return None
+    return minor if major == 1 else None
 
 
 def _value(db: sqlite3.Connection, key: str, database: Path) -> bytes:
@@ -111,7 +115,7 @@ def _parse(value: bytes, database: Path) -> dict[str, Listed]:
             raise DecodeError(f"it has version {index.version}, not 1")
     except DecodeError as error:
         raise StoreError(
-            f"The chat index in {database} cannot be read ({error}), so nothing was changed. "
+            f"The chat index in {database} cannot be read ({error}). "
             "Start a chat in that VS Code window, which writes the index anew; or use --output and `Chat: Import Chat`."
         ) from None
     return index.entries

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from h2go_core import clock, files, ids
+from h2go_core import clock, files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.model import Session
@@ -79,10 +79,13 @@ class VSCodeStore(Store):
         return read(Path(entry.path), notices)
 
     def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        return self.install_as(self.new_id(), session, notices, base)
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
         from h2go_vscode.writer import Writer
 
         window = self._window_for(session.directory, base)
-        with Writer(ids.uuid()) as writer:
+        with Writer(id) as writer:
             path = window.chats / f"{writer.id}.jsonl"
             if base:
                 from h2go_vscode.fork import Fork
@@ -100,6 +103,10 @@ class VSCodeStore(Store):
                 )
             self._enlist(window, entry, session.title, notices)
         return entry
+
+    def discard(self, id: str) -> None:
+        for window in self._windows():
+            files.delete_named(window.chats, id)
 
     def register(self, entry: Entry, notices: Notices) -> None:
         from h2go_vscode import index

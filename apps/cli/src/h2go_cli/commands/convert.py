@@ -57,11 +57,15 @@ def command(
 
 
 def convert_all(converter: Converter, origin: str, as_json: bool) -> None:
+    from h2go_core import health
+
     listing = converter.hub.sessions([origin])
     if listing.problems:
         raise click.ClickException(" ".join(listing.problems))
-    if not listing.sessions:
-        output.say(f"{converter.hub.harness(origin).title} has no sessions. `h2go doctor` says where h2go looks.")
+    harness, listed = converter.hub.harness(origin), {summary.id for summary in listing.sessions}
+    unreadable = health.unreadable(harness, [entry for entry in harness.store.scan() if entry.id not in listed])
+    if not (listing.sessions or unreadable):
+        output.say(f"{harness.title} has no sessions. `h2go doctor` says where h2go looks.")
     for sentence in converter.hub.elsewhere(origin, None):
         output.say(sentence)
-    report.many(converter, listing.sessions, as_json)
+    report.many(converter, listing.sessions, unreadable, as_json)

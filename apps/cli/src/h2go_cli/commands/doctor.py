@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from os.path import exists
 from textwrap import indent
 
 import click
 
 from h2go_cli import options, output
+from h2go_core import health
 from h2go_core.live import Switchboard
 from h2go_core.live.status import Status
 
@@ -22,17 +24,22 @@ def command(as_json: bool) -> None:
     Exits 1 if there is one. A harness that is not installed is no problem.
     """
     switchboard = Switchboard()
-    statuses = switchboard.status()
+    hub, statuses = switchboard.hub, switchboard.status()
     for status in statuses:
+        status.problems += health.problems(hub.harness(status.harness))
         if as_json:
             output.record(status)
         else:
             _section(f"{status.title} ({status.harness})", _facts(status))
+    own = health.ledger_problems(hub)
     if not as_json:
-        _section("h2go", ((name, f"{switchboard.hub.folder(name)} ({holds})") for name, holds in FOLDERS.items()))
+        places = ((name, f"{hub.folder(name)} ({holds})") for name, holds in FOLDERS.items())
+        _section("h2go", chain(places, _problems(own)))
+    elif own:
+        output.record(Status("h2go", "h2go", locations=[str(hub.ledger.path)], problems=own))
     if not any(status.available for status in statuses):
         output.say("No harness was found: none is on PATH, and none has sessions.", fg="yellow")
-    problems = sum(len(status.problems) for status in statuses)
+    problems = len(own) + sum(len(status.problems) for status in statuses)
     output.say(f"{output.count(problems, 'problem')} found.", fg="red" if problems else "green")
     sys.exit(1 if problems else 0)
 
@@ -46,8 +53,13 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         yield "messages", "can be sent" if status.messaging else "cannot be sent"
         if status.server:
             yield "server", str(status.server)
-    for problem in status.problems:
-        yield "PROBLEM", problem
+    yield from _problems(status.problems)
+
+
+def _problems(problems: list[str], most: int = 12) -> Iterator[tuple[str, str]]:
+    yield from (("PROBLEM", problem) for problem in problems[:most])
+    if len(problems) > most:
+        yield "", f"and {len(problems) - most:,} more; --json lists them all"
 
 
 def _section(title: str, facts: Iterator[tuple[str, str]]) -> None:

@@ -118,15 +118,11 @@ def _marks(hub: Hub, sessions: list[Summary]) -> list[str]:
         if summary is newest:
             marks.append("newest" if others else "")
         else:
-            marks.append("same" if summary.updated == newest.updated or _are_twins(hub, summary, newest) else "older")
+            from h2go_core.lineage.sameness import are_same
+
+            is_older = (newest.updated - summary.updated).total_seconds() >= 1
+            marks.append("same" if are_same(hub, summary, newest) else "older" if is_older else "other")
     return marks
-
-
-def _are_twins(hub: Hub, one: Summary, other: Summary) -> bool:
-    """Whether both had the same turns when the ledger last saw them, and are unchanged since."""
-    turns = {(r.harness, r.id, r.stamp): r.identities for r in hub.ledger.family(one.harness, one.id)}
-    first, second = (turns.get((s.harness, s.id, s.entry.stamp)) for s in (one, other))
-    return first is not None and first == second
 
 
 def _table(hub: Hub, sessions: list[Summary], under: str | None) -> list[str]:

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from h2go_cli import output
 from h2go_cli.options import choose, from_option, pick_option, session_argument
-from h2go_core import files, jsonl, portable
-from h2go_core.errors import RefusedError
+from h2go_core import files, portable
 from h2go_core.hub import Hub
 from h2go_core.model import Session
 
@@ -56,15 +55,19 @@ def command(
     form = form or _FORMATS.get(Path(path or "").suffix.lower(), "text")
     skipped = max(len(source.session.turns) - last, 0) if last else 0
     shown = replace(source.session, turns=source.session.turns[skipped:])
+    if path:
+        from h2go_core.output import check_replaceable
+
+        check_replaceable(hub, path, source.file, shown if form == "json" else None)
     if form == "json":
-        _write(hub, [portable.dumps(shown)], path, reference)
+        _write([portable.dumps(shown)], path)
     elif form == "text" and path is None and sys.stdout.isatty():
         from h2go_cli.render import blocks, terminal
 
         terminal.display(blocks.page(shown, skipped, masked=not no_mask, full=full), pager=not no_pager)
     else:
         pieces = _render(shown, form, skipped, masked=not no_mask, full=full)
-        _write(hub, (piece.encode(errors="replace") for piece in pieces), path, reference)
+        _write((piece.encode(errors="replace") for piece in pieces), path)
     output.notices(notice for notice in source.notices if notice.is_loss)
 
 
@@ -81,7 +84,7 @@ def _render(session: Session, form: str, skipped: int, masked: bool, full: bool)
     return render(page)
 
 
-def _write(hub: Hub, pieces: Iterable[bytes], path: str | None, reference: str | None) -> None:
+def _write(pieces: Iterable[bytes], path: str | None) -> None:
     if path is None:
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()
@@ -89,18 +92,6 @@ def _write(hub: Hub, pieces: Iterable[bytes], path: str | None, reference: str |
         with open(path, "wb") as stream:
             stream.writelines(pieces)
     else:
-        if os.path.isfile(path) and _is_session(hub, path, reference):
-            raise RefusedError(f"{path} holds a session, which would be lost. Give --output another name.")
         with files.publish(Path(path).resolve()) as file:
             file.writelines(pieces)
         output.say(f"Wrote {path}")
-
-
-def _is_session(hub: Hub, path: str, reference: str | None) -> bool:
-    if reference and os.path.exists(reference) and os.path.samefile(reference, path):
-        return True
-    with open(path, "rb") as file:
-        head = file.read(jsonl.BUFFER).removeprefix(jsonl.BOM)
-    is_ours = portable.recognises(head) or not head.lstrip().startswith(b"{")
-    is_packed = head.startswith((b"SQLite format 3", b"\x28\xb5\x2f\xfd"))  # The second is zstd.
-    return is_packed or (not is_ours and any(harness.recognises(head) for harness in hub.harnesses()))

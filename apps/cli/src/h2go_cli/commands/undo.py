@@ -3,10 +3,10 @@ import sys
 import click
 
 from h2go_cli import options, output
-from h2go_core.hub import Hub
-from h2go_core.lineage.ledger import Batch, Record
-from h2go_core.lineage.undo import Outcome, Undo, last_batch, named_copy
-from h2go_core.safety import one_line
+from h2go_core.hub import Hub, label
+from h2go_core.lineage.ledger import Batch
+from h2go_core.lineage.record import Record
+from h2go_core.lineage.undo import Outcome, Undo, last_batch, named_copy, settle
 
 
 @click.command("undo")
@@ -23,6 +23,8 @@ def command(reference: str | None, config: bool, yes: bool, dry_run: bool) -> No
     hub = Hub()
     if reference and config:
         raise click.UsageError("Give a SESSION or --config, not both.")
+    if not dry_run:
+        settle(hub)
     if reference:
         return _sessions(hub, [named_copy(hub, reference)], yes, dry_run)
     batch = last_batch(hub, config)
@@ -69,7 +71,7 @@ def _config(hub: Hub, batch: Batch, detail: str, yes: bool, dry_run: bool) -> No
 
 def _print(outcomes: list[Outcome], verb: str) -> None:
     for outcome in outcomes:
-        name = f'{outcome.reference} "{one_line(outcome.title)}"'
+        name = f'{outcome.reference} "{label(outcome.title)}"'
         if outcome.refusal:
             output.say(f"Not removing {name}. {outcome.refusal}", fg="red")
         else:

@@ -1,44 +1,132 @@
-"""Telling turns apart by a hash of what every format keeps."""
+"""Fingerprints of turns: one 8-byte hash for each thing in the turn, in order.
 
-from binascii import crc32
+With a hash for each thing, a turn that went on can be told from one that was replaced.
+"""
+
 from collections.abc import Iterable
 
-from h2go_core import marks
-from h2go_core.model import Reply, Text, ToolCall, Turn
+from msgspec.json import Encoder
+from xxhash import xxh3_64_digest
 
-PROMPT_BYTES = 4
-"""A fingerprint starts with a hash of the prompt alone, to tell a turn that went on from one that was replaced."""
-SIZE = 12
+from h2go_core import marks
+from h2go_core.model import Compaction, Context, Media, Reasoning, Reply, Step, Text, ToolCall, Turn
+
+SIZE = 8
+_REQUEST, _MEDIA, _CONTEXT, _SUMMARY, _TEXT, _REASONING, _CALL, _OUTPUT, _FAILURE, _DETAIL = range(10)
+_encode = Encoder(order="deterministic").encode
+
+
+def fingerprint(turn: Turn, *, exact: bool = False) -> bytes:
+    """By default of the content that a store must give back as h2go wrote it, without h2go's own notes.
+
+    `exact` adds all else that a reader returns: times, models, ids, errors and ambient context.
+    """
+    hashes = _Hashes(exact)
+    hashes.turn(turn)
+    return b"".join(hashes.found)
 
 
 def fingerprints(turns: Iterable[Turn]) -> list[bytes]:
-    return [_fingerprint(turn) for turn in turns]
+    return [fingerprint(turn) for turn in turns]
 
 
-def split(joined: bytes) -> list[bytes]:
-    return [joined[at : at + SIZE] for at in range(0, len(joined), SIZE)]
+def holds(larger: bytes, smaller: bytes) -> bool:
+    """Whether one fingerprint has everything that the other has, in the same order."""
+    if larger.startswith(smaller):
+        return True
+    remaining = iter(memoryview(larger).cast("Q"))
+    return all(item in remaining for item in memoryview(smaller).cast("Q"))
 
 
-def common(left: list[bytes], right: list[bytes]) -> int:
-    """How many leading turns are the same."""
-    return next((at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b), min(len(left), len(right)))
+def ending(turn: Turn, wanted: bytes) -> Turn | None:
+    """The last steps of the turn as a turn of their own, if some have just this fingerprint."""
+    steps: list[Step] = [*(part for part in turn.prompt if type(part) is Context), *turn.steps]
+    start, left = len(steps), len(wanted)
+    while start and left > 0:
+        start -= 1
+        left -= len(fingerprint(Turn([], [steps[start]])))
+    end = Turn([], steps[start:], error=turn.error)
+    return end if fingerprint(end) == wanted else None
 
 
-def _fingerprint(turn: Turn) -> bytes:
-    typed = [part.text for part in turn.prompt if type(part) is Text]
-    said = []
-    for step in turn.steps:
-        for part in step.parts if type(step) is Reply else ():
-            if type(part) is Text:
-                said.append(part.text)
-            elif type(part) is ToolCall:
-                said.append("\0answered" if part.result and part.result.output != marks.NO_RESULT else "\0called")
-    request, answer = _squeezed(typed), _squeezed(said)
-    # Only turns at the same place in one conversation are compared, and nothing rests on this against a forger.
-    return (crc32(request) << 64 | crc32(answer) << 32 | (len(request) + len(answer)) & 0xFFFFFFFF).to_bytes(SIZE)
+def attachments(turn: Turn) -> int:
+    """How many images, documents and subagents the turn has. These are what a format may be unable to hold."""
+    count = [type(part) for part in turn.prompt].count(Media)
+    for call in turn.calls:
+        if call.result:
+            count += len(call.result.media)
+        if call.child:
+            count += 1 + sum(map(attachments, call.child.turns))
+    return count
 
 
-def _squeezed(texts: list[str]) -> bytes:
-    """Formats join and trim texts differently, so white space does not count."""
-    text = "".join([text for text in texts if not marks.is_note(text)])
-    return text.encode(errors="replace").translate(None, b" \t\r\n")
+class _Hashes:
+    def __init__(self, exact: bool) -> None:
+        self.exact = exact
+        self.found: list[bytes] = []
+        self._ambient: list[str] = []
+
+    def turn(self, turn: Turn) -> None:
+        self._detail(turn.time)
+        typed = [part.text for part in turn.prompt if type(part) is Text and not marks.is_note(part.text)]
+        if typed:
+            self._text("\n\n".join(typed), _REQUEST)
+        for part in turn.prompt:
+            if type(part) is Media:
+                self._media(part)
+        for part in turn.prompt:
+            if type(part) is Context:
+                self._context(part)
+        for step in turn.steps:
+            if type(step) is Reply:
+                self._reply(step)
+            elif type(step) is Context:
+                self._context(step)
+            elif type(step) is Compaction and not marks.is_note(step.summary):
+                self._text(step.summary, _SUMMARY)
+                self._detail(step.time)
+        if turn.error:
+            self._detail(turn.error)
+        self._ambient.clear()
+
+    def _reply(self, reply: Reply) -> None:
+        if self.exact:
+            # Ambient context counts only once a reply follows it, because merely opening a session appends some.
+            self._detail(reply.time, reply.model, self._ambient)
+            self._ambient.clear()
+        for part in reply.parts:
+            if type(part) is ToolCall:
+                self._call(part)
+            elif type(part) is Reasoning:
+                self._text(part.text, _REASONING)
+            elif type(part) is Text and not marks.is_note(part.text):
+                self._text(part.text, _TEXT)
+
+    def _call(self, call: ToolCall) -> None:
+        fields = (call.id, call.input, call.arguments) if self.exact else call.arguments or call.input
+        self.found.append(xxh3_64_digest(_encode((call.kind, call.name, fields)), _CALL))
+        if child := call.child:
+            self._detail(child.title, child.agent)
+            for turn in child.turns:
+                self.turn(turn)
+        if (result := call.result) and result.output != marks.NO_RESULT:
+            self._text("" if marks.is_note(result.output) else result.output, _FAILURE if result.is_error else _OUTPUT)
+            for media in result.media:
+                self._media(media)
+
+    def _context(self, context: Context) -> None:
+        if context.ambient:
+            self._ambient.append(context.text)
+        elif not marks.is_note(text := marks.unframe(context.text) or context.text):
+            self._text(text, _CONTEXT)
+
+    def _media(self, media: Media) -> None:
+        self._text(f"{media.mime},{media.data}", _MEDIA)
+        self._detail(media.name)
+
+    def _text(self, text: str, kind: int) -> None:
+        self.found.append(xxh3_64_digest(text.encode(errors="replace"), kind))
+
+    def _detail(self, *values: object) -> None:
+        if self.exact:
+            self.found.append(xxh3_64_digest(_encode(values), _DETAIL))

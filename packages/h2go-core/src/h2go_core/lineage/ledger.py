@@ -1,53 +1,46 @@
 """The private database of copies. It holds ids, paths and hashes, and no conversation text."""
 
+import errno
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec import DecodeError, Struct, msgpack
+from msgspec.structs import asdict
 
 from h2go_core import files, sqlite
-from h2go_core.errors import StoreError
+from h2go_core.errors import DiskFullError, StoreError
+from h2go_core.lineage.record import History, Record
 
-VERSION = 1
-PATIENCE = 120.0
+VERSION = 2
+TIMEOUT = 120.0
 """Seconds to wait for another run of h2go, which holds the lock while it installs a copy."""
 
-_SCHEMA = (
-    "CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, config TEXT)",
-    """CREATE TABLE sessions (
-        harness TEXT, id TEXT, family TEXT, location TEXT, stamp TEXT, held BLOB, identities BLOB,
-        written BLOB, converted INTEGER, budget INTEGER, batch INTEGER, source_file TEXT,
-        PRIMARY KEY (harness, id))""",
+_SESSIONS = """CREATE TABLE sessions (
+    harness TEXT, id TEXT, family TEXT, location TEXT, stamp TEXT, history BLOB, written INTEGER,
+    budget INTEGER, batch INTEGER, source_file TEXT, is_pending INTEGER, PRIMARY KEY (harness, id))"""
+_INDEXES = (
     "CREATE INDEX families ON sessions (family)",
     "CREATE INDEX copies ON sessions (batch)",
+    "CREATE INDEX pending ON sessions (is_pending) WHERE is_pending",
     f"PRAGMA user_version = {VERSION}",
 )
-
-
-class Record(Struct, frozen=True):
-    """A session that was copied, or is a copy. Lists of turns are fingerprints, end to end."""
-
-    harness: str
-    id: str
-    family: str
-    """Shared by all copies of one conversation."""
-    location: str
-    """Its store, where that was not the usual one."""
-    stamp: str
-    held: bytes
-    """Its turns as its own reader saw them at `stamp`."""
-    identities: bytes
-    """The same turns as they were where they first happened. Converting a turn can change its fingerprint."""
-    written: bytes | None = None
-    """The identities that h2go wrote. None for a session that it did not write."""
-    converted: int = 0
-    """How many turns come before the first that the harness wrote itself."""
-    budget: int | None = None
-    batch: int | None = None
-    source_file: str = ""
+_UPGRADES = {
+    0: ("CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, config TEXT)", _SESSIONS, *_INDEXES),
+    # Format 1 had a 12-byte hash of each turn's words, which proves too little to be kept.
+    1: (
+        "ALTER TABLE sessions RENAME TO old",
+        _SESSIONS,
+        "INSERT INTO sessions SELECT harness, id, family, location, stamp, NULL, length(written) / 12,"
+        " budget, batch, source_file, 0 FROM old ORDER BY rowid",
+        "DROP TABLE old",
+        *_INDEXES,
+    ),
+}
+"""The statements that bring each earlier format to today's."""
+_HISTORY = msgpack.Decoder(History)
 
 
 class Batch(Struct, frozen=True):
@@ -64,19 +57,22 @@ class Book:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def family(self, harness: str, id: str) -> list[Record]:
-        return self._records("family = (SELECT family FROM sessions WHERE harness = ? AND id = ?)", harness, id)
+    def get(self, harness: str, id: str) -> Record | None:
+        return next(iter(self._records("harness = ? AND id = ?", harness, id)), None)
+
+    def family(self, name: str) -> list[Record]:
+        return self._records("family = ?", name)
 
     def copies(self, prefix: str) -> list[Record]:
         return self._records("written IS NOT NULL AND substr(id, 1, ?) = ?", len(prefix), prefix)
 
-    def last_batch(self, config_only: bool = False) -> Batch | None:
-        row = self._db.execute(
-            "SELECT id, config FROM batches WHERE config IS NOT NULL "
-            "OR (NOT ? AND EXISTS (SELECT 1 FROM sessions WHERE batch = batches.id)) ORDER BY id DESC",
-            (config_only,),
-        ).fetchone()
-        return Batch(row[0], row[1], self._records("batch = ?", row[0])) if row else None
+    def pending(self) -> list[Record]:
+        return self._records("rowid IN (SELECT rowid FROM sessions WHERE is_pending)")
+
+    def batches(self) -> Iterator[Batch]:
+        """Newest first."""
+        for id, config in self._db.execute("SELECT id, config FROM batches ORDER BY id DESC").fetchall():
+            yield Batch(id, config, self._records("batch = ?", id))
 
     def new_batch(self, config: str | None = None) -> int:
         return self._db.execute("INSERT INTO batches (config) VALUES (?)", (config,)).lastrowid or 0
@@ -86,10 +82,21 @@ class Book:
         return id
 
     def put(self, record: Record) -> None:
-        self._db.execute("INSERT OR REPLACE INTO sessions VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", astuple(record))
+        row = asdict(record) | {"history": record.history and msgpack.encode(record.history)}
+        self._db.execute(f"INSERT OR REPLACE INTO sessions VALUES ({', '.join('?' * len(row))})", list(row.values()))
+
+    def set_pending(self, record: Record, is_pending: bool) -> None:
+        self._db.execute("UPDATE sessions SET is_pending = ? WHERE harness = ? AND id = ?", (is_pending, *record.key))
+
+    def confirm(self, record: Record, id: str, stamp: str) -> None:
+        """The pending copy is now in its store, under this id."""
+        self._db.execute(
+            "UPDATE sessions SET id = ?, stamp = ?, is_pending = 0 WHERE harness = ? AND id = ?",
+            (id, stamp, *record.key),
+        )
 
     def forget(self, record: Record) -> None:
-        self._db.execute("DELETE FROM sessions WHERE harness = ? AND id = ?", (record.harness, record.id))
+        self._db.execute("DELETE FROM sessions WHERE harness = ? AND id = ?", record.key)
 
     def forget_batch(self, batch: Batch) -> None:
         self._db.execute("DELETE FROM batches WHERE id = ?", (batch.id,))
@@ -101,9 +108,19 @@ class Book:
         )
         return {(harness, id): family for harness, id, family in rows}
 
+    def check(self) -> None:
+        """Read all of it."""
+        (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        self._records("1")
+
     def _records(self, condition: str, *values: object) -> list[Record]:
         rows = self._db.execute(f"SELECT * FROM sessions WHERE {condition} ORDER BY rowid", values)
-        return [Record(*row) for row in rows]
+        try:
+            return [Record(*row[:5], row[5] and _HISTORY.decode(row[5]), *row[6:]) for row in rows]  # type: ignore[call-arg]
+        except (DecodeError, TypeError) as error:
+            raise sqlite3.DatabaseError(f"a record is damaged ({error})") from None
 
 
 class Ledger:
@@ -111,38 +128,41 @@ class Ledger:
         self.path = path
 
     @contextmanager
-    def reading(self) -> Iterator[Book | None]:
-        """None while there is no ledger. Creates nothing."""
-        if not self.path.exists():
-            yield None
-            return
-        # Not read-only, so that SQLite can roll back what a killed run left.
-        with sqlite.connect(self.path, "rw", PATIENCE) as db:
-            yield Book(db) if self._version(db) else None
+    def reading(self) -> Iterator[Book]:
+        """Changes nothing. A missing ledger reads as an empty one, and an earlier format as today's."""
+        with closing(sqlite3.connect(":memory:")) as scratch:
+            if not os.path.exists(self.path):
+                yield self._upgraded(scratch)
+                return
+            with sqlite.connect(self.path, timeout=TIMEOUT) as db:
+                if self._version(db) == VERSION:
+                    yield Book(db)
+                else:
+                    db.backup(scratch)
+                    yield self._upgraded(scratch)
 
     @contextmanager
     def writing(self) -> Iterator[Book]:
-        """One transaction. Other runs wait for it."""
-        try:
-            files.make_folder(self.path.parent)
-            if not self.path.exists():
-                self.path.touch(0o600)
-        except OSError as error:
-            raise StoreError(f"Cannot create {self.path}: {error.strerror}.") from error
-        with sqlite.transaction(self.path, "rw", PATIENCE) as db:
-            for statement in () if self._version(db) else _SCHEMA:
-                db.execute(statement)
-            yield Book(db)
+        """One transaction."""
+        self._create(self.path)
+        with sqlite.transaction(self.path, timeout=TIMEOUT) as db:
+            yield self._upgraded(db)
 
-    def family(self, harness: str, id: str) -> list[Record]:
-        with self.reading() as book:
-            return book.family(harness, id) if book else []
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keep other runs from installing or removing copies, over several transactions. A kill releases it."""
+        path = self.path.with_suffix(".lock")
+        self._create(path)
+        with sqlite.connect(path, "rw", TIMEOUT) as db:  # SQLite's lock works on every system, and is loaded already.
+            db.execute("PRAGMA journal_mode = OFF")
+            db.execute("BEGIN IMMEDIATE")
+            yield
 
     def families(self) -> dict[tuple[str, str], str]:
         """The family of each (harness, id) that has relatives. Empty if the ledger cannot be read."""
         try:
             with self.reading() as book:
-                return book.families() if book else {}
+                return book.families()
         except StoreError:
             return {}
 
@@ -150,6 +170,20 @@ class Ledger:
         """Record a config copy, or replace the record of `batch`. Returns the batch's id."""
         with self.writing() as book:
             return book.new_batch(detail) if batch is None else book.describe_batch(batch, detail)
+
+    def _create(self, path: Path) -> None:
+        try:
+            if not path.exists():
+                files.make_folder(path.parent)
+                path.touch(0o600)
+        except OSError as error:
+            kind = DiskFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else StoreError
+            raise kind(f"Cannot create {path}: {error.strerror}.") from error
+
+    def _upgraded(self, db: sqlite3.Connection) -> Book:
+        for statement in _UPGRADES.get(self._version(db), ()):
+            db.execute(statement)
+        return Book(db)
 
     def _version(self, db: sqlite3.Connection) -> int:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]

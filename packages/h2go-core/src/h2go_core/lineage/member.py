@@ -1,70 +1,88 @@
 """A session as it is now, beside what the ledger remembers of it."""
 
-from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
 
-from h2go_core.errors import H2goError
-from h2go_core.lineage.fingerprint import common, fingerprints, split
-from h2go_core.lineage.ledger import Record
+from h2go_core.lineage.alignment import Alignment
+from h2go_core.lineage.fingerprint import attachments, fingerprint, holds
+from h2go_core.lineage.record import History, Record, TurnRecord
+from h2go_core.model import Turn
 from h2go_core.source import Source
-from h2go_core.store import Entry
-
-if TYPE_CHECKING:
-    from h2go_core.hub import Hub
 
 
 class Member:
     def __init__(self, source: Source, record: Record) -> None:
         self.source, self.record = source, record
+        self.history = record.history or History()
         self.stamp = source.summary.entry.stamp if source.summary else ""
 
     @classmethod
-    def of(cls, source: Source, family: list[Record], location: Path | None = None) -> "Member":
-        """A session that the ledger does not know founds a family of its own."""
-        known = (record for record in family if (record.harness, record.id) == (source.harness, source.id))
-        founder = Record(source.harness, source.id, source.reference, str(location or ""), "", b"", b"")
-        return cls(source, next(known, founder))
+    def of(cls, source: Source, known: Record | None, location: str = "") -> "Member":
+        """`known` is the ledger's record under the source's id, if there is one.
 
-    @classmethod
-    def find(cls, hub: "Hub", record: Record, get: Callable[[str], Entry | None]) -> "Member | None":
-        """None if the session is gone or unreadable."""
-        store = hub.harness(record.harness).store
-        try:
-            entry = get(record.id)
-            summary = store.describe(entry) if entry else None
-            member = cls(Source(hub, summary), record) if summary else None
-            return member if member and member.turns else None
-        except (H2goError, OSError):
-            return None
+        A file's id proves little: it may be just the file's name, or the file may be an excerpt. So a file belongs
+        to a family only if it starts with the same turn, and a new family is named after its first turn.
+        """
+        if known:
+            member = cls(source, replace(known, location=location) if source.summary else known)
+            if (source.summary and (known.stamp or known.written is not None)) or member._starts_as_recorded():
+                return member
+        founder = cls(source, Record(source.harness, source.id, "", location))
+        opening = xxh3_64_hexdigest(b"".join(founder.identities[:1]))
+        founder.record = replace(founder.record, family=f"{source.reference}#{opening}")
+        return founder
 
     @cached_property
-    def held(self) -> list[bytes]:
-        if self.stamp and self.stamp == self.record.stamp:
-            return split(self.record.held)
-        return fingerprints(self.source.session.turns)
+    def turns(self) -> list[TurnRecord]:
+        known = self.record.turns
+        if self.is_unchanged and self.record.written == len(known) and all(turn.is_as_written for turn in known):
+            return known
+        now = self.source.session.turns
+        return [_observed(turn, known[at] if at < len(known) else None) for at, turn in enumerate(now)]
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether that is certain without reading it."""
+        return bool(self.stamp) and self.stamp == self.record.stamp and not self.history.has_subagents
 
     @cached_property
-    def turns(self) -> list[bytes]:
-        """The identity of each turn: equal in all sessions that hold that turn."""
-        known = dict(enumerate(zip(split(self.record.held), split(self.record.identities), strict=True)))
-        return [known[at][1] if at in known and known[at][0] == now else now for at, now in enumerate(self.held)]
+    def identities(self) -> list[bytes]:
+        return [turn.identity for turn in self.turns]
 
     @cached_property
-    def dropped(self) -> list[bytes]:
-        """The turns that a rewind has taken off its end since the ledger last saw it."""
-        before = split(self.record.identities)
-        return before[len(self.turns) :] if common(before, self.turns) == len(self.turns) else []
+    def abandoned(self) -> list[bytes]:
+        """The turns at which it was rewound, as far as the ledger ever saw them."""
+        before = Alignment(self.identities, [turn.identity for turn in self.record.turns])
+        return [*self.history.abandoned, *([] if before.left_holds_right else before.only_right[:1])]
 
     @property
     def is_untouched_copy(self) -> bool:
-        return self.record.written is not None and self.record.written == b"".join(self.turns)
+        written = self.record.written
+        return written is not None and written == len(self.turns) and all(turn.is_as_written for turn in self.turns)
 
     def remembered(self) -> Record:
-        """Its record brought up to date. A rewind stays on record, and a mere file never overrules a store."""
-        if self.dropped or (self.record.stamp and not self.stamp):
-            return self.record
-        return replace(self.record, stamp=self.stamp, held=b"".join(self.held), identities=b"".join(self.turns))
+        """Its record brought up to date."""
+        history = replace(self.history, turns=self.turns, abandoned=list(dict.fromkeys(self.abandoned)))
+        if not self.is_unchanged:
+            history = replace(history, has_subagents=any(self.source.session.children()))
+        return replace(self.record, stamp=self.stamp, history=history)
+
+    def _starts_as_recorded(self) -> bool:
+        if self.record.history is None:
+            return True
+        pairs = zip(self.identities[:1], self.record.turns, strict=False)
+        return any(holds(now, then.identity) or holds(then.identity, now) for now, then in pairs)
+
+
+def _observed(turn: Turn, known: TurnRecord | None) -> TurnRecord:
+    """A turn that h2go wrote keeps its identity while it is as written. Whatever was added to it extends that."""
+    if known and known.origin != "own":
+        now = fingerprint(turn)
+        if now == known.written:
+            return known
+        if holds(now, known.written):
+            added = now.removeprefix(known.written)
+            return replace(known, identity=known.identity + added, written=now, has_grown=True)
+    return TurnRecord(fingerprint(turn, exact=True), "own", attachments(turn))

@@ -4,42 +4,41 @@ from typing import Literal
 
 from msgspec import Struct
 
-from h2go_core.lineage.fingerprint import PROMPT_BYTES, common
+from h2go_core.lineage.alignment import Alignment
+from h2go_core.lineage.fingerprint import attachments, ending, holds
 from h2go_core.lineage.member import Member
+from h2go_core.model import Turn
 
 Action = Literal["created", "reused", "ahead", "updated", "rewound", "diverged", "written"]
 
 
-class Plan(Struct):
-    action: Action
-    reuse: Member | None = None
-    base: Member | None = None
-    native_turns: int = 0
-    """How many of the base's turns the new session takes over as its harness wrote them."""
-    remark: str = ""
-    """Which turns are where, if the sessions differ."""
-
-
-class _Match:
+class Match:
     """A session of the target, set against the source."""
 
     def __init__(self, source: Member, other: Member) -> None:
         self.source, self.other = source, other
-        self.shared = common(source.turns, other.turns)
-        self.only_source, self.only_other = source.turns[self.shared :], other.turns[self.shared :]
+        self.alignment = Alignment(source.identities, other.identities)
+        self.shared = other.turns[: self.alignment.right_shared]
+        self.is_converted = all(turn.origin == "converted" for turn in self.shared)
+        """Whether none of the shared turns is there as its harness wrote it."""
+
+    @property
+    def is_poorer(self) -> bool:
+        """Whether the shared turns came by way of a harness that dropped attachments which the source has."""
+        if all(turn.origin != "converted" for turn in self.shared):
+            return False
+        turns = self.source.source.session.turns[: self.alignment.left_shared]
+        return sum(map(attachments, turns)) > sum(turn.attachments for turn in self.shared)
 
     @property
     def action(self) -> Action:
-        mine, theirs = self.only_source, self.only_other
-        if not mine:
-            return "reused" if not theirs else "rewound" if theirs[:1] == self.source.dropped[:1] else "ahead"
-        if not theirs:
-            return "rewound" if mine[:1] == self.other.dropped[:1] else "updated"
-        if mine[0][:PROMPT_BYTES] == theirs[0][:PROMPT_BYTES]:  # A turn was copied while it was still going on.
-            if len(theirs) == 1 and self.other.is_untouched_copy:
-                return "updated"
-            if len(mine) == 1 and self.source.is_untouched_copy:
-                return "ahead"
+        mine, theirs = self.alignment.only_left, self.alignment.only_right
+        if not (mine or theirs):
+            return "updated" if self.is_converted and self.is_poorer else "reused"
+        if self.alignment.right_holds_left:
+            return "rewound" if _was_abandoned(theirs, self.source) else "ahead"
+        if self.alignment.left_holds_right:
+            return "rewound" if _was_abandoned(mine, self.other) else "updated"
         return "diverged"
 
     @property
@@ -48,38 +47,90 @@ class _Match:
 
     def remark(self) -> str:
         source, other = self.source.source.reference, self.other.source.reference
-        mine, theirs = self._span(self.only_source), self._span(self.only_other)
+        mine = _span(self.alignment.left_shared, self.alignment.only_left, self.alignment.only_right)
+        theirs = _span(self.alignment.right_shared, self.alignment.only_right, self.alignment.only_left)
         match self.action:
             case "ahead":
                 return f"{other} is ahead: it has {theirs} as well"
             case "updated":
-                return f"The new copy adds {mine}; the earlier {other} stays as it was"
-            case "rewound" if theirs:
+                added = mine or "the images, documents or subagents that were missing"
+                return f"The new copy adds {added}; the earlier {other} stays as it was"
+            case "rewound" if self.alignment.right_holds_left:
                 return f"{source} was rewound. The new copy ends where it does; {other} still has {theirs}"
             case "rewound":
                 return f"{other} was rewound and stays so. The new copy also has {mine} of {source}"
             case "diverged":
+                shared = self.alignment.left_shared
                 return (
-                    f"The two went separate ways after turn {self.shared}, and are not merged. "
-                    f"The new copy has {mine} of {source}; {other} keeps its own {theirs}"
+                    f"The two went separate ways {f'after turn {shared}' if shared else 'in the first turn'}, "
+                    f"and are not merged. The new copy has {mine} of {source}; {other} keeps its own {theirs}"
                 )
         return ""
 
-    def _span(self, turns: list[bytes]) -> str:
-        first, last = self.shared + 1, self.shared + len(turns)
-        return "" if not turns else f"turn {first}" if first == last else f"turns {first} to {last}"
+
+class Plan(Struct):
+    action: Action
+    remark: str = ""
+    """Which turns are where, if the sessions differ."""
+    match: Match | None = None
+    """The session to reuse; or the base, whose leading turns the new session takes over as its harness wrote them."""
+    native_turns: int = 0
+    turns: list[tuple[Turn, bytes]] = []
+    """The turns to convert, each with its identity."""
+
+    @property
+    def is_reuse(self) -> bool:
+        return self.action in ("reused", "ahead")
 
 
 def plan(source: Member, relatives: list[Member]) -> Plan:
-    matches = [_Match(source, other) for other in relatives]
+    matches = [Match(source, other) for other in relatives]
     if holders := [match for match in matches if match.action in ("reused", "ahead")]:
         # Newer work beats an exact copy, and the harness's own session beats one that h2go wrote.
-        best = max(holders, key=lambda m: (m.action == "ahead" and m.written, -m.other.record.converted, m.written))
-        return Plan(best.action, reuse=best.other, remark=best.remark())
-    if not matches:
-        return Plan("created")
-    closest = max(matches, key=lambda match: (match.shared, match.written))
-    # A run that h2go itself converted is no better than converting again, and may hold an outdated digest.
-    native = [match for match in matches if match.other.record.converted < match.shared]
-    base = max(native, key=lambda match: (match.shared, match.written), default=None)
-    return Plan(closest.action, None, base.other if base else None, base.shared if base else 0, closest.remark())
+        best = max(
+            holders, key=lambda m: (m.action == "ahead" and m.written, not m.is_poorer, _native(m.other), m.written)
+        )
+        return Plan(best.action, best.remark(), best)
+    plans = [_fork(match) for match in sorted(matches, key=lambda match: -match.written)]
+    whole = Plan("created", turns=_turns_from(source, 0))
+    chosen = min([whole, *filter(None, plans)], key=lambda plan: sum(len(identity) for _, identity in plan.turns))
+    if matches:
+        closest = max(matches, key=lambda match: (match.alignment.left_shared, match.written))
+        chosen.action, chosen.remark = closest.action, closest.remark()
+    return chosen
+
+
+def _fork(match: Match) -> Plan | None:
+    """None where h2go itself converted all the shared turns: converting again is as good, with a fresh digest."""
+    alignment, source = match.alignment, match.source
+    kept = alignment.right_within_left
+    if any(turn.origin != "converted" for turn in match.other.turns[alignment.right_shared : kept]):
+        # The source added to a turn that the target wrote, such as a shell command's output or a compaction.
+        # The target gets its own turn back all the same, and the addition follows as a turn without a prompt.
+        at, added = alignment.left_after(kept)
+        if addition := ending(source.source.session.turns[at], added):
+            return Plan("updated", "", match, kept, [(addition, added), *_turns_from(source, at + 1)])
+    if match.is_converted:
+        return None
+    return Plan("updated", "", match, alignment.right_shared, _turns_from(source, alignment.left_shared))
+
+
+def _turns_from(source: Member, start: int) -> list[tuple[Turn, bytes]]:
+    return list(zip(source.source.session.turns[start:], source.identities[start:], strict=True))
+
+
+def _native(member: Member) -> int:
+    return sum(turn.origin != "converted" for turn in member.turns)
+
+
+def _was_abandoned(turns: list[bytes], by: Member) -> bool:
+    """Whether the session once had one of these turns, or more of it than it has now."""
+    present = set(by.identities)
+    gone = [identity for identity in by.abandoned if identity not in present]
+    return any(holds(turn, old) or holds(old, turn) for old in gone for turn in turns if turn not in present)
+
+
+def _span(shared: int, turns: list[bytes], others: list[bytes]) -> str:
+    first, last = shared + 1, shared + len(turns)
+    span = f"turn {first}" if first == last else f"turns {first} to {last}"
+    return "" if not turns else f"more of {span}" if others and len(turns) == 1 and holds(turns[0], others[0]) else span

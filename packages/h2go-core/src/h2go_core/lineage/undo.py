@@ -1,16 +1,21 @@
 """Taking back copies, where that loses nothing."""
 
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 
 from h2go_core.errors import H2goError, NotFoundError, RefusedError
+from h2go_core.harness import Harness
 from h2go_core.hub import Hub
-from h2go_core.lineage.fingerprint import PROMPT_BYTES, common, split
-from h2go_core.lineage.ledger import Batch, Book, Record
+from h2go_core.lineage.alignment import Alignment
+from h2go_core.lineage.fingerprint import fingerprint, holds
+from h2go_core.lineage.ledger import Batch
 from h2go_core.lineage.member import Member
-from h2go_core.source import Source
+from h2go_core.lineage.migration import upgraded
+from h2go_core.lineage.record import Record
+from h2go_core.lineage.stores import Stores
+from h2go_core.notices import Notices
 from h2go_core.store import Entry
 
 
@@ -22,24 +27,36 @@ class Outcome(Struct):
 
 
 def last_batch(hub: Hub, config_only: bool = False) -> Batch:
+    stores = Stores(hub)
     with hub.ledger.reading() as book:
-        if batch := book and book.last_batch(config_only):
-            return batch
+        for batch in book.batches():
+            copies = [copy for copy in batch.copies if not (copy.is_pending and stores.is_gone(copy))]
+            if batch.config is not None or (copies and not config_only):
+                return Batch(batch.id, batch.config, copies)
     raise NotFoundError("There is no config copy to undo." if config_only else "There is nothing to undo.")
 
 
 def named_copy(hub: Hub, reference: str) -> Record:
+    name, _, id = reference.rpartition(":")
     with hub.ledger.reading() as book:
-        name, _, id = reference.rpartition(":")
-        known = book.copies(id) if book else []  # These include copies in stores that were named by a flag.
+        known = book.copies(id)  # These include copies in stores that were named by a flag.
     known = [record for record in known if not name or record.harness == hub.harness(name).name]
     if len(known) == 1 and known[0].id == id:
         return known[0]
     summary = hub.find(reference)
     for record in known:
-        if (record.harness, record.id) == (summary.harness, summary.id):
+        if record.key == (summary.harness, summary.id):
             return record
     raise RefusedError(f"h2go did not write {summary.harness}:{summary.id}, so it will not remove it.")
+
+
+def settle(hub: Hub) -> None:
+    """Clear away what killed runs left half written or half removed."""
+    with hub.ledger.reading() as book:
+        if not book.pending():
+            return
+    with hub.ledger.lock(), hub.ledger.writing() as book:
+        Stores(hub).settle(book)
 
 
 class Undo:
@@ -47,68 +64,100 @@ class Undo:
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._store = cache(self._open)
 
     def check(self, copies: list[Record]) -> list[Outcome]:
-        with self._hub.ledger.reading() as book:
-            return [self._take(book, record, remove=False) for record in copies] if book else []
+        stores, gone = Stores(self._hub), set[tuple[str, str]]()
+        return [self._take(record, stores, gone, remove=False) for record in copies]
 
     def remove(self, copies: list[Record]) -> list[Outcome]:
-        outcomes = []
-        for record in copies:
-            with self._hub.ledger.writing() as book:
-                outcomes.append(self._take(book, record, remove=True))
-        return outcomes
+        stores, gone = Stores(self._hub), set[tuple[str, str]]()
+        with self._hub.ledger.lock():
+            return [self._take(record, stores, gone, remove=True) for record in copies]
 
-    def _take(self, book: Book, record: Record, *, remove: bool) -> Outcome:
-        outcome = Outcome(f"{record.harness}:{record.id}")
+    def _take(self, record: Record, stores: Stores, gone: set[tuple[str, str]], *, remove: bool) -> Outcome:
+        outcome, ledger = Outcome(f"{record.harness}:{record.id}", "(already gone)"), self._hub.ledger
         try:
-            hub = self._store(record.harness, record.location)[0]
-            store = hub.harness(record.harness).store
+            store = stores.harness(record).store
             if entry := store.get(record.id):
-                copy = Member.find(hub, record, lambda _: entry)
-                if copy is None:
-                    raise RefusedError("It cannot be read, so it may hold new work.")
+                outcome.title = ""
+                with ledger.reading() as book:
+                    known = book.family(record.family)
+                family = upgraded([other for other in known if other.key not in gone], stores)
+                copy = _readable(next((r for r in family if r.key == record.key), record), entry, stores)
                 outcome.title = copy.source.title
-                self._check_redundant(copy, book.family(record.harness, record.id))
-                (store.remove if remove else store.check_removable)(entry)
-            else:
-                outcome.title = "(already gone)"
+                _check_redundant(copy, family, stores)
+                store.check_removable(entry)
+                if remove:
+                    with ledger.writing() as book:
+                        for other in (other for other in family if other not in known):
+                            book.put(other)
+                        book.set_pending(record, True)
+                    store.remove(entry)
+            gone.add(record.key)
             if remove:
-                book.forget(record)
+                # If this fails, the record is pending and the next run forgets it.
+                with suppress(H2goError), ledger.writing() as book:
+                    book.forget(record)
         except (H2goError, OSError) as error:
             outcome.refusal = str(error)
         return outcome
 
-    def _check_redundant(self, copy: Member, family: list[Record]) -> None:
-        record = copy.record
-        if common(copy.turns, split(record.written or b"")) < len(copy.turns):
-            raise RefusedError("It has new turns since h2go wrote it.")
-        for other in family:
-            if (other.harness, other.id) != (record.harness, record.id) and other.harness in self._hub.names:
-                hub, entries = self._store(other.harness, other.location)
-                if _holds(Member.find(hub, other, entries.get), copy):
-                    return
-        try:
-            if record.source_file and _holds(Member.of(Source.of_file(self._hub, record.source_file), family), copy):
-                return
-        except H2goError:
-            pass
-        raise RefusedError("It is the last one left that holds these turns: its source is gone or was rewound.")
 
-    def _open(self, name: str, location: str) -> tuple[Hub, dict[str, Entry]]:
-        harness = self._hub.harness(name)
-        if location:
-            harness = type(harness)(harness.environment, Path(location))
-        return Hub([harness], harness.environment), {entry.id: entry for entry in harness.store.scan()}
+def _readable(record: Record, entry: Entry, stores: Stores) -> Member:
+    copy = stores.member(record, entry)
+    if copy is None:
+        raise RefusedError("It cannot be read, so it may hold new work.")
+    if copy.stamp != record.stamp and (lost := [notice for notice in copy.source.notices if notice.is_loss]):
+        raise RefusedError(f"Not all of it can be read, so it may hold new work. {lost[0]}.")
+    return copy
 
 
-def _holds(other: Member | None, copy: Member) -> bool:
-    """The last turn may have gone on in the other session since it was copied."""
-    last = len(copy.turns) - 1
-    return (
-        other is not None
-        and len(other.turns) > last
-        and common(other.turns, copy.turns) >= last
-        and other.turns[last][:PROMPT_BYTES] == copy.turns[last][:PROMPT_BYTES]
+def _check_redundant(copy: Member, family: list[Record], stores: Stores) -> None:
+    if any(turn.origin == "own" for turn in copy.turns):
+        raise RefusedError("It has new turns since h2go wrote it.")
+    if any(turn.has_grown for turn in copy.turns):
+        raise RefusedError("It has new work since h2go wrote it, such as a command's output or a compaction.")
+    unique = list(range(len(copy.turns)))
+    for other in _others(copy, family, stores):
+        if not (unique := _missing_from(other, copy, unique, stores.harness(copy.record))):
+            return
+    raise RefusedError(
+        f"It is the last one left that holds turn {unique[0] + 1} as it is there: its source is gone or was changed."
     )
+
+
+def _others(copy: Member, family: list[Record], stores: Stores) -> Iterator[Member]:
+    for record in sorted(family, key=lambda record: record.written is not None):  # Originals hold the most.
+        if record.key != copy.record.key and (member := stores.member(record)):
+            yield member
+    if file := stores.source_file(copy.record, family):
+        yield file
+    # A copy of an excerpt has a family of its own, which is named after the session that it was cut from.
+    harness, _, id = copy.record.family.rpartition("#")[0].partition(":")
+    if (harness, id) not in [record.key for record in family] and (whole := stores.member(Record(harness, id, ""))):
+        yield whole
+
+
+def _missing_from(other: Member, copy: Member, numbers: list[int], harness: Harness) -> list[int]:
+    """Those of the copy's turns that hold something which the other session lacks."""
+    start = other.identities.index(copy.identities[0]) if copy.identities[0] in other.identities else 0
+    alignment = Alignment(copy.identities, other.identities[start:])
+    places = {number: at for number in numbers if (at := start + alignment.counterpart(number)) < len(other.turns)}
+    held, doubtful = set(), {}
+    for number, at in places.items():
+        mine, theirs = copy.turns[number], other.turns[at]
+        is_original = theirs.origin != "converted" and holds(theirs.identity, mine.identity)
+        if mine.origin == "converted" and not is_original:
+            doubtful[number] = at
+        elif is_original and (mine.origin == "converted" or other.record.harness == harness.name):
+            held.add(number)  # Native records, with their signatures, are matched only by native records.
+    if doubtful:
+        # Another copy may have lost something on its way, so its content has to be looked at.
+        with suppress(H2goError):
+            session = other.source.session
+            translated = harness.prepare(session, Notices(), copy.record.budget)
+            for number, at in doubtful.items():
+                forms = (*session.turns[at : at + 1], *translated.turns[at : at + 1])
+                if any(holds(fingerprint(form), copy.turns[number].written) for form in forms):
+                    held.add(number)
+    return [number for number in numbers if number not in held]

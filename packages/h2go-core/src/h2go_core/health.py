@@ -1,0 +1,78 @@
+"""Finding the sessions that a list passes over because they cannot be read."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from h2go_core import jsonl
+from h2go_core.errors import H2goError
+from h2go_core.harness import Harness
+from h2go_core.hub import Hub
+from h2go_core.notices import Notices
+from h2go_core.store import Entry
+
+READ_WHOLE = 8 << 20
+"""Bytes up to which `problems` reads a session that a list can describe. Of a larger one only the ends are checked."""
+
+
+def problems(harness: Harness) -> list[str]:
+    """A sentence for each session or folder of the harness's store that cannot be read."""
+    try:
+        doubtful = [
+            entry for entry in harness.store.scan() if entry.size <= READ_WHOLE or not _is_listed(harness, entry)
+        ]
+    except (H2goError, OSError):  # The store as a whole fails, and a list says so too.
+        return []
+    return unreadable(harness, doubtful)
+
+
+def ledger_problems(hub: Hub) -> list[str]:
+    try:
+        with hub.ledger.reading() as book:
+            book.check()
+    except H2goError as error:
+        advice = "Moving the file away loses no session, but h2go then forgets which are copies."
+        return [f"{error} Until that is mended, new copies cannot be undone or returned from exactly. {advice}"]
+    return []
+
+
+def unreadable(harness: Harness, entries: Iterable[Entry]) -> list[str]:
+    """The same for just these sessions, and the folders. Empty sessions and subagents' are no problem."""
+    causes = {entry.id: why_unreadable(harness, entry) for entry in entries}
+    return [*_closed_folders(harness), *(f"Session {harness.name}:{id}: {why}" for id, why in causes.items() if why)]
+
+
+def _is_listed(harness: Harness, entry: Entry) -> bool:
+    try:
+        return harness.store.describe(entry) is not None
+    except (H2goError, OSError):
+        return False
+
+
+def why_unreadable(harness: Harness, entry: Entry) -> str:
+    """Empty if it can be read."""
+    notices = Notices()
+    try:
+        has_turns = bool(harness.store.load(entry, notices).turns)
+        damage = [notice for notice in notices if notice.kind == "damaged" or (notice.is_loss and not has_turns)]
+        if damage and not (has_turns and _is_listed(harness, entry)):
+            return f"{damage[0]}."
+        if not has_turns and entry.path not in harness.store.locations():
+            with open(entry.path, "rb") as file:
+                head = file.read(jsonl.BUFFER).removeprefix(jsonl.BOM).strip()
+            if head and not (head.startswith(b"{") or harness.recognises(head)):
+                return f"{entry.path} is not in {harness.title}'s format."
+    except FileNotFoundError:  # It was deleted a moment ago.
+        pass
+    except OSError as error:
+        return f"Cannot read {entry.path}: {error.strerror}."
+    except H2goError as error:
+        return str(error)
+    return ""
+
+
+def _closed_folders(harness: Harness) -> Iterator[str]:
+    errors: list[OSError] = []
+    for place in harness.store.locations():
+        for _ in os.walk(place, onerror=errors.append):
+            pass
+    return (f"Cannot read {e.filename}: {e.strerror}." for e in errors if isinstance(e, PermissionError))
