@@ -101,9 +101,10 @@ class Conversation(RuleBasedStateMachine):
         prepared = harness.prepare(changed, Notices(), native_turns=kept)
         new = harness.store.install(prepared, Notices(), Base(old, kept) if kept else None)
         harness.store.remove(old)
-        if self.hub.ledger.path.exists():
-            with closing(sqlite3.connect(self.hub.ledger.path)) as db, db:
-                db.execute("UPDATE sessions SET id = ? WHERE id = ?", (new.id, old.id))
+        with self.hub.ledger.writing():
+            pass
+        with closing(sqlite3.connect(self.hub.ledger.path)) as db, db:
+            db.execute("UPDATE sessions SET id = ? WHERE id = ?", (new.id, old.id))
         now = self.sessions[key[0], new.id] = self.load((key[0], new.id))
         seen = self.seen[key[0], new.id] = self.seen.pop(key, set())
         self.rewound[key[0], new.id] = self.rewound.pop(key, set()) | (seen - set(content(now)))

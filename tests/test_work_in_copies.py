@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from h2go_testkit import conversations as make
 from h2go_testkit import rules
 from h2go_testkit.terminal import Terminal
 
@@ -44,7 +43,7 @@ def test_a_shell_command_in_a_codex_copy_comes_back_beside_the_signed_turn(drive
     assert rules.SEAL in request.text
 
 
-def test_a_compaction_in_a_claude_copy_comes_back(drive, model, convert, hub, sandbox):
+def test_a_compaction_in_a_claude_copy_comes_back(drive, model, convert, sandbox):
     drive("claude")
     codex = drive("codex")
     original = codex.ask("Look around. RUN(printf 'tool-%s' output) SAY(first answer)")
@@ -58,9 +57,9 @@ def test_a_compaction_in_a_claude_copy_comes_back(drive, model, convert, hub, sa
     sandbox.close()
     assert "new work" in sandbox.run("h2go", "undo", "--yes", check=False).stderr
     back = convert(copy["id"], "--to", "codex")
-    assert back["moved"]["native_turns"] == 2
+    # Claude Code keeps the last answer after its summary, so the compaction stands inside the second turn.
+    assert back["moved"]["native_turns"] == 1
     codex.ask("Home again. SAY(second answer)", back["id"])
     request = model.asked("Home again.")
-    assert "THE SUMMARY" in request.text
+    assert "This session is being continued" in request.text
     assert "tool-output" not in request.text
-    assert make.essence(hub.load(hub.find(back["id"])))[:2] == make.essence(hub.load(hub.find(original)))

@@ -53,9 +53,9 @@ dir_option = click.option("--dir", "directory", type=FOLDER, metavar="DIR", help
 budget_option = click.option(
     "--budget",
     type=click.IntRange(1000),
-    default=BUDGET,
     metavar="N",
-    help=f"Tokens of history that the model gets; older turns reach it as a digest. Default: {BUDGET:,}.",
+    help="Tokens of history that the model gets; older turns reach it as a digest. "
+    f"Default: {BUDGET:,}, or less if the target's model has a small window.",
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
 strict_option = click.option("--strict", is_flag=True, help="Fail, and write nothing, if anything would be lost.")

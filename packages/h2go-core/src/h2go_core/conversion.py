@@ -18,7 +18,6 @@ from h2go_core.errors import (
     RefusedError,
     StoreError,
 )
-from h2go_core.harness import BUDGET
 from h2go_core.lineage.family import Family
 from h2go_core.lineage.member import Member
 from h2go_core.lineage.plan import Action, Match, Plan, plan
@@ -84,15 +83,19 @@ class Converter:
         hub: "Hub",
         target: str,
         directory: str | None = None,
-        budget: int = BUDGET,
+        budget: int | None = None,
         dry_run: bool = False,
         strict: bool = False,
     ) -> None:
-        """`directory` rehomes the copies. With `strict`, any loss is an error and nothing is written."""
+        """`directory` rehomes the copies. With `strict`, any loss is an error and nothing is written.
+
+        Without a `budget`, it is what the target's configured model has room for.
+        """
         self.hub, self.target = hub, hub.harness(target)
         self.directory, self.budget, self.dry_run, self.strict = directory, budget, dry_run, strict
         self._batch: int | None = None
         self._entries: dict[str, Entry] = {}
+        self._budgets: dict[str, int] = {}
         self._has_installed = False
 
     def convert(self, source: Source) -> Conversion:
@@ -172,9 +175,20 @@ class Converter:
             else:
                 entry = self._entries.get(record.id) or self.target.store.get(record.id)
                 member = stores.member(record, entry, self.target) if entry else None
-            if member and record.budget in (None, self.budget) and self._is_in(member.source, directory):
+            if member and self._is_in(member.source, directory) and self._has_budget(member, directory):
                 found.append(member)
         return [member for member in found if member.turns]
+
+    def _has_budget(self, member: Member, directory: str) -> bool:
+        """A change of the target's model alone is no reason to pass over a copy in which work has gone on."""
+        if member.record.budget in (None, self._budget(directory)):
+            return True
+        return self.budget is None and any(turn.origin == "own" for turn in member.turns)
+
+    def _budget(self, directory: str) -> int:
+        if directory not in self._budgets:
+            self._budgets[directory] = self.budget or self.target.budget(directory)
+        return self._budgets[directory]
 
     def _is_in(self, session: Source, directory: str) -> bool:
         """A chat without a folder is at home anywhere, unless the point is to give it one."""
@@ -185,7 +199,7 @@ class Converter:
             raise FormatError(f"Session {source.reference} holds nothing that can be read. {cause}")
         notices.extend(source.notices)
         return self.target.prepare(
-            replace(source.session, turns=turns, directory=directory), notices, self.budget, native
+            replace(source.session, turns=turns, directory=directory), notices, self._budget(directory), native
         )
 
     def _why_empty(self, source: Source) -> str:
@@ -206,7 +220,7 @@ class Converter:
             if turns := [turn for turn, theirs in pairs if theirs.origin == "converted"]:
                 found = Notices()
                 with suppress(EmptySessionError):
-                    self.target.prepare(replace(source.session, turns=turns), found, self.budget)
+                    self.target.prepare(replace(source.session, turns=turns), found, match.other.record.budget)
                 notices.extend(notice for notice in found if notice.is_loss)
 
     def _check_strict(self, notices: Notices) -> None:
@@ -250,7 +264,7 @@ class Converter:
         return entry
 
     def _announce(self, id: str, session: Session, family: Family, chosen: Plan, notices: Notices) -> Record | None:
-        is_lossy = any(notice.is_loss for notice in notices)
+        budget, is_lossy = self._budget(session.directory), any(notice.is_loss for notice in notices)
         record = family.copy(self.target.name, id, chosen, session, is_lossy)
         with self.hub.ledger.writing() as book:
             Stores(self.hub).settle(book)
@@ -258,7 +272,7 @@ class Converter:
                 return None
             batch = self._batch or book.new_batch()
             family.save(book)
-            book.put(replace(record, location=str(self.target.location or ""), budget=self.budget, batch=batch))
+            book.put(replace(record, location=str(self.target.location or ""), budget=budget, batch=batch))
         self._batch = batch
         return record
 

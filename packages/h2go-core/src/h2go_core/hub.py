@@ -12,7 +12,7 @@ from msgspec import Struct
 from h2go_core import files, ids, jsonl, registry
 from h2go_core.environment import Environment
 from h2go_core.errors import FormatError, H2goError, NotFoundError
-from h2go_core.harness import BUDGET, Harness
+from h2go_core.harness import Harness
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
@@ -155,7 +155,7 @@ class Hub:
         source: "Source | Summary | Session",
         target: str,
         directory: str | None = None,
-        budget: int = BUDGET,
+        budget: int | None = None,
         dry_run: bool = False,
         strict: bool = False,
     ) -> "Conversion":

@@ -33,7 +33,7 @@ def command(
     pick: bool,
     directory: str | None,
     file: Path | None,
-    budget: int,
+    budget: int | None,
     dry_run: bool,
     strict: bool,
     as_json: bool,

@@ -43,7 +43,7 @@ def command(
     origin: str | None,
     pick: bool,
     directory: str | None,
-    budget: int,
+    budget: int | None,
     dry_run: bool,
     strict: bool,
 ) -> None:
