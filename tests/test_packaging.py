@@ -139,7 +139,7 @@ def test_each_wheel_is_complete(name, built):
 
 @pytest.mark.installs
 @pytest.mark.parametrize("name", registry.names())
-def test_a_codec_needs_only_core_and_msgspec(name, clean, built, sandbox):
+def test_a_codec_needs_only_core_and_its_two_libraries(name, clean, built, sandbox):
     python = clean(built("h2go-core"), built(f"h2go-{name}")) / "python"
     program = f"""
 import importlib.metadata, h2go_{name} as codec
@@ -149,7 +149,8 @@ print(codec.read("session").turns[0].answer, *(package.name for package in impor
 """
     answer, *installed = sandbox.run(python, "-c", program).stdout.split()
     assert answer == "pong"
-    assert {package for package in installed if "zstd" not in package} == {"h2go-core", f"h2go-{name}", "msgspec"}
+    expected = {"h2go-core", f"h2go-{name}", "msgspec", "xxhash"}
+    assert {package for package in installed if "zstd" not in package} == expected
 
 
 @pytest.mark.installs

@@ -130,7 +130,7 @@ def copying(hub: Hub) -> Iterator[Copier]:
             batch = hub.ledger.remember_config(msgspec.json.encode(copied).decode(), batch)
             return
         with hub.ledger.writing() as book:
-            if (last := book.last_batch(config_only=True)) and last.id == batch:
+            if last := next((known for known in book.batches() if known.id == batch), None):
                 book.forget_batch(last)
 
     yield Copier(hub.folder("data") / "backups" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}", record)
