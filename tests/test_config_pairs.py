@@ -105,7 +105,7 @@ def furnish(hub, harness, sandbox, scope):
 @given(server=any_server)
 def test_a_server_arrives_and_returns_the_same_or_not_at_all(hub, source, target, server):
     for arrived in journey(hub, server, source, target, source):
-        assert replace(arrived, path=NOWHERE, notes=[]) == server
+        assert replace(arrived, path=NOWHERE, notes=[], origins=[]) == server
 
 
 @pairs

@@ -66,8 +66,8 @@ def test_an_agents_tools(sandbox, fields, abilities):
     "fields",
     ["tools: Read, Bash(git log:*, git diff:*)", "disallowedTools: mcp__db__drop", "hooks:\n  PreToolUse: [x]"],
 )
-def test_an_agent_with_finer_limits_cannot_be_copied(sandbox, fields):
-    assert agent(sandbox, fields).problem
+def test_an_agent_with_finer_limits_would_gain(sandbox, fields):
+    assert len(agent(sandbox, fields).gains) == 1
 
 
 def test_an_agent_keeps_its_mcp_tools(sandbox):

@@ -75,5 +75,5 @@ def test_agents_in_the_folder_and_in_the_settings(sandbox):
     write_files(sandbox.project, files)
     a, b, c = by_name(CodexConfig(), "agent").values()
     assert (a.name, a.description, a.model, "edit" in a.abilities) == ("a", "A", "openai/gpt-x", False)
-    assert "features" in b.problem
+    assert "features" in b.gains[0]
     assert c.is_broken and "line 2" in c.problem

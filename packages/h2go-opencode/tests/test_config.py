@@ -62,8 +62,9 @@ def test_an_agents_rules(sandbox, fields, abilities):
         "tools: Read, Grep",
     ],
 )
-def test_an_agent_with_finer_limits_cannot_be_copied(sandbox, fields):
-    assert agent(sandbox, fields).problem
+def test_an_agent_with_finer_limits_is_not_copied_unasked(sandbox, fields):
+    found = agent(sandbox, fields)
+    assert found.problem or found.gains
 
 
 def test_the_settings_limit_an_agent_that_a_file_defines(sandbox):
@@ -85,7 +86,7 @@ def test_agents_and_commands_in_the_settings(sandbox):
     write_files(sandbox.project, {"opencode.json": json.dumps(settings), "a.md": "From a file.\n", ".env": "A=b"})
     (a, b), (go, plan) = by_name(OpenCodeConfig(), "agent").values(), by_name(OpenCodeConfig(), "command").values()
     assert (a.prompt, go.prompt) == ("From a file.", "Go $1")
-    assert b.problem and plan.problem
+    assert b.problem and plan.gains
 
 
 def test_a_plugins_agents_are_stubs_unless_a_file_defines_them(sandbox):

@@ -65,7 +65,7 @@ def test_agents_of_every_age(sandbox):
     found = by_name(VSCodeConfig(), "agent")
     assert (found["new"].abilities, found["new"].mcp_tools) == ({"read"}, [("db", "look")])
     assert found["old"].abilities == READING | {"fetch"}
-    assert "certain subagents" in found["lead"].problem
+    assert "any subagent" in found["lead"].gains[0]
 
 
 def test_prompt_files(sandbox):
@@ -73,7 +73,7 @@ def test_prompt_files(sandbox):
     write_files(sandbox.project, {f".github/prompts/{name}.prompt.md": text for name, text in files.items()})
     found = by_name(VSCodeConfig(), "command")
     assert (found["one"].prompt, found["two"].prompt) == ("$ARGUMENTS $ARGUMENTS", "$1 $2")
-    assert found["ask"].problem
+    assert found["ask"].gains
     assert written(VSCodeConfig(), Command(name="a", path=NOWHERE, prompt="$ARGUMENTS")) == "${input:arguments}"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from h2go_claude import paths
-from h2go_core.config import Config, documents, frontmatter, markdown, projects, servers, skills
+from h2go_core.config import Config, documents, frontmatter, instructions, markdown, projects, prompts, servers, skills
 from h2go_core.config.abilities import CAPITALISED, Toolbox
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
@@ -18,12 +18,14 @@ from h2go_core.config.model import (
     Item,
     Kind,
     Place,
+    Prompted,
     Server,
     Skill,
     Template,
     Unsupported,
     Variable,
     slug,
+    unlimited,
 )
 from h2go_core.model import Json
 
@@ -32,7 +34,7 @@ TOOLBOX = Toolbox(
     {"Agent": ("task",), "MultiEdit": ("edit",), "PowerShell": ("shell",), "Monitor": ("shell",)},
     "mcp__%s__%s",
 )
-_IMPORT_OF_AGENTS = r"(?m)^@(?:\./)?AGENTS\.md[ \t]*$\n?"
+_ESCAPED_DOLLAR = r"(?<!\\)\\\$"
 
 
 class ClaudeConfig(Config):
@@ -44,14 +46,14 @@ class ClaudeConfig(Config):
         if kind == "server":
             return self._servers(place)
         if place.scope == "local":
-            return markdown.instructions(place.directory / "CLAUDE.local.md") if kind == "instructions" else ()
+            return self._instructions(place) if kind == "instructions" else ()
         if kind == "agent":
-            return map(_qualify_model, markdown.agents(folder / "agents", TOOLBOX))
+            return map(_qualify_model, markdown.agents(folder / "agents", TOOLBOX, check=_check_agent))
         if kind == "command":
             found = markdown.files(folder / "commands", ".md")
             return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
         if kind == "skill":
-            return skills.read(folder / "skills")
+            return skills.read(folder / "skills", fill=_fill_prompted)
         return self._instructions(place)
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
@@ -60,17 +62,19 @@ class ClaudeConfig(Config):
             case Server():
                 return self._add_server(item, place, notes)
             case Instructions():
-                return [self._add_instructions(item, place)]
+                return [self._add_instructions(item, place, notes)]
             case _ if place.scope == "local":
                 raise Unsupported("the local scope holds only servers and instructions")
             case Agent():
-                return [text_file(folder / "agents" / f"{slug(item.name)}.md", _agent_text(item, notes))]
+                return [text_file(folder / "agents" / f"{slug(item.name)}.md", _agent_text(item, place, notes))]
             case Command():
-                fields = {"description": item.description, "argument-hint": item.hint}
-                prompt = re.sub(r"\$([1-9]\d{0,5})(?!\w)", lambda match: f"${int(match[1]) - 1}", item.prompt)
-                return [text_file(markdown.command_path(folder / "commands", item), frontmatter.dump(fields, prompt))]
+                return [text_file(markdown.command_path(folder / "commands", item), _command_text(item))]
         assert isinstance(item, Skill)
-        return skills.write(item, folder / "skills", notes, without=("allowed-tools", "hooks"))
+        return skills.write(item, folder / "skills", notes)
+
+    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+        if isinstance(item, Prompted) and item.shell == "text" and path.is_relative_to(self._folder(place)):
+            yield from _shell_gains(item)
 
     def _folder(self, place: Place) -> Path:
         return paths.root(self.environment) if place.scope == "user" else place.directory / ".claude"
@@ -129,25 +133,19 @@ class ClaudeConfig(Config):
         return [path for path in (outer, inner) if path.is_file()] or [fallback if fallback.is_file() else outer]
 
     def _instructions(self, place: Place) -> Iterator[Instructions]:
-        for path in self._main_files(place):
-            for item in markdown.instructions(path):
-                text, imports = re.subn(_IMPORT_OF_AGENTS, "", item.text)
-                if imports:
-                    yield from markdown.instructions(path.with_name("AGENTS.md"))
-                if re.search(r"(?<!\S)@[\w~./-]+\.md\b", text):
-                    item.notes.append("the files that it imports with @ are not copied")
-                item.text = text.strip("\n")
-                if item.text.strip():
-                    yield item
-        yield from markdown.rules(self._folder(place) / "rules", ".md", "paths")
+        found = [item for path in self._main_files(place) for item in instructions.read(path)]
+        if place.scope != "local":
+            found += instructions.rules(self._folder(place) / "rules", ".md", "paths")
+        root = self._folder(place) if place.scope == "user" else projects.root(place.directory, self.environment)
+        return instructions.with_imports(found, root)
 
-    def _add_instructions(self, item: Instructions, place: Place) -> Edit:
+    def _add_instructions(self, item: Instructions, place: Place, notes: list[str]) -> Edit:
         main = self._main_files(place)[0]
         # A new CLAUDE.md would stop it from loading AGENTS.md.
         if place.scope == "local" or (item.is_main and main.name != "AGENTS.md"):
-            return markdown.block(main, item)
-        path = self._folder(place) / "rules" / f"{markdown.rule_name(item)}.md"
-        return text_file(path, frontmatter.dump({"paths": item.globs or None}, item.text + "\n"))
+            return instructions.block(main, item, notes)
+        path = self._folder(place) / "rules" / f"{instructions.rule_name(item)}.md"
+        return instructions.rule_file(path, item, "paths", item.globs or None)
 
 
 def _parse(value: Any) -> Template:
@@ -172,13 +170,15 @@ def _qualify_model(agent: Agent) -> Agent:
     return agent
 
 
-def _agent_text(agent: Agent, notes: list[str]) -> str:
+def _agent_text(agent: Agent, place: Place, notes: list[str]) -> str:
     fields: Json = {"name": slug(agent.name), "description": agent.summary}
-    if "other" not in agent.abilities:
+    is_limited = agent.abilities != EVERYTHING
+    # The Copilot CLI loads a project's agents too, and ignores `disallowedTools`.
+    if "other" not in agent.abilities or (is_limited and place.scope == "project"):
         fields["tools"] = ", ".join(TOOLBOX.allowed(agent, notes))
         if not fields["tools"]:
             raise Unsupported("it has none of Claude Code's tools, and an empty list means all of them there")
-    elif agent.abilities != EVERYTHING:
+    if "other" in agent.abilities and is_limited:
         fields["disallowedTools"] = ", ".join(TOOLBOX.denied(agent))
     # It would send any other model's name to its own API.
     if agent.model in ("sonnet", "opus", "haiku") or agent.model.startswith("anthropic/claude-"):
@@ -188,9 +188,40 @@ def _agent_text(agent: Agent, notes: list[str]) -> str:
     return frontmatter.dump(fields, agent.prompt)
 
 
+def _check_agent(agent: Agent, fields: Json) -> None:
+    text = documents.read_text(agent.path)
+    name, description = frontmatter.text(fields, "name"), frontmatter.text(fields, "description")
+    if not (text.startswith("---") and name and description):
+        agent.passed_over("it loads no agent without a name and a description in front matter on its first line")
+    elif ":" in name or "---" in name:
+        agent.passed_over("it loads no agent with a colon or three dashes in its name")
+
+
+def _fill_prompted(item: Prompted, fields: Json, body: str) -> None:
+    item.shell, item.is_manual = "asks", frontmatter.is_true(fields, "disable-model-invocation")
+    for variable in re.findall(r"\$\{CLAUDE_[A-Z_]+\}", body):
+        is_folder, is_project = variable == "${CLAUDE_SKILL_DIR}", variable == "${CLAUDE_PROJECT_DIR}"
+        item.variables[variable] = "folder" if is_folder else "project" if is_project else "other"
+    if fields.get("agent") not in (None, "general-purpose"):
+        item.gains.append(f"it could use more tools than the agent {fields['agent']}, as which it runs")
+    item.gains += [unlimited(key) for key in ("disallowed-tools", "hooks") if fields.get(key)]
+
+
 def _fill_command(command: Command, fields: Json, body: str) -> None:
     """Its `$0` and `$ARGUMENTS[0]` are the first word."""
-    prompt = re.sub(r"\$ARGUMENTS\[(\d{1,6})\]|\$(\d{1,6})(?!\w)", lambda m: f"${int(m[1] or m[2]) + 1}", body)
-    markdown.fill_command(command, fields, prompt)
-    if fields.get("agent") not in (None, "general-purpose") or fields.get("disallowed-tools") or fields.get("hooks"):
-        raise Unsupported("it runs under limits of its own, which would be lost")
+    markdown.fill_command(command, fields, body, 0, _ESCAPED_DOLLAR)
+    _fill_prompted(command, fields, body)
+
+
+def _shell_gains(item: Prompted) -> Iterator[str]:
+    if found := prompts.commands(item.prompt, prompts.SHELL_AS_WORD):
+        yield f"it could run {found} in Claude Code, where its source takes that as text"
+
+
+def _command_text(command: Command) -> str:
+    fields: Json = {"description": command.description, "argument-hint": command.hint}
+    if command.is_manual:
+        fields["disable-model-invocation"] = True
+    # It leaves a number alone unless that many words were typed, so `$500` needs no escape.
+    prompt = prompts.spell(command, 0, lambda text: text if re.match(r"\$\d\d", text) else f"\\{text}")
+    return frontmatter.dump(fields, prompt)

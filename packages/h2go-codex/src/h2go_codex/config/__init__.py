@@ -1,11 +1,24 @@
 """Codex's agents, skills and instructions, and where its MCP servers are."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from h2go_codex import paths
 from h2go_codex.config import mcp
-from h2go_core.config import Config, abilities, documents, frontmatter, markdown, projects, skills, toml_edit
+from h2go_core.config import (
+    Config,
+    abilities,
+    documents,
+    frontmatter,
+    instructions,
+    markdown,
+    names,
+    projects,
+    prompts,
+    skills,
+    toml_edit,
+)
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
     EVERYTHING,
@@ -21,11 +34,13 @@ from h2go_core.config.model import (
     Unsupported,
     left_out,
     slug,
+    unlimited,
 )
 from h2go_core.model import Json
 
 _POLICY = Path("agents", "openai.yaml")
-_ONLY_WHEN_ASKED = "policy:\n  allow_implicit_invocation: false\n"
+_ONLY_WHEN_ASKED = rb"""allow_implicit_invocation["']?\s*:\s*(?i:false)"""
+_INSTRUCTION_LIMIT, _DEFAULT_LIMIT = "project_doc_max_bytes", 32 * 1024
 _LIMITS = ("features", "tools", "permissions", "default_permissions", "sandbox_workspace_write", "hooks")
 
 
@@ -39,8 +54,9 @@ class CodexConfig(Config):
         if kind == "agent":
             return self._agents(place)
         if kind == "skill":
-            return map(_with_policy, skills.read(self._shared_skills(place), self._folder(place) / "skills"))
-        return markdown.instructions(self._main_file(place)) if kind == "instructions" else ()
+            folders = (self._shared_skills(place), self._folder(place) / "skills")
+            return skills.read(*folders, nested=True, fill=_fill_skill)
+        return instructions.read(self._main_file(place)) if kind == "instructions" else ()
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
         folder = self._folder(place)
@@ -56,16 +72,39 @@ class CodexConfig(Config):
                 # Not the shared folder, where the harness that has the command would find it again.
                 return _only_when_asked(skills.from_command(item, folder / "skills", notes))
             case Skill():
-                edits = skills.write(item, self._shared_skills(place), notes)
+                # Other harnesses load the shared folder too, and would run its !`commands` or let a model start it.
+                is_plain = not (item.is_manual or any(map(prompts.commands, skills.texts(item))))
+                prompts.note_shell(item, notes)
+                edits = skills.write(
+                    item, self._shared_skills(place) if is_plain else folder / "skills", notes, place=place
+                )
                 return _only_when_asked(edits) if item.is_manual else edits
         assert isinstance(item, Instructions)
-        return [markdown.block(self._main_file(place), item)]
+        return [instructions.block(self._main_file(place), item, notes)]
 
     def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
         # Codex 0.177 runs every subagent in its parent's sandbox, whatever the agent's own file asks for.
         is_agent = path.is_relative_to(self._folder(place) / "agents")
         if isinstance(item, Agent) and is_agent and (lacking := abilities.in_words(EVERYTHING - item.abilities)):
             yield f"it could {lacking}, since Codex gives every agent its parent's tools and sandbox"
+
+    def make_room(self, path: Path, size: int, place: Place, notes: list[str]) -> list[Edit]:
+        """Codex cuts a project's instructions off at one limit for all its files. The user's own have none."""
+        if place.scope == "user":
+            return []
+        above = [self._main_file(Place("project", f)) for f in projects.folders(place.directory, self.environment)[1:]]
+        size += sum(len(documents.read_bytes(other) or b"") for other in above)
+        settings = paths.config_file(self._folder(place))
+        own = documents.load(settings).get(_INSTRUCTION_LIMIT)
+        limit = self._settings().get(_INSTRUCTION_LIMIT, _DEFAULT_LIMIT) if own is None else own
+        if not isinstance(limit, int) or size <= limit:
+            return []
+        cut = f"Codex reads only the first {limit / 1024:,.0f} KiB of {path.name} ({_INSTRUCTION_LIMIT})"
+        if own is not None or not limit:
+            notes.append(f"{cut}, as your settings ask; raise that to {size:,} or more for it to read the rest")
+            return []
+        notes.append(f"{cut}, so that limit is raised; this holds once you have trusted this folder there")
+        return [Edit(settings, Entry((_INSTRUCTION_LIMIT,)), 2 ** (2 * size).bit_length())]
 
     def _folder(self, place: Place) -> Path:
         return paths.home(self.environment) if place.scope == "user" else place.directory / ".codex"
@@ -98,8 +137,9 @@ class CodexConfig(Config):
         }
         found = [path for _, path in markdown.files(folder / "agents", ".toml") if path.resolve() not in declared]
         for path in (*filter(Path.is_file, declared), *found):
-            agent = Agent(name=path.stem, path=path)
+            agent = Agent(name=path.stem, path=path, origins=[paths.config_file(folder)] if path in declared else [])
             with markdown.reading(agent):
+                documents.require(path)
                 self._fill_agent(agent, declared.get(path, {}) | documents.load(path))
             yield agent
 
@@ -121,9 +161,8 @@ class CodexConfig(Config):
         entries = documents.table(fields, ["mcp_servers"], agent.path).items()
         servers = [mcp.read(name, entry, agent.path) for name, entry in entries]
         if any(not s.enabled or s.blocked_tools or s.only_tools is not None for s in servers):
-            raise Unsupported("its limits on MCP servers have no equivalent elsewhere")
-        if limits := [key for key in _LIMITS if fields.get(key)]:
-            raise Unsupported(f"its {limits[0]} setting may limit it, and has no equivalent elsewhere")
+            agent.gains.append(unlimited("mcp_servers"))
+        agent.gains += [unlimited(key) for key in _LIMITS if fields.get(key)]
 
     def _agent_text(self, agent: Agent, notes: list[str]) -> str:
         """An agent here has no list of tools, and a key that Codex does not know drops the agent."""
@@ -139,12 +178,27 @@ class CodexConfig(Config):
         )
 
 
-def _with_policy(skill: Skill) -> Skill:
-    skill.is_manual |= b"allow_implicit_invocation: false" in (documents.read_bytes(skill.path.parent / _POLICY) or b"")
-    return skill
+def _fill_skill(skill: Skill, fields: Json, body: str) -> None:
+    skill.is_manual |= bool(re.search(_ONLY_WHEN_ASKED, documents.read_bytes(skill.path.parent / _POLICY) or b""))
+    # It forgives any value of one line, but no byte-order mark.
+    found = frontmatter.strict(documents.decode(documents.read_bytes(skill.path), skill.path).replace("\r", ""), ".")
+    if not (found and frontmatter.text(found, "description")):
+        skill.passed_over("it loads no skill without a description in valid front matter at the very start")
+    elif len(frontmatter.text(found, "name") or skill.name) > names.LONGEST_SKILL:
+        skill.passed_over(f"it loads no skill whose name has over {names.LONGEST_SKILL} characters")
 
 
 def _only_when_asked(edits: list[Edit]) -> list[Edit]:
-    """Codex takes this from a file beside SKILL.md. A skill that has such a file has said what it wants."""
+    """Codex takes this from a file beside SKILL.md, which the skill may have for other settings."""
+    import yaml
+
     path = edits[0].path.parent / _POLICY
-    return edits if any(edit.path == path for edit in edits) else [*edits, text_file(path, _ONLY_WHEN_ASKED)]
+    own = next((edit for edit in edits if edit.path == path), None)
+    if own and re.search(_ONLY_WHEN_ASKED, own.value):
+        return edits
+    try:
+        settings = (own and yaml.safe_load(own.value)) or {}
+        settings["policy"] = (settings.get("policy") or {}) | {"allow_implicit_invocation": False}
+    except (yaml.YAMLError, ValueError, TypeError, AttributeError):
+        raise Unsupported(f"only the user may start it, and its {_POLICY} is too malformed to say so") from None
+    return [*(edit for edit in edits if edit is not own), text_file(path, yaml.safe_dump(settings, sort_keys=False))]

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from h2go_copilot import paths
-from h2go_core.config import Config, documents, frontmatter, markdown, projects, servers, skills
+from h2go_copilot.config import flaws
+from h2go_core.config import Config, documents, frontmatter, instructions, markdown, projects, prompts, servers, skills
 from h2go_core.config.abilities import CAPITALISED, Toolbox
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
@@ -48,12 +49,20 @@ TOOLBOX = Toolbox(
         "shell": ("shell",),
         "powershell": ("shell",),
         "task": ("task",),
+        # It knows these of VS Code's tools, with or without their group.
+        **dict.fromkeys(("read/readFile", "readFile"), ("read",)),
+        **dict.fromkeys(("search/codebase", "codebase"), ("search", "glob")),
+        **dict.fromkeys(("search/textSearch", "textSearch"), ("search",)),
+        **dict.fromkeys(("search/fileSearch", "fileSearch"), ("glob",)),
+        **dict.fromkeys(("edit/editFiles", "editFiles", "edit/createFile", "createFile"), ("edit",)),
+        **dict.fromkeys(("execute/runInTerminal", "runInTerminal", "runCommands"), ("shell",)),
     },
 )
 VARIABLES = servers.Syntax(
     rf"\$(?P<brace>\{{)?(?P<name>{servers.NAME})(?(brace)(?::-(?P<default>[^}}]*))?\}})", "${%s}", "${%s:-%s}"
 )
 _SHARED_SERVERS = ".mcp.json"
+_IMPORT = r"(?<![^\s(])@(?P<path>[\w./-]++)(?![#\\])"
 _MAIN = "copilot-instructions.md"
 _RULE = ".instructions.md"
 
@@ -77,16 +86,19 @@ class CopilotConfig(Config):
             case Server():
                 return [self._add_server(item, place, notes)]
             case Agent():
-                return [text_file(folder / "agents" / f"{slug(item.name)}.agent.md", _agent_text(item, notes))]
+                # Under the same file name, the copy hides an original that Copilot loads without its limits.
+                name = item.path.stem if item.path.parent == place.directory / ".claude" / "agents" else slug(item.name)
+                return [text_file(folder / "agents" / f"{name}.agent.md", _agent_text(item, notes))]
             case Command():
                 return skills.from_command(item, folder / "skills", notes)
-            case Skill():  # Copilot runs a skill's allowed tools without asking.
-                return skills.write(item, folder / "skills", notes, without=("allowed-tools", "hooks"))
+            case Skill():
+                prompts.note_shell(item, notes)
+                return skills.write(item, folder / "skills", notes, place=place)
         assert isinstance(item, Instructions)
         if item.is_main:
-            return [markdown.block(folder / _MAIN, item)]
-        text = frontmatter.dump({"applyTo": ",".join(item.globs) or "**"}, item.text + "\n")
-        return [text_file(folder / "instructions" / f"{markdown.rule_name(item)}{_RULE}", text)]
+            return [instructions.block(folder / _MAIN, item, notes)]
+        path = folder / "instructions" / f"{instructions.rule_name(item)}{_RULE}"
+        return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
 
     def _folder(self, place: Place) -> Path:
         return paths.home(self.environment) if place.scope == "user" else place.directory / ".github"
@@ -96,29 +108,33 @@ class CopilotConfig(Config):
 
     def _files(self, kind: Kind, own: Path, root: Path) -> Iterator[Item]:
         if kind == "agent":
-            yield from markdown.agents(own / "agents", TOOLBOX)
+            yield from markdown.agents(own / "agents", TOOLBOX, check=flaws.check_agent)
         elif kind == "skill":
             yield from self._skills(own / "skills", root / ".agents" / "skills")
         elif kind == "instructions":
-            yield from markdown.instructions(own / _MAIN)
-            yield from markdown.rules(own / "instructions", _RULE, "applyTo")
+            yield from self._main_files(own if root == self.environment.home else root, own / _MAIN)
+            yield from instructions.rules(own / "instructions", _RULE, "applyTo")
 
     def _foreign_files(self, kind: Kind, project: Path) -> Iterator[Item]:
         claude = project / ".claude"
         if kind == "agent":
-            yield from markdown.agents(claude / "agents", TOOLBOX)
+            yield from markdown.agents(claude / "agents", TOOLBOX, check=flaws.check_agent)
         elif kind == "command":
             for name, path in markdown.files(claude / "commands", ".md"):
-                yield markdown.load(Command(name=name, path=path), markdown.fill_command)
+                if "/" not in name:  # It does not look into namespaces.
+                    yield markdown.load(Command(name=name, path=path), _fill_command)
         elif kind == "skill":
             yield from self._skills(claude / "skills")
         elif kind == "instructions":
-            for path in (project / "AGENTS.md", project / "CLAUDE.md", project / "GEMINI.md"):
-                yield from markdown.instructions(path)
-            yield from markdown.rules(claude / "rules", ".md", "paths")
+            yield from self._main_files(project, *(project / name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md")))
+            yield from instructions.rules(claude / "rules", ".md", "paths")
+
+    def _main_files(self, root: Path, *paths: Path) -> Iterator[Instructions]:
+        """It follows imports from these, and not from rules."""
+        return instructions.with_imports((item for path in paths for item in instructions.read(path)), root, _IMPORT)
 
     def _skills(self, *folders: Path) -> Iterator[Skill]:
-        for skill in skills.read(*folders):
+        for skill in skills.read(*folders, nested=True, fill=flaws.check_skill):
             if skill.name in self._switched_off("disabledSkills"):
                 skill.problem = "it is disabled, and elsewhere it would be on"
             yield skill
@@ -162,6 +178,12 @@ class CopilotConfig(Config):
         if place.scope == "project":
             notes.append("Copilot starts a project's servers only once you trust the folder")
         return Edit(path, Entry(("mcpServers", server.name)), entry)
+
+
+def _fill_command(command: Command, fields: Json, body: str) -> None:
+    """The file is written for Claude Code, so its words count from zero."""
+    markdown.fill_command(command, fields, body, 0, r"\\\$")
+    flaws.check_command(command)
 
 
 def _agent_text(agent: Agent, notes: list[str]) -> str:

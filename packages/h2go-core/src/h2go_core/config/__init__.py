@@ -2,7 +2,7 @@
 
     Config.read → model → plan → Config.write → edits → apply → undo
 
-`servers`, `markdown`, `skills` and `abilities` hold the formats that several harnesses share.
+`servers`, `markdown`, `prompts`, `skills`, `instructions` and `abilities` hold what several harnesses share.
 """
 
 from h2go_core.config.protocol import Config

@@ -61,11 +61,15 @@ class Toolbox(Struct, frozen=True):
         """Set an agent's abilities from its lists of tools, each a list or a string with commas. None is no list."""
         if allowed is not None and "*" not in (names := _names(allowed)):
             agent.abilities = frozenset(ability for name in names for ability in self.grants(name))
+            whole = agent.abilities
             unknown = []
             for name in (name for name in names if not self.grants(name)):
-                if "(" in name:
-                    raise Unsupported(f"it may use {name.partition('(')[0]} only in certain ways")
-                if match := re.fullmatch(r"mcp__(.+?)(?:__(.+))?", name) or self._mcp(name):
+                if grants := self.grants(tool := name.partition("(")[0]):
+                    agent.abilities |= set(grants)
+                    if not whole.issuperset(grants):
+                        ways = ", ".join(other for other in names if other.startswith(f"{tool}("))
+                        agent.gains.append(f"it could use {tool} in every way, not only as {ways}")
+                elif match := re.fullmatch(r"mcp__(.+?)(?:__(.+))?", name) or self._mcp(name):
                     agent.mcp_tools.append((match[1], match[2] or "*"))
                 else:
                     unknown.append(name)
@@ -73,7 +77,7 @@ class Toolbox(Struct, frozen=True):
                 agent.notes.append(f"tools left out: {', '.join(unknown)}")
         for name in _names(denied):
             if not self.grants(name):
-                raise Unsupported(f"its limit on {name.partition('(')[0]} has no equivalent elsewhere")
+                agent.gains.append(f"it could use {name}, which it is denied")
             agent.abilities -= set(self.grants(name))
 
     def allowed(self, agent: Agent, notes: list[str]) -> list[str]:

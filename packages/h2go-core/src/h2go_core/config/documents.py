@@ -1,5 +1,6 @@
 """Reading config files. One that cannot be parsed is an error with its line, never an empty one."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,14 @@ def read_bytes(path: Path) -> bytes | None:
         if path.stat().st_size > LIMIT:
             raise FormatError(f"{path} is over {LIMIT >> 20} MB, which is too large for a config file.")
         return path.read_bytes()
+    except OSError as error:
+        raise FormatError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def require(path: Path) -> None:
+    """For a file that was listed, and so must not pass for an empty one: a dead link, or a folder that is closed."""
+    try:
+        os.listdir(path) if path.is_dir() else path.stat()
     except OSError as error:
         raise FormatError(f"Cannot read {path}: {error.strerror}.") from error
 

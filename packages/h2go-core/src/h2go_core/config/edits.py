@@ -129,9 +129,8 @@ def _splice(data: bytes | None, path: Path, keys: Sequence[Any], value: Any) -> 
         else:
             parent[keys[-1]] = value
         found = documents.parse(edited, path)
-        if (
-            value is None and not parent and editor is toml_edit
-        ):  # A table that was only implied goes with its last key.
+        # A table that was only implied goes with its last key.
+        if value is None and not parent and editor is toml_edit and len(keys) > 1:
             found.setdefault(keys[0], {})
         if found == expected:
             return edited.encode()

@@ -64,6 +64,11 @@ class Item(Struct, kw_only=True):
     is_loaded: bool = True
     """False where the flaw makes the harness pass over the file."""
 
+    def passed_over(self, flaw: str) -> None:
+        """Record why its harness does not load it, unless `flaw` is empty."""
+        if flaw:
+            self.flaw, self.is_loaded = flaw, False
+
 
 class Server(Item, kw_only=True):
     kind = "server"
@@ -102,24 +107,38 @@ class Agent(Item, kw_only=True):
             notes.append(f"its model, {self.model}, is left out; the target's own is used")
 
 
-class Command(Item, kw_only=True):
-    """Its name has a slash after each namespace."""
+class Prompted(Item, kw_only=True):
+    """A prompt that is started by its name."""
 
-    kind = "command"
-    description: str = ""
-    prompt: str = ""
-    """With `$ARGUMENTS` for all that the user typed, and `$1` for the first word."""
-    hint: str = ""
-
-
-class Skill(Item, kw_only=True):
-    """Its `path` is its SKILL.md; the rest of that folder belongs to it."""
-
-    kind = "skill"
     description: str = ""
     prompt: str = ""
     is_manual: bool = False
     """Only the user may start it."""
+    shell: Literal["text", "asks", "runs"] = "text"
+    """What its harness does with a !`command` in the prompt."""
+    variables: dict[str, Literal["folder", "project", "other"]] = {}
+    """What only its harness fills in, and whether that is the item's folder or the project's."""
+
+
+class Command(Prompted, kw_only=True):
+    """Its name has a slash after each namespace.
+
+    Its prompt has `$ARGUMENTS` for all that the user typed, and `$1` for the first word.
+    """
+
+    kind = "command"
+    is_manual: bool = True
+    hint: str = ""
+    literals: frozenset[int] = frozenset()
+    """The offsets of dollar signs in the prompt that look like such a placeholder, and are plain text."""
+    first: int = 1
+    """The number that its harness gives the first word."""
+
+
+class Skill(Prompted, kw_only=True):
+    """Its `path` is its SKILL.md; the rest of that folder belongs to it."""
+
+    kind = "skill"
 
 
 class Instructions(Item, kw_only=True):
@@ -134,6 +153,11 @@ class Instructions(Item, kw_only=True):
 def slug(name: str) -> str:
     """A name that is safe as a file's, and by which items are matched across harnesses."""
     return re.sub(r"\W+", "-", name)[:100].strip("-") or "unnamed"
+
+
+def unlimited(setting: str) -> str:
+    """The gain of an item whose setting has no equivalent in this model."""
+    return f"it could do what its {setting} setting forbids, since that is not copied"
 
 
 def left_out(keys: object, known: set[str]) -> list[str]:

@@ -9,9 +9,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core import registry
-from h2go_core.config import Config, documents, names, preview, privacy, projects, stubs
+from h2go_core.config import Config, documents, names, preview, privacy, projects, prompts, stubs
 from h2go_core.config.edits import Block, Edit, File
-from h2go_core.config.model import KINDS, Agent, Instructions, Item, Kind, Place, Scope, Server, Unreadable, Unsupported
+from h2go_core.config.model import (
+    KINDS,
+    Agent,
+    Instructions,
+    Item,
+    Kind,
+    Place,
+    Prompted,
+    Scope,
+    Server,
+    Unreadable,
+    Unsupported,
+)
 from h2go_core.config.names import key as key
 from h2go_core.config.origins import Repository
 from h2go_core.errors import FormatError, NotFoundError
@@ -223,7 +235,8 @@ class Planner:
         return next((other for other in matching if other.path.resolve() == item.path.resolve()), None)
 
     def _shared_notes(self, item: Item, place: Place) -> list[str]:
-        return [f"as it is, {gain}" for gain in self.target.gains(item, item.path, place)]
+        notes = [f"as it is, {gain}" for gain in self.target.gains(item, item.path, place)]
+        return notes + (prompts.unfilled(item, item.prompt) if isinstance(item, Prompted) else [])
 
     def _renamed(self, step: Step) -> Item:
         name = names.distinct(step.item, self._items(self.source, step.item.kind, step.origin))

@@ -32,7 +32,10 @@ def dumps(values: Json) -> str:
     return "".join(f"{_key(key)} = {_spell(value, lines=True)}\n" for key, value in values.items())
 
 
-def put(text: str, keys: Sequence[str], value: Json) -> str:
+def put(text: str, keys: Sequence[str], value: Any) -> str:
+    if len(keys) == 1 and not isinstance(value, dict):  # A plain key of the top level must come before every table.
+        text, start = remove(text, keys), int(text.startswith("\ufeff"))
+        return f"{text[:start]}{_key(keys[0])} = {_spell(value)}{line_end(text)}{text[start:]}"
     if inline := _inline_parent(text, keys):
         for key in reversed(keys[len(inline.keys) + 1 :]):
             value = {key: value}

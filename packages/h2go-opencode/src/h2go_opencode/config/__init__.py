@@ -1,19 +1,22 @@
 """Where OpenCode keeps its config, and its commands, skills and instructions. What is written suits 1.x and 2.x."""
 
+import re
 from collections.abc import Iterable, Iterator
 from glob import glob
 from pathlib import Path
 from typing import Any
 
 from h2go_core import files
-from h2go_core.config import Config, documents, frontmatter, markdown, skills, stubs
-from h2go_core.config.edits import Edit, Entry, Member, text_file
-from h2go_core.config.model import Agent, Command, Instructions, Item, Kind, Place, Server, Skill, Unsupported, slug
+from h2go_core.config import Config, documents, frontmatter, instructions, markdown, prompts, skills, stubs
+from h2go_core.config.edits import Edit, Entry, File, Member, text_file
+from h2go_core.config.model import Agent, Command, Instructions, Item, Kind, Place, Prompted, Server, Skill, slug
 from h2go_core.model import Json
 from h2go_opencode import paths
 from h2go_opencode.config import agents, mcp
 
 _NAMES = ("opencode.json", "opencode.jsonc")
+_DOLLAR = "$!`true`"
+"""OpenCode fills in every `$500` and has no escape. It runs commands afterwards, and this one prints nothing."""
 _PLUGIN_FILES = [f"oh-my-{name}.{suffix}" for name in ("openagent", "opencode") for suffix in ("jsonc", "json")]
 
 
@@ -28,10 +31,7 @@ class OpenCodeConfig(Config):
         if kind == "command":
             return self._commands(place)
         if kind == "skill":
-            base = self.environment.home if place.scope == "user" else place.directory
-            own = [folder / name for folder in self._folders(place) for name in ("skills", "skill")]
-            others = (".claude", ".agents") if self._borrows("SKILLS") else (".agents",)
-            return skills.read(*own, *(base / name / "skills" for name in others))
+            return skills.read(*self._skill_folders(place), nested=True, fill=_fill_skill)
         return self._instructions(place)
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
@@ -41,16 +41,40 @@ class OpenCodeConfig(Config):
                 return [self._add_server(item, place)]
             case Agent():
                 text = agents.text(item, self._settings(place), notes)
-                return [text_file(folder / "agents" / f"{slug(item.name)}.md", text)]
+                origin = self._private_rules(item, place)
+                return [Edit(folder / "agents" / f"{slug(item.name)}.md", File(), text.encode(), origin=origin)]
             case Command():
-                text = frontmatter.dump({"description": item.description}, item.prompt)
-                return [text_file(markdown.command_path(folder / "commands", item), text)]
-            case Skill(is_manual=True):
-                return self.write(skills.to_command(item, notes), place, notes)
+                return [text_file(markdown.command_path(folder / "commands", item), _command_text(item, notes))]
+            case Skill(is_manual=True) if command := skills.to_command(item, notes):
+                return self.write(command, place, notes)
             case Skill():
-                return skills.write(item, folder / "skills", notes)
+                return skills.write(item, folder / "skills", notes, place=place)
         assert isinstance(item, Instructions)
-        return self._add_instructions(item, place)
+        return self._add_instructions(item, place, notes)
+
+    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+        """It offers each skill as a command too, and runs a command's !`commands` even with `bash: deny`."""
+        if not isinstance(item, Prompted):
+            return
+        is_skill = any(map(path.is_relative_to, self._skill_folders(place)))
+        if not (is_skill or any(map(path.is_relative_to, self._folders(place)))):
+            return
+        texts = skills.texts(item) if isinstance(item, Skill) else [item.prompt]
+        if item.shell != "runs" and (found := ", ".join(filter(None, map(prompts.commands, texts)))):
+            yield f"it could run {found} without asking in OpenCode"
+        if is_skill and item.is_manual:
+            yield "it could be started by the model in OpenCode, where its source lets only you start it"
+
+    def _skill_folders(self, place: Place) -> list[Path]:
+        base = self.environment.home if place.scope == "user" else place.directory
+        own = [folder / name for folder in self._folders(place) for name in ("skills", "skill")]
+        others = (".claude", ".agents") if self._borrows("SKILLS") else (".agents",)
+        return [*own, *(base / name / "skills" for name in others)]
+
+    def _private_rules(self, agent: Agent, place: Place) -> Path | None:
+        """The settings file, the user's own before the project's, whose patterns an agent's copy has to repeat."""
+        found = (*self._files(Place("user", place.directory)), *self._files(Place("project", place.directory)))
+        return next((path for path in found if agents.repeats_patterns(agent, documents.load(path))), None)
 
     def _folders(self, place: Place) -> list[Path]:
         """The one to add to comes first."""
@@ -91,12 +115,19 @@ class OpenCodeConfig(Config):
                     found[name] = path, _merge(found[name][1], entry) if name in found else entry
         return found
 
+    def _defining(self, place: Place, name: str, *keys: str) -> list[Path]:
+        """The files that an entry is merged from."""
+        tables = ((path, mcp.flatten(documents.load(path, key))) for path in self._files(place) for key in keys)
+        return [path for path, table in tables if name in table]
+
     def _servers(self, place: Place) -> Iterator[Server]:
         settings = self._settings(place)
         for name, (path, entry) in self._entries(place, "mcp").items():
             # An entry with nothing else only switches a server that is defined elsewhere.
             if not (isinstance(entry, dict) and entry.keys() <= {"enabled", "disabled"}):
-                yield mcp.read(name, entry, path, settings)
+                server = mcp.read(name, entry, path, settings)
+                server.origins = self._defining(place, name, "mcp")
+                yield server
 
     def _add_server(self, server: Server, place: Place) -> Edit:
         held = self._entries(place, "mcp").get(server.name)
@@ -116,13 +147,16 @@ class OpenCodeConfig(Config):
             # Settings may limit an agent that a file defines.
             settings, name = self._settings(place), frontmatter.text(fields, "name") or agent.name
             overrides = _merge(*(documents.table(settings, [key, name], agent.path) for key in ("agent", "agents")))
+            if overrides.keys() & {"description", "model"}:
+                agent.origins = self._defining(place, name, "agent", "agents")
             agents.fill(agent, _merge(overrides, fields), body)
 
         for name, path in self._markdown(place, "agent"):
             yield markdown.load(Agent(name=name, path=path), fill)
         for name, (path, entry) in self._entries(place, "agent", "agents").items():
             if isinstance(entry, dict) and (prompt := entry.get("prompt", entry.get("system"))):
-                yield agents.from_settings(Agent(name=name, path=path), entry, prompt)
+                origins = self._defining(place, name, "agent", "agents")
+                yield agents.from_settings(Agent(name=name, path=path, origins=origins), entry, prompt)
         for path in (folder / name for folder in self._folders(place) for name in _PLUGIN_FILES):
             for name, entry in documents.load(path, "agents").items():
                 if isinstance(entry, dict) and name.lower() not in self.built_in_agents:
@@ -134,7 +168,7 @@ class OpenCodeConfig(Config):
             yield markdown.load(Command(name=name, path=path), _fill_command)
         for name, (path, entry) in self._entries(place, "command", "commands").items():
             if isinstance(entry, dict) and (body := frontmatter.text(entry, "template")):
-                command = Command(name=name, path=path)
+                command = Command(name=name, path=path, origins=self._defining(place, name, "command", "commands"))
                 with markdown.reading(command):
                     _fill_command(command, {key: value for key, value in entry.items() if key != "template"}, body)
                 yield command
@@ -155,26 +189,26 @@ class OpenCodeConfig(Config):
         return not any(self.environment.variables.get(name, "").lower() in ("1", "true") for name in switches)
 
     def _instructions(self, place: Place) -> Iterator[Instructions]:
-        yield from markdown.instructions(self._main_file(place))
+        yield from instructions.read(self._main_file(place))
         base = self._folders(place)[0] if place.scope == "user" else place.directory
         for settings in self._files(place):
             for pattern in documents.strings(documents.load(settings).get("instructions")):
                 for name in sorted(glob(pattern, root_dir=base, recursive=True)):
                     # A project's settings must not bring the user's other files into the project.
                     if files.inside(base, name) or (place.scope == "user" and (base / name).is_file()):
-                        text = documents.read_text(base / name).strip("\n")
-                        yield Instructions(name=Path(name).stem, path=base / name, text=text, is_main=False)
+                        for item in instructions.read(base / name, Path(name).stem):
+                            item.is_main = False
+                            yield item
 
-    def _add_instructions(self, item: Instructions, place: Place) -> list[Edit]:
+    def _add_instructions(self, item: Instructions, place: Place, notes: list[str]) -> list[Edit]:
         main = self._main_file(place)
         if item.is_main and main.name == "AGENTS.md":
-            return [markdown.block(main, item)]
+            return [instructions.block(main, item, notes)]
         # A file that the settings name: a new AGENTS.md could stop it from loading CLAUDE.md.
-        markdown.require_unconditional(item)
-        path = self._folders(place)[0] / "rules" / f"{markdown.rule_name(item)}.md"
+        path = self._folders(place)[0] / "rules" / f"{instructions.rule_name(item)}.md"
         listed = (path if place.scope == "user" else path.relative_to(place.directory)).as_posix()
         member = Edit(self._default_file(place), Member(("instructions",), listed), listed)
-        return [text_file(path, item.text + "\n"), member]
+        return [text_file(path, instructions.scoped_text(item, notes) + "\n"), member]
 
 
 def _merge(weak: Any, strong: Any) -> Any:
@@ -183,7 +217,24 @@ def _merge(weak: Any, strong: Any) -> Any:
     return strong
 
 
+def _fill_skill(skill: Skill, fields: Json, body: str) -> None:
+    skill.shell = "runs"
+    found = frontmatter.strict(documents.read_text(skill.path), ".*:")
+    if not (found and frontmatter.text(found, "name") and frontmatter.text(found, "description")):
+        skill.passed_over("it offers no skill without a name and a description in valid front matter")
+
+
 def _fill_command(command: Command, fields: Json, body: str) -> None:
-    markdown.fill_command(command, fields, body)
+    markdown.fill_command(command, fields, body, 1, re.escape(_DOLLAR))
+    command.shell = "runs"
     if fields.get("agent") not in (None, "build", "general"):
-        raise Unsupported("it runs as a certain agent, whose limits would be lost")
+        command.gains.append(f"it could use more tools than the agent {fields['agent']}, as which it runs")
+
+
+def _command_text(command: Command, notes: list[str]) -> str:
+    prompt = prompts.spell(command, 1, lambda text: _DOLLAR + text[1:])
+    if command.literals:
+        notes.append(f"a plain dollar sign is written {_DOLLAR}, or OpenCode would take it for an argument")
+    if "```!" in prompt:
+        notes.append("the target does not run its ```! blocks; the model sees them as text")
+    return frontmatter.dump({"description": command.description}, prompts.without_variables(command, prompt, notes))

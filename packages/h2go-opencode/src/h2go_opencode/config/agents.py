@@ -39,6 +39,8 @@ class Rule(NamedTuple):
 def rules(fields: Json) -> list[Rule]:
     """From the old `tools`, the `permission` of 1.x and the `permissions` of 2.x."""
     tools, permission, listed = (fields.get(key) or {} for key in ("tools", "permission", "permissions"))
+    if isinstance(listed, dict):  # A misspelt `permission`, which 1.x ignores.
+        listed = []
     try:
         # `write: false` withholds editing even beside `edit: true`.
         switches = sorted(tools.items(), key=lambda pair: pair[1] is not True and "*" not in str(pair[0]))
@@ -60,19 +62,21 @@ def fill(agent: Agent, fields: Json, body: str) -> None:
     agent.notes += left_out(fields, _KNOWN)
     if fields.get("disable") or fields.get("disabled"):
         raise Unsupported("it is disabled")
+    if fields.get("permissions") and isinstance(fields["permissions"], dict):
+        agent.notes.append("left out: permissions, a mapping that OpenCode ignores; it reads `permission`")
     own = rules(fields)
     for tool, grants in (TOOLBOX.tools | {"*": ("other",)}).items():
         effects = _effects(own, tool)
         if set(effects.values()) == {"deny"}:
             agent.abilities -= set(grants)
         elif set(effects.values()) != {"allow"}:
-            how = "only in certain ways" if len(effects) > 1 else "only after asking"
-            raise Unsupported(f"it may use {'tools' if tool == '*' else tool} {how}, which the target cannot enforce")
+            how = "in every way, not only as its patterns allow" if len(effects) > 1 else "without asking first"
+            agent.gains.append(f"it could use {'other tools' if tool == '*' else tool} {how}")
     for action, _, effect in own:
         if action in (*TOOLBOX.tools, *_HARMLESS, "*") or (action, effect) == ("external_directory", "ask"):
             continue
         if effect != "allow" and "other" in agent.abilities:
-            raise Unsupported(f"its limit on {action} has no equivalent elsewhere")
+            agent.gains.append(f"it could use {action} without the limit that it has on that")
         if effect == "allow" and "other" not in agent.abilities:
             agent.notes.append(f"tools left out: {action}")
 
@@ -98,6 +102,12 @@ def text(agent: Agent, settings: Json, notes: list[str]) -> str:
         granted = {tool: _effects(rules(settings), tool) for tool in TOOLBOX.allowed(agent, notes)}
         fields["permission"] = {"*": "deny"} | {tool: e if len(e) > 1 else e["*"] for tool, e in granted.items()}
     return frontmatter.dump(fields, agent.prompt)
+
+
+def repeats_patterns(agent: Agent, settings: Json) -> bool:
+    """Whether `text` would copy patterns from these settings."""
+    tools = [] if "other" in agent.abilities else TOOLBOX.allowed(agent, [])
+    return any(len(_effects(rules(settings), tool)) > 1 for tool in tools)
 
 
 def _by_pattern(value: Any) -> Any:
@@ -131,4 +141,5 @@ def _included(agent: Agent, name: str) -> str:
     path = files.inside(agent.path.parent, name)
     if path is None or path.suffix not in (".md", ".txt"):
         raise Unsupported("its prompt includes a file that is missing, or is not text beside the settings")
+    agent.origins.append(path)
     return documents.read_text(path).strip()

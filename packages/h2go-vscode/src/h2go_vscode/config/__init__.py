@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from h2go_core.config import Config, documents, frontmatter, markdown, servers, skills
+from h2go_core.config import Config, abilities, documents, frontmatter, instructions, markdown, prompts, servers, skills
 from h2go_core.config.abilities import CAPITALISED, Toolbox
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
@@ -18,7 +18,6 @@ from h2go_core.config.model import (
     Place,
     Server,
     Skill,
-    Unsupported,
     slug,
 )
 from h2go_core.environment import Environment
@@ -47,6 +46,8 @@ TOOLBOX = Toolbox(
     | dict.fromkeys(("agent/runSubagent", "runSubagent", "Agent"), ("task",))
     | {"fetch": ("fetch",), "todos": ("todo",)},
 )
+_PLAIN_DOLLAR = "\0"
+"""Stands for a dollar sign before a number while inputs become `$1` and `$2`."""
 _ARGUMENTS = "${input:arguments}"
 
 
@@ -74,9 +75,9 @@ class VSCodeConfig(Config):
         if place.scope == "project":
             mains += [base / name for name in (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")]
         return chain(
-            *map(markdown.instructions, mains),
-            markdown.rules(self._folder(place, "instructions"), ".instructions.md", "applyTo", always=False),
-            markdown.rules(base / ".claude" / "rules", ".md", "paths"),
+            *map(instructions.read, mains),
+            instructions.rules(self._folder(place, "instructions"), ".instructions.md", "applyTo", always=False),
+            instructions.rules(base / ".claude" / "rules", ".md", "paths"),
         )
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
@@ -90,17 +91,18 @@ class VSCodeConfig(Config):
                 text = frontmatter.dump({"name": item.name, "description": item.summary, "tools": tools}, item.prompt)
                 return [text_file(self._folder(place, "agents") / f"{name}.agent.md", text)]
             case Command():
-                markdown.note_placeholders(item, notes, r"\$\d")
+                prompt = prompts.without_variables(item, prompts.as_text(item, notes, _ARGUMENTS), notes)
                 fields = {"description": item.description, "argument-hint": item.hint}
-                text = frontmatter.dump(fields, item.prompt.replace("$ARGUMENTS", _ARGUMENTS))
+                text = frontmatter.dump(fields, prompt)
                 return [text_file(self._folder(place, "prompts") / f"{name}.prompt.md", text)]
             case Skill():
-                return skills.write(item, self._skills(place), notes, without=("allowed-tools", "hooks"))
+                prompts.note_shell(item, notes)
+                return skills.write(item, self._skills(place), notes, place=place)
         assert isinstance(item, Instructions)
         if item.is_main and place.scope == "project":
-            return [markdown.block(place.directory / ".github" / "copilot-instructions.md", item)]
-        text = frontmatter.dump({"applyTo": ",".join(item.globs) or "**"}, item.text + "\n")
-        return [text_file(self._folder(place, "instructions") / f"{markdown.rule_name(item)}.instructions.md", text)]
+            return [instructions.block(place.directory / ".github" / "copilot-instructions.md", item, notes)]
+        path = self._folder(place, "instructions") / f"{instructions.rule_name(item)}.instructions.md"
+        return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
 
     def _folder(self, place: Place, name: str) -> Path:
         """A profile keeps agents, prompts and instructions in one folder."""
@@ -136,13 +138,16 @@ def _fill_command(command: Command, fields: Json, body: str) -> None:
     """One input is all the arguments; several are one word each."""
     pattern = r"\$\{input:([^:}]+)[^}]*\}"
     inputs = list(dict.fromkeys(re.findall(pattern, body)))
-    prompt = re.sub(pattern, lambda m: f"${inputs.index(m[1]) + 1}" if len(inputs) > 1 else "$ARGUMENTS", body)
-    markdown.fill_command(command, fields, prompt)
+    marked = re.sub(r"\$(?=\d)", _PLAIN_DOLLAR, body)
+    prompt = re.sub(pattern, lambda m: f"${inputs.index(m[1]) + 1}" if len(inputs) > 1 else "$ARGUMENTS", marked)
+    markdown.fill_command(command, fields, prompt, 1, _PLAIN_DOLLAR)
     if len(inputs) > 1 and not command.hint:
         command.hint = " ".join(f"[{name}]" for name in inputs)
     if re.search(r"\$\{(?:selection|selectedText|file|workspaceFolder)", prompt):
         command.notes.append("its editor variables, such as ${file}, stay as text")
     runner = Agent(name=command.name, path=command.path)
     TOOLBOX.read(runner, fields.get("tools"))
-    if fields.get("agent", fields.get("mode")) not in (None, "agent") or not runner.abilities >= {"edit", "shell"}:
-        raise Unsupported("it runs as a certain agent or with few tools, and those limits would be lost")
+    if (agent := fields.get("agent", fields.get("mode"))) not in (None, "agent"):
+        command.gains.append(f"it could use more tools than the agent {agent}, as which it runs")
+    if lacking := abilities.in_words(EVERYTHING - runner.abilities):
+        command.gains.append(f"it could {lacking}, since its list of tools is not copied")

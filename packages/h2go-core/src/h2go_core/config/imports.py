@@ -1,0 +1,73 @@
+"""The files that instructions pull in with `@path`. None is ever followed out of its root folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from h2go_core.config import documents
+
+MOST_HOPS = 5
+REFERENCE = r"(?<![^\s*])@(?P<path>(?:\\ |[^\s\\#*`])+)(?:#\S*)?"
+"""As most harnesses find an import: at the start of a word."""
+_CODE = r"(?ms:^[ \t]*(?P<fence>`{3,}+|~{3,}+).*?(?:^[ \t]*(?P=fence)|\Z))|`[^`\n]+`|(?s:<!--.*?(?:-->|\Z))"
+
+
+class Import(NamedTuple):
+    path: Path
+    is_outside: bool
+    """It lies outside the root, perhaps behind a link, and must not be read."""
+
+
+def find(text: str, source: Path, pattern: str = REFERENCE) -> Iterator[tuple[re.Match[str], Path]]:
+    """Each reference to a file that exists, outside code and comments. `source` is the file that holds the text."""
+    for match in re.finditer(f"{_CODE}|{pattern}", text) if "@" in text else ():
+        name = (match["path"] or "").replace("\\ ", " ")
+        for candidate in (name, name.rstrip(".,;:!?)")) if name else ():
+            path = Path(os.path.normpath(source.parent / os.path.expanduser(candidate)))
+            if os.path.isfile(path):
+                yield match, path
+                break
+
+
+def follow(path: Path, root: Path, pattern: str = REFERENCE) -> list[Import]:
+    """The text files that a file imports, directly or through others, each once and in the order of reading."""
+    found: dict[Path, Import] = {path.resolve(): Import(path, False)}
+
+    def visit(source: Path, hops: int) -> None:
+        for _, other in find(_readable_text(source), source, pattern) if hops else ():
+            is_outside = not other.resolve().is_relative_to(root.resolve())
+            if other.resolve() not in found and (is_outside or "\0" not in _readable_text(other)):
+                found[other.resolve()] = Import(other, is_outside)
+                visit(other, 0 if is_outside else hops - 1)
+
+    visit(path, MOST_HOPS)
+    return list(found.values())[1:]
+
+
+def without_references(text: str, source: Path, pattern: str = REFERENCE) -> str:
+    """Less each line that only imports a file, which would mean nothing, or another file, in a copy."""
+    kept, done = [], 0
+    for match, _ in find(text, source, pattern):
+        start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.end()) + 1 or len(text)
+        if text[start:end].strip() == match[0]:
+            kept.append(text[done:start])
+            done = end
+    return "".join([*kept, text[done:]]).strip("\n")
+
+
+def inline(path: Path, root: Path, pattern: str = REFERENCE) -> str:
+    """A file's text, followed by that of each file in `root` that it imports. Raises `FormatError`."""
+    paths = [path, *(found.path for found in follow(path, root, pattern) if not found.is_outside)]
+    texts = (without_references(documents.read_text(each), each, pattern) for each in paths)
+    return "\n\n".join(text for text in texts if text.strip())
+
+
+def _readable_text(path: Path) -> str:
+    """Enough to find references in. Whoever reads the file for its content learns what is wrong with it."""
+    try:
+        with path.open("rb") as file:
+            return documents.plain(file.read(documents.LIMIT).decode(errors="replace"))
+    except OSError:
+        return ""
