@@ -144,7 +144,7 @@ def test_everything_is_copied_once_and_undone_without_a_trace(hub, sandbox, sour
     assert {step.status for step in [*steps(), *steps(target, source)]} <= {"present", "shared"}
     if copier.copied and any(item.changes for item in copier.copied):
         with hub.ledger.writing() as book:
-            undo.revert(hub, book.last_batch().config)
+            undo.revert(hub, next(book.batches()).config)
     assert files() == before
 
 
