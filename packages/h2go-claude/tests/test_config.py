@@ -38,7 +38,7 @@ def test_servers_of_all_three_scopes_and_their_switches(sandbox):
     [
         ({"enabled": False}, "disabled"),
         ({"cwd": ("sub",)}, "folder"),
-        ({"blocked_tools": ["drop"]}, "some of its tools"),
+        ({"only_tools": ["look"]}, "some of its tools"),
         ({"env": {"A": ("${LITERAL}",)}}, "would expand"),
     ],
 )

@@ -84,7 +84,7 @@ def test_a_server_keeps_its_limits(user):
 @pytest.mark.parametrize(
     ("scope", "fields"),
     [
-        ("user", {"blocked_tools": ["drop"]}),
+        ("user", {"blocked_tools": ["drop*"]}),
         ("user", {"command": [("echo",), ("$literal",)]}),
         ("user", {"env": {"MODE": ("HOME",)}}),
         ("project", {"enabled": False}),

@@ -13,6 +13,7 @@ from h2go_core.hub import Hub
 from h2go_core.safety import one_line
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_NOUNS = {"instructions": "instruction file", "permission": "permission rule", "memory": "memory folder"}
 _WORDS = {
     "copied": "copied",
     "replaced": "replaced",
@@ -50,10 +51,15 @@ class Review(Struct):
         is_stuck = not (self.yes or self.dry_run or can_ask)
         self.dry_run |= is_stuck
         outcomes: Counter[str] = Counter()
+        left: dict[str, Counter[str]] = {}
         with copying(self.hub) as copier:
             try:
                 for step in steps:
-                    outcomes[self._settle(step, copier)] += 1
+                    step, outcome = self._settle(step, copier)
+                    outcomes[outcome] += 1
+                    if outcome in ("skipped", "broken", "kept", "declined"):
+                        reason = step.reason.replace(f"{step.item.path} is ", "its file is ") or _WORDS[outcome]
+                        left.setdefault(reason, Counter())[step.item.kind] += 1
             finally:  # After Ctrl-C too, what was copied stays copied.
                 if done := outcomes["copied"] + outcomes["replaced"]:
                     items = output.count(done, "item")
@@ -64,12 +70,14 @@ class Review(Struct):
             output.say("There is nothing to copy. `h2go config list` shows what each harness has.")
         if (planned := outcomes["new"] + outcomes["differs"]) and not is_stuck:
             output.say(f"\nWould copy {output.count(planned, 'item')} to {self.planner.title}. Nothing was written.")
+        if steps:
+            _count_what_stayed(left, len(steps))
         if is_stuck and outcomes["new"] + outcomes["differs"]:
             raise click.ClickException("There is no terminal to ask in. Nothing was copied; add --yes to go ahead.")
         if outcomes["broken"]:
             raise click.ClickException(f"{output.count(outcomes['broken'], 'item')} could not be read.")
 
-    def _settle(self, step: Step, copier: Copier) -> str:
+    def _settle(self, step: Step, copier: Copier) -> tuple[Step, str]:
         asks = not (self.yes or self.dry_run)
         if self.choose_scope and step.status == "skipped" and step.is_private:
             step = self.planner.step(step.item, step.origin, "user")
@@ -87,7 +95,7 @@ class Review(Struct):
                     copier.apply(step)
                     outcome = "copied" if step.status == "new" else "replaced"
         self._report(step, outcome)
-        return outcome
+        return step, outcome
 
     def _ask(self, step: Step) -> tuple[Step, str]:
         """The step as the user wants it, and its outcome if it is not to be applied."""
@@ -138,6 +146,15 @@ class Review(Struct):
             output.result(f"{_title(step)} ({scope}): {_WORDS[outcome]}{reason}")
             for note in step.notes if outcome == "shared" else ():
                 output.say(f"  ! {one_line(note)}", fg="yellow")
+
+
+def _count_what_stayed(left: dict[str, Counter[str]], total: int) -> None:
+    """`left` has the number of each kind by reason."""
+    number = sum(kinds.total() for kinds in left.values())
+    output.say(f"\n{number} of {output.count(total, 'item')} stayed behind{':' if left else '.'}", bold=bool(left))
+    for reason, kinds in sorted(left.items(), key=lambda pair: -pair[1].total()):
+        counts = ", ".join(output.count(count, _NOUNS.get(kind, kind)) for kind, count in kinds.items())
+        output.say(f"  {counts}: {one_line(reason)}")
 
 
 def _title(step: Step) -> str:

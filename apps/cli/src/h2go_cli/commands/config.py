@@ -25,7 +25,7 @@ project_option = click.option(
 
 @click.group("config")
 def command() -> None:
-    """List and copy MCP servers, agents, commands, skills and instructions."""
+    """List and copy MCP servers, agents, commands, skills, instructions, permission rules, hooks and memory."""
 
 
 @command.command("list")
@@ -90,10 +90,12 @@ def copy(
     source = hub.harness(origin)
     planner = Planner(source, hub.harness(destination), Path(directory), widen)
     steps = planner.plan(scope, to_scope, kinds or KINDS)
-    known = sorted({step.item.name for step in steps})
+    known = sorted({name for step in steps for name in (step.item.name, step.item.plugin) if name})
     if missing := [name for name in names if name not in known]:
         raise NotFoundError(f"{source.title} has no {missing[0]!r} here. It has: {', '.join(known) or 'nothing'}.")
-    Review(hub, planner, **choices).run([step for step in steps if not names or step.item.name in names])
+    Review(hub, planner, **choices).run(
+        [step for step in steps if not names or {step.item.name, step.item.plugin} & set(names)]
+    )
 
 
 def _table(rows: "list[Row]", harnesses: list[str]) -> None:

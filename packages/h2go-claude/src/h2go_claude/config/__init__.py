@@ -1,23 +1,41 @@
 """Claude Code's MCP servers, agents, commands, skills and instructions."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from h2go_claude import paths
-from h2go_core.config import Config, documents, frontmatter, instructions, markdown, projects, prompts, servers, skills
+from h2go_claude.config import hooks, memory, plugins, rules, settings
+from h2go_core.config import (
+    Config,
+    documents,
+    frontmatter,
+    instructions,
+    markdown,
+    permissions,
+    projects,
+    prompts,
+    servers,
+    skills,
+)
 from h2go_core.config.abilities import CAPITALISED, Toolbox
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
     EVERYTHING,
+    KINDS,
     Agent,
     Command,
+    Hook,
     Instructions,
     Item,
     Kind,
+    Memory,
+    Permission,
     Place,
+    Plugin,
     Prompted,
     Server,
     Skill,
@@ -27,6 +45,7 @@ from h2go_core.config.model import (
     slug,
     unlimited,
 )
+from h2go_core.config.plugins import Loader
 from h2go_core.model import Json
 
 TOOLBOX = Toolbox(
@@ -39,21 +58,29 @@ _ESCAPED_DOLLAR = r"(?<!\\)\\\$"
 
 class ClaudeConfig(Config):
     scopes = ("local", "project", "user")
+    kinds = KINDS
     built_in_agents = frozenset({"general-purpose", "explore", "plan", "statusline-setup", "claude-code-guide"})
 
     def read(self, kind: Kind, place: Place) -> Iterable[Item]:
         folder = self._folder(place)
         if kind == "server":
             return self._servers(place)
+        if kind == "permission":
+            return self._rules(place)
+        if kind == "hook":
+            return hooks.read(self.environment, place)
+        if kind == "plugin":
+            return self._plugins(place)
+        if kind == "memory":
+            return memory.read(self.environment, place)
         if place.scope == "local":
             return self._instructions(place) if kind == "instructions" else ()
         if kind == "agent":
-            return map(_qualify_model, markdown.agents(folder / "agents", TOOLBOX, check=_check_agent))
+            return _agents(folder / "agents")
         if kind == "command":
-            found = markdown.files(folder / "commands", ".md")
-            return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
+            return _commands(folder / "commands")
         if kind == "skill":
-            return skills.read(folder / "skills", fill=_fill_prompted)
+            return _skills(folder / "skills")
         return self._instructions(place)
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
@@ -63,8 +90,14 @@ class ClaudeConfig(Config):
                 return self._add_server(item, place, notes)
             case Instructions():
                 return [self._add_instructions(item, place, notes)]
+            case Permission():
+                return rules.write(item, settings.for_writing(self.environment, place))
+            case Hook():
+                return hooks.write(item, self.environment, place, notes)
+            case Memory():
+                return memory.write(item, self.environment, place)
             case _ if place.scope == "local":
-                raise Unsupported("the local scope holds only servers and instructions")
+                raise Unsupported("the local scope holds no agents, commands or skills")
             case Agent():
                 return [text_file(folder / "agents" / f"{slug(item.name)}.md", _agent_text(item, place, notes))]
             case Command():
@@ -98,29 +131,48 @@ class ClaudeConfig(Config):
         for name, entry in entries.items():
             server = servers.read(name, entry, path, _parse)
             server.enabled = server.enabled and name not in disabled
+            with markdown.reading(server):
+                rules.limit(server, name, settings.in_force(self.environment, place))
             yield server
+
+    def _plugins(self, place: Place) -> Iterator[Plugin]:
+        return plugins.read(
+            self.environment, place, Loader(place.directory, hooks.CONTRACT, _agents, _commands, _skills)
+        )
+
+    def _rules(self, place: Place) -> Iterator[Permission]:
+        def server_names() -> Iterator[tuple[str, str]]:
+            for each in (Place(scope, place.directory) for scope in self.scopes):
+                path, keys = self._server_table(each)
+                yield from ((name, name) for name in documents.load(path, *keys))
+                for item in (item for plugin in self._plugins(each) for item in plugin.items if item.kind == "server"):
+                    yield f"plugin_{item.plugin}_{item.name}", item.name
+
+        names = {permissions.plain_name(alias): name for alias, name in server_names()}
+        return rules.read(settings.file(self.environment, place), names)
 
     def _disabled_servers(self, place: Place) -> set[str]:
         """Switched off with /mcp in this project, or refused when it asked about .mcp.json."""
         project = documents.load(self._state_file, *self._project_keys(place))
         names = documents.strings(project.get("disabledMcpServers"))
         if place.scope == "project":
-            folder, root = self._folder(place), paths.root(self.environment)
-            files = (folder / "settings.local.json", folder / "settings.json", root / "settings.json")
-            for settings in (project, *map(documents.load, files)):
-                names += documents.strings(settings.get("disabledMcpjsonServers"))
+            for table in (project, *map(documents.load, settings.in_force(self.environment, place))):
+                names += documents.strings(table.get("disabledMcpjsonServers"))
         return set(names)
 
     def _add_server(self, server: Server, place: Place, notes: list[str]) -> list[Edit]:
         # It ignores `enabled`, `disabled` and `cwd` in an entry, and starts the server regardless.
-        servers.require(server, enabled=True, all_tools=True, no_cwd=True)
+        servers.require(server, enabled=True, all_tools=server.only_tools is not None, no_cwd=True)
         entry = servers.entry(server, servers.SHELL)
         entry.pop("cwd", None)
         path, keys = self._server_table(place)
-        if not _is_strict_json(path):
+        if not settings.is_strict_json(path):
             notes.append(f"Claude Code cannot load {path.name} while it has comments or trailing commas")
         name = server.name if server.name in documents.load(path, *keys) else slug(server.name)
-        return [Edit(path, Entry((*keys, name)), entry)]
+        edits = [Edit(path, Entry((*keys, name)), entry)]
+        for rule in permissions.of_server(replace(server, name=name)):
+            edits += rules.write(rule, settings.for_writing(self.environment, place))
+        return edits
 
     def _main_files(self, place: Place) -> list[Path]:
         """The one to add to comes first."""
@@ -154,12 +206,16 @@ def _parse(value: Any) -> Template:
     return servers.template(*("." if isinstance(p, Variable) and p.name == "CLAUDE_PROJECT_DIR" else p for p in parts))
 
 
-def _is_strict_json(path: Path) -> bool:
-    try:
-        json.loads(documents.read_text(path).strip() or "{}")
-    except ValueError:
-        return False
-    return True
+def _agents(folder: Path) -> Iterator[Agent]:
+    return map(_qualify_model, markdown.agents(folder, TOOLBOX, check=_check_agent))
+
+
+def _skills(folder: Path) -> Iterator[Skill]:
+    return skills.read(folder, fill=_fill_prompted)
+
+
+def _commands(folder: Path) -> Iterator[Command]:
+    return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in markdown.files(folder, ".md"))
 
 
 def _qualify_model(agent: Agent) -> Agent:

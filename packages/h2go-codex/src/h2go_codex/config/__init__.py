@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from h2go_codex import paths
-from h2go_codex.config import mcp
+from h2go_codex.config import hooks, mcp, memory, plugins, rules
 from h2go_core.config import (
     Config,
     abilities,
@@ -14,6 +15,7 @@ from h2go_core.config import (
     instructions,
     markdown,
     names,
+    permissions,
     projects,
     prompts,
     skills,
@@ -22,12 +24,16 @@ from h2go_core.config import (
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
     EVERYTHING,
+    KINDS,
     READING,
     Agent,
     Command,
+    Hook,
     Instructions,
     Item,
     Kind,
+    Memory,
+    Permission,
     Place,
     Server,
     Skill,
@@ -45,12 +51,22 @@ _LIMITS = ("features", "tools", "permissions", "default_permissions", "sandbox_w
 
 
 class CodexConfig(Config):
+    kinds = KINDS
     built_in_agents = frozenset({"default", "worker", "explorer"})
 
     def read(self, kind: Kind, place: Place) -> Iterable[Item]:
         if kind == "server":
             path = paths.config_file(self._folder(place))
             return [mcp.read(*pair, path) for pair in documents.load(path, "mcp_servers").items()]
+        if kind == "permission":
+            found = (server for server in self.read("server", place) if isinstance(server, Server))
+            return chain(rules.read(self._folder(place) / "rules"), *map(permissions.of_server, found))
+        if kind == "hook":
+            return hooks.read(self._folder(place), place.directory, self._settings())
+        if kind == "plugin":
+            return plugins.read(self._folder(place), paths.home(self.environment), place.directory)
+        if kind == "memory":
+            return memory.read(self._folder(place), place)
         if kind == "agent":
             return self._agents(place)
         if kind == "skill":
@@ -60,12 +76,19 @@ class CodexConfig(Config):
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
         folder = self._folder(place)
-        if isinstance(item, Server | Agent) and place.scope == "project" and not self._trusts(place.directory):
+        needs_trust = isinstance(item, Server | Agent | Permission | Hook | Memory)
+        if needs_trust and place.scope == "project" and not self._trusts(place.directory):
             notes.append("Codex loads it once you have trusted this folder there")
         match item:
             case Server():
                 keys = ("mcp_servers", mcp.name(item))
                 return [Edit(paths.config_file(folder), Entry(keys), mcp.entry(item))]
+            case Permission():
+                return rules.write(item, folder / "rules", notes)
+            case Hook():
+                return hooks.write(item, folder, self.environment.platform == "win32", notes)
+            case Memory():
+                return memory.write(item, folder, place, self.environment, notes)
             case Agent():
                 return [text_file(folder / "agents" / f"{slug(item.name)}.toml", self._agent_text(item, notes))]
             case Command():

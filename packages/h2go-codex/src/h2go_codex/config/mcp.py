@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from h2go_core.config import servers
+from h2go_core.config import permissions, servers
 from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, slug
 from h2go_core.config.servers import field
 from h2go_core.model import Json
@@ -12,17 +12,14 @@ from h2go_core.model import Json
 _KNOWN = {
     *("command", "args", "cwd", "env", "env_vars"),
     *("url", "http_headers", "env_http_headers", "bearer_token_env_var"),
-    *("enabled", "enabled_tools", "disabled_tools"),
+    *("enabled", "enabled_tools", "disabled_tools", "tools", "default_tools_approval_mode"),
 }
 
 
 def read(name: str, entry: Any, path: Path) -> Server:
     server = Server(name=name, path=path, notes=left_out(entry, _KNOWN))
     with servers.reading(server):
-        server.blocked_tools = [servers.scalar(tool) for tool in field(entry, "disabled_tools", list)]
-        server.enabled = entry.get("enabled") is not False
-        if "enabled_tools" in entry:
-            server.only_tools = [servers.scalar(tool) for tool in field(entry, "enabled_tools", list)]
+        limit(server, entry, path)
         if "url" in entry:
             server.transport, server.url = "http", _text(entry["url"])
             server.headers = {key: _text(value) for key, value in field(entry, "http_headers", dict).items()}
@@ -39,6 +36,20 @@ def read(name: str, entry: Any, path: Path) -> Server:
     return server
 
 
+def limit(server: Server, entry: Any, path: Path) -> None:
+    """Give a server what an entry says of its state and its tools."""
+    modes = {
+        tool: field(field(entry, "tools", dict), tool, dict).get("approval_mode")
+        for tool in field(entry, "tools", dict)
+    }
+    modes = {"*": entry.get("default_tools_approval_mode")} | modes
+    permissions.limit(server, "ask", [tool for tool, mode in modes.items() if mode == "prompt"], path)
+    permissions.limit(server, "deny", map(servers.scalar, field(entry, "disabled_tools", list)), path)
+    server.enabled = server.enabled and entry.get("enabled") is not False
+    if "enabled_tools" in entry:
+        server.only_tools = [servers.scalar(tool) for tool in field(entry, "enabled_tools", list)]
+
+
 def name(server: Server) -> str:
     valid = r"[a-zA-Z0-9_:@/.-]+"
     for candidate in (server.name, slug(server.name)):
@@ -52,6 +63,11 @@ def entry(server: Server) -> Json:
         raise Unsupported("Codex has no SSE transport")
     values = _stdio(server) if server.transport == "stdio" else _http(server)
     values = {key: value for key, value in (values | {"disabled_tools": server.blocked_tools}).items() if value}
+    servers.require_named_tools(server)
+    if "*" in server.asked_tools:
+        values["default_tools_approval_mode"] = "prompt"
+    elif server.asked_tools:
+        values["tools"] = {tool: {"approval_mode": "prompt"} for tool in server.asked_tools}
     if server.only_tools is not None:
         values["enabled_tools"] = server.only_tools
     return values if server.enabled else values | {"enabled": False}

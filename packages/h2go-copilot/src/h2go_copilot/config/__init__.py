@@ -4,17 +4,34 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from h2go_copilot import paths
-from h2go_copilot.config import flaws
-from h2go_core.config import Config, documents, frontmatter, instructions, markdown, projects, prompts, servers, skills
+from h2go_copilot.config import flaws, hooks, plugins, rules, settings
+from h2go_core.config import (
+    Config,
+    documents,
+    frontmatter,
+    guards,
+    instructions,
+    markdown,
+    memory,
+    permissions,
+    projects,
+    prompts,
+    servers,
+    skills,
+)
 from h2go_core.config.abilities import CAPITALISED, Toolbox
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
     EVERYTHING,
+    KINDS,
     Agent,
     Command,
+    Hook,
     Instructions,
     Item,
     Kind,
+    Memory,
+    Permission,
     Place,
     Server,
     Skill,
@@ -22,6 +39,7 @@ from h2go_core.config.model import (
     Variable,
     slug,
 )
+from h2go_core.config.plugins import Loader
 from h2go_core.model import Json
 
 TOOLBOX = Toolbox(
@@ -65,14 +83,26 @@ _SHARED_SERVERS = ".mcp.json"
 _IMPORT = r"(?<![^\s(])@(?P<path>[\w./-]++)(?![#\\])"
 _MAIN = "copilot-instructions.md"
 _RULE = ".instructions.md"
+_MEMORY = f"memory{_RULE}"
 
 
 class CopilotConfig(Config):
+    kinds = KINDS
     built_in_agents = frozenset({"explore", "task", "general-purpose", "code-review", "research", "security-review"})
 
     def read(self, kind: Kind, place: Place) -> Iterator[Item]:
         if kind == "server":
             yield from self._servers(place)
+        elif kind == "permission":
+            yield from rules.read(settings.files(self.environment, place)[0])
+            yield from (rule for server in self._servers(place) for rule in permissions.of_server(server))
+        elif kind == "hook":
+            yield from hooks.read(self._folder(place), settings.files(self.environment, place), place.directory)
+        elif kind == "plugin":
+            loader = Loader(place.directory, hooks.CONTRACT, _agents, _commands, self._skills, VARIABLES.parse)
+            yield from plugins.read(paths.home(self.environment), settings.files(self.environment, place), loader)
+        elif kind == "memory":  # Its own is kept on GitHub's servers.
+            yield from memory.read_copy(self._folder(place) / "instructions", _MEMORY)
         elif place.scope == "user":
             yield from self._files(kind, self._folder(place), self.environment.home)
         else:
@@ -85,6 +115,14 @@ class CopilotConfig(Config):
         match item:
             case Server():
                 return [self._add_server(item, place, notes)]
+            case Permission():
+                own = settings.files(self.environment, place)[0]
+                return rules.write(item, place, own, self._server_file(place), notes)
+            case Hook():
+                return hooks.write(item, settings.files(self.environment, place)[0], notes)
+            case Memory():
+                text = frontmatter.dump({"applyTo": "**"}, item.text)
+                return memory.write(text, folder / "instructions", place, self.environment, _MEMORY)
             case Agent():
                 # Under the same file name, the copy hides an original that Copilot loads without its limits.
                 name = item.path.stem if item.path.parent == place.directory / ".claude" / "agents" else slug(item.name)
@@ -99,6 +137,10 @@ class CopilotConfig(Config):
             return [instructions.block(folder / _MAIN, item, notes)]
         path = folder / "instructions" / f"{instructions.rule_name(item)}{_RULE}"
         return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
+
+    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+        if isinstance(item, Server) and path.name == _SHARED_SERVERS:
+            yield from guards.lost_limits(item, Server(name=item.name, path=path), "the Copilot CLI")
 
     def _folder(self, place: Place) -> Path:
         return paths.home(self.environment) if place.scope == "user" else place.directory / ".github"
@@ -120,9 +162,7 @@ class CopilotConfig(Config):
         if kind == "agent":
             yield from markdown.agents(claude / "agents", TOOLBOX, check=flaws.check_agent)
         elif kind == "command":
-            for name, path in markdown.files(claude / "commands", ".md"):
-                if "/" not in name:  # It does not look into namespaces.
-                    yield markdown.load(Command(name=name, path=path), _fill_command)
+            yield from _commands(claude / "commands")
         elif kind == "skill":
             yield from self._skills(claude / "skills")
         elif kind == "instructions":
@@ -149,7 +189,9 @@ class CopilotConfig(Config):
     def _servers(self, place: Place) -> Iterable[Server]:
         path = self._server_file(place)
         for name, entry in documents.load(path, "mcpServers").items():
-            server = servers.read(name, entry, path, VARIABLES.parse)
+            server = servers.read(name, entry, path, VARIABLES.parse, ("excludeTools",))
+            if isinstance(entry, dict):
+                permissions.limit(server, "deny", documents.strings(entry.get("excludeTools")), path)
             server.enabled = server.enabled and name not in self._switched_off("disabledMcpServers")
             server.env |= {key: (Variable(bare),) for key, bare in self._bare_names(server).items()}
             yield server
@@ -169,8 +211,10 @@ class CopilotConfig(Config):
         if self._bare_names(server):
             raise Unsupported("it holds literal text that the target would expand as a variable")
         entry = servers.entry(server, VARIABLES)
+        servers.require(server, all_tools=bool(server.asked_tools))
+        servers.require_named_tools(server)
         if server.only_tools is None:
-            servers.require(server, all_tools=True)
+            entry |= {"excludeTools": server.blocked_tools} if server.blocked_tools else {}
         else:
             entry["tools"] = [tool for tool in server.only_tools if tool not in server.blocked_tools]
         if not server.enabled:
@@ -178,6 +222,15 @@ class CopilotConfig(Config):
         if place.scope == "project":
             notes.append("Copilot starts a project's servers only once you trust the folder")
         return Edit(path, Entry(("mcpServers", server.name)), entry)
+
+
+def _agents(folder: Path) -> Iterator[Agent]:
+    return markdown.agents(folder, TOOLBOX, check=flaws.check_agent)
+
+
+def _commands(folder: Path) -> Iterator[Command]:
+    found = ((name, path) for name, path in markdown.files(folder, ".md") if "/" not in name)  # It has no namespaces.
+    return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
 
 
 def _fill_command(command: Command, fields: Json, body: str) -> None:

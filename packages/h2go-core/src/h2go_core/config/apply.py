@@ -3,7 +3,6 @@
 The record holds no values.
 """
 
-import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from msgspec import Struct
 
 from h2go_core import files
 from h2go_core.config import documents, writing
-from h2go_core.config.edits import Edit, Entry, File, Member, Slot
+from h2go_core.config.edits import Edit, Entry, File, Member, Slot, digest
 from h2go_core.errors import H2goError, RefusedError
 from h2go_core.hub import Hub
 
@@ -52,10 +51,6 @@ class Copied(Struct):
         for folder in sorted({f for change in self.changes for f in change.new_folders}, key=len, reverse=True):
             with suppress(OSError):
                 os.rmdir(folder)
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
 class Copier:

@@ -1,11 +1,13 @@
 """An edit gives one slot of one file a value. Slots work on bytes, and never touch a disk."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from h2go_core.config import documents
@@ -59,6 +61,57 @@ class Member(Struct, frozen=True, tag="member"):
         return _splice(data, path, (*self.keys, members.index(self.text) if value is None else len(members)), value)
 
 
+class Element(Member, frozen=True, tag="element"):
+    """An object in a JSON list. `text` is the digest of its value."""
+
+    def get(self, data: bytes | None, path: Path) -> Any:
+        return next((each for each in self._list(data, path) if digest(each) == self.text), None)
+
+    def put(self, data: bytes | None, path: Path, value: Any) -> bytes | None:
+        digests = [digest(each) for each in self._list(data, path)]
+        return _splice(data, path, (*self.keys, digests.index(self.text) if value is None else len(digests)), value)
+
+    def _list(self, data: bytes | None, path: Path) -> list[Any]:
+        found = Entry(self.keys).get(data, path)
+        return found if isinstance(found, list) else []
+
+
+class Pattern(Entry, frozen=True, tag="pattern"):
+    """A value in a JSON table of patterns, in whose place a file may have one word, short for `{"*": word}`."""
+
+    was_word: bool = False
+
+    def get(self, data: bytes | None, path: Path) -> Any:
+        table = Entry(self.keys[:-1]).get(data, path)
+        return {"*": table}.get(self.keys[-1]) if isinstance(table, str) else Entry(self.keys).get(data, path)
+
+    def put(self, data: bytes | None, path: Path, value: Any) -> bytes | None:
+        whole = Entry(self.keys[:-1])
+        if isinstance(word := whole.get(data, path), str):
+            data = whole.put(data, path, {"*": word})
+        data = Entry(self.keys).put(data, path, value)
+        table = whole.get(data, path)
+        return whole.put(data, path, table["*"]) if self.was_word and list(table) == ["*"] else data
+
+
+class Line(Struct, frozen=True, tag="line"):
+    """A line of a text file, added at its end. Its value is that line."""
+
+    text: str
+    title = ""
+
+    def get(self, data: bytes | None, path: Path) -> Any:
+        return self.text if self.text in documents.plain(documents.decode(data, path)).split("\n") else None
+
+    def put(self, data: bytes | None, path: Path, value: Any) -> bytes | None:
+        text = documents.decode(data, path)
+        newline, line = documents.line_end(text), re.escape(self.text)
+        if value is None:
+            return re.sub(rf"(?m)(?:^|(?<=\A\ufeff)){line}\r?\n|(?:\r?\n|\A){line}\Z", "", text, count=1).encode()
+        is_open = text.strip("\ufeff") and not text.endswith("\n")
+        return (text + (newline + self.text if is_open else self.text + newline)).encode()
+
+
 class Block(Struct, frozen=True, tag="block"):
     """Text between two comments in a Markdown file."""
 
@@ -87,7 +140,7 @@ class Block(Struct, frozen=True, tag="block"):
         return next((block for block in blocks(text) if block["label"] == self.label), None)
 
 
-Slot = File | Entry | Member | Block
+Slot = File | Entry | Member | Element | Pattern | Line | Block
 
 
 class Edit(Struct, frozen=True):
@@ -102,6 +155,14 @@ class Edit(Struct, frozen=True):
 def blocks(text: str) -> Iterator[re.Match[str]]:
     body = r"(?P<text>(?:(?!<!-- h2go: ).)*?)"
     return re.finditer(rf"(?s)<!-- h2go: (?P<label>[^\s<]+) -->\r?\n{body}\r?\n<!-- /h2go -->(?:\r?\n)?", text)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+
+
+def element(path: Path, keys: tuple[str, ...], value: Any) -> Edit:
+    return Edit(path, Element(keys, digest(value)), value)
 
 
 def text_file(path: Path, text: str) -> Edit:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from h2go_core.config import plan
-from h2go_core.config.model import KINDS, Kind, Place, Scope, Server
+from h2go_core.config.model import KINDS, Kind, Place, Scope
 from h2go_core.errors import H2goError
 from h2go_core.harness import Harness
 
@@ -20,6 +20,7 @@ class Row(Struct):
     scope: Scope
     path: str
     enabled: bool
+    plugin: str = ""
 
 
 def inventory(
@@ -36,8 +37,8 @@ def inventory(
         for each, kind in product(scopes, kinds):
             try:
                 for item in plan.items(config, Place(each, project or directory), [kind]):
-                    enabled = item.is_loaded and (not isinstance(item, Server) or item.enabled)
-                    rows.append(Row(name, kind, item.name, each, str(item.path), enabled))
+                    enabled = item.is_loaded and getattr(item, "enabled", True)
+                    rows.append(Row(name, kind, item.name, each, str(item.path), enabled, item.plugin))
                     problems += [item.problem] if item.is_broken else []
             except H2goError as error:
                 problems.append(str(error))

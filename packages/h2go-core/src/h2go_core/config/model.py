@@ -10,13 +10,15 @@ from h2go_core.errors import H2goError
 
 Scope = Literal["local", "project", "user"]
 """Local is private to the user and holds in one project."""
-Kind = Literal["server", "agent", "command", "skill", "instructions"]
+Kind = Literal["server", "agent", "command", "skill", "instructions", "permission", "hook", "plugin", "memory"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Ability = Literal["read", "search", "glob", "edit", "shell", "fetch", "web_search", "task", "todo", "skill", "other"]
 """What an agent may do. "edit" is any change to a file; "other" is every further tool, such as an MCP server's."""
 EVERYTHING: frozenset[Ability] = frozenset(get_args(Ability))
 READING: frozenset[Ability] = frozenset({"read", "search", "glob"})
+
+Effect = Literal["deny", "ask"]
 
 
 class Unsupported(H2goError):
@@ -63,6 +65,8 @@ class Item(Struct, kw_only=True):
     """Why the harness that read it does not load its file as it is meant. Such a file is never `shared`."""
     is_loaded: bool = True
     """False where the flaw makes the harness pass over the file."""
+    plugin: str = ""
+    """The plugin that it comes from."""
 
     def passed_over(self, flaw: str) -> None:
         """Record why its harness does not load it, unless `flaw` is empty."""
@@ -82,6 +86,8 @@ class Server(Item, kw_only=True):
     enabled: bool = True
     only_tools: list[str] | None = None
     blocked_tools: list[str] = []
+    asked_tools: list[str] = []
+    """The user is asked before each use. Here and in `blocked_tools`, a name may have wildcards."""
 
 
 class Agent(Item, kw_only=True):
@@ -148,6 +154,48 @@ class Instructions(Item, kw_only=True):
     """The files to which they apply; empty for always."""
     is_main: bool = True
     """From the one file that a harness always reads, not from a folder of rules."""
+
+
+class Permission(Item, kw_only=True):
+    """A rule that denies a tool, or has the harness ask before using it."""
+
+    kind = "permission"
+    effect: Effect = "deny"
+    tool: Ability = "other"
+    pattern: str = ""
+    """A glob for read and edit, a domain for fetch, else a wildcard for a command or a server's tool. "*" is all."""
+    server: str = ""
+
+
+class Hook(Item, kw_only=True):
+    """A shell command that runs at an event. Events and tools have the names that Claude Code gives them."""
+
+    kind = "hook"
+    event: str = ""
+    matcher: str = ""
+    command: str = ""
+    shown: str = ""
+    """The command with its secrets masked."""
+    timeout: int = 0
+    """In seconds; 0 for the harness's own."""
+    needs: frozenset[str] = frozenset()
+    """The features that it may rely on and not every harness has."""
+    enabled: bool = True
+
+
+class Plugin(Item, kw_only=True):
+    """It is not copied, but its items are. Its problem says what stays behind."""
+
+    kind = "plugin"
+    items: list[Item] = []
+    enabled: bool = True
+
+
+class Memory(Item, kw_only=True):
+    """All that an agent has noted about one project."""
+
+    kind = "memory"
+    text: str = ""
 
 
 def slug(name: str) -> str:

@@ -28,6 +28,18 @@ class Repository:
         ignored = self._ignored(real.values())
         return {path for path in real if real[path] not in ignored}
 
+    def tracks(self, path: Path) -> bool:
+        """Whether git would commit it whatever a .gitignore says."""
+        import subprocess
+
+        if not (repository := projects.git_root(path.parent)):
+            return False
+        if not (git := self._environment.which("git")):
+            raise Unsupported("git is not installed, so the copy may not stay private")
+        command = [git, "-c", "core.fsmonitor=false", "--literal-pathspecs", "-C", str(repository), "ls-files"]
+        done = subprocess.run([*command, "--", path], env=self._environment.variables, capture_output=True, input=b"")
+        return bool(done.stdout)
+
     def holds(self, path: Path) -> bool:
         return path.resolve().is_relative_to(self.root)
 

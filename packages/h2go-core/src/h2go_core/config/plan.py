@@ -3,21 +3,35 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core import registry
-from h2go_core.config import Config, documents, names, preview, privacy, projects, prompts, stubs
+from h2go_core.config import (
+    Config,
+    documents,
+    guards,
+    memory,
+    names,
+    preview,
+    privacy,
+    projects,
+    prompts,
+    servers,
+    stubs,
+)
 from h2go_core.config.edits import Block, Edit, File
 from h2go_core.config.model import (
     KINDS,
     Agent,
+    Hook,
     Instructions,
     Item,
     Kind,
+    Memory,
+    Permission,
     Place,
+    Plugin,
     Prompted,
     Scope,
     Server,
@@ -26,37 +40,14 @@ from h2go_core.config.model import (
 )
 from h2go_core.config.names import key as key
 from h2go_core.config.origins import Repository
+from h2go_core.config.steps import Step as Step
+from h2go_core.config.steps import weigh_guards
 from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.harness import Harness
 from h2go_core.secrets import mask
 
-Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
-"""Shared: the target loads the source's own file. Broken: a file cannot be read or parsed."""
-
-
-class Step(Struct):
-    item: Item
-    origin: Scope
-    scope: Scope
-    status: Status
-    reason: str = ""
-    notes: list[str] = []
-    edits: list[Edit] = []
-    held: list[object] = []
-    """What each edit's slot held when it was planned."""
-    diff: list[str] = []
-    """With secrets masked."""
-    has_secret: bool = False
-    is_private: bool = False
-    """It comes from outside the project, or from a file that git ignores."""
-    gains: list[str] = []
-    """What its copy could do that it cannot."""
-    widened: "Step | None" = None
-    """For a step that is skipped only for its gains: the step to apply if the user consents to them."""
-
-    def skip(self, reason: str, status: Status = "skipped") -> None:
-        self.status, self.reason = status, mask(reason)
-        self.edits, self.held, self.notes, self.diff, self.gains = [], [], [], [], []
+_BY_EFFECT: dict[Kind, type[Item]] = {kind.kind: kind for kind in (Permission, Hook, Plugin, Memory)}
+"""The kinds whose names say nothing of whether the target has them."""
 
 
 def config_of(harness: Harness) -> Config:
@@ -79,11 +70,30 @@ def project_folder(configs: Iterable[Config], directory: Path) -> Path | None:
 
 def items(config: Config, place: Place, kinds: Iterable[Kind] = KINDS) -> list[Item]:
     """What is in force at one scope: of several with one name the strongest that is sound and no stub."""
-    found: dict[tuple[str, str, Path | None], Item] = {}
-    read = (item for kind in kinds for item in config.read(kind, place))
+    found: dict[object, Item] = {}
+    read = (item for kind in kinds if kind in config.kinds for item in _read(config, kind, place))
     for item in sorted(read, key=lambda item: (bool(item.flaw), stubs.is_stub(item))):
-        found.setdefault((item.kind, item.name, item.path if item.kind == "instructions" else None), item)
+        where = item.path if item.kind in ("instructions", "permission", "hook") else None
+        found.setdefault((item.kind, item.name, where, getattr(item, "pattern", "")), item)
     return sorted(found.values(), key=lambda item: KINDS.index(item.kind))
+
+
+def _read(config: Config, kind: Kind, place: Place) -> list[Item]:
+    """The harness's own, then those of its plugins. One of those whose name is taken gets its plugin's before it."""
+    try:
+        found = list(config.read(kind, place))
+    except FormatError as error:
+        if kind not in _BY_EFFECT:
+            raise
+        return [_BY_EFFECT[kind](name="(unreadable)", path=place.directory, problem=str(error), is_broken=True)]
+    if kind == "instructions":
+        return [item for item in found if item.path.parent.name != memory.FOLDER]
+    has_plugins = "plugin" in config.kinds and kind not in ("permission", "plugin", "memory")
+    for plugin in _read(config, "plugin", place) if has_plugins else ():
+        for item in (item for item in getattr(plugin, "items", ()) if item.kind == kind):
+            is_taken = kind != "hook" and any(key(other) == key(item) for other in found)
+            found.append(replace(item, name=f"{plugin.name}-{item.name}") if is_taken else item)
+    return found
 
 
 class Planner:
@@ -115,11 +125,14 @@ class Planner:
         if not self.has_project and {scope, to} & {"project", "local"}:
             raise NotFoundError("Your home folder is not a project. Run this in a project, or name one with --dir.")
         steps: list[Step] = []
+        kinds = list(kinds)
         for wanted in [scope] if scope else self.scopes(self.source):
             origin = wanted if wanted in self.source.scopes else "project"
-            for item in items(self.source, Place(origin, self.directory), kinds):
+            for item in items(self.source, Place(origin, self.directory), KINDS if "plugin" in kinds else kinds):
                 destination = self._nearest(to or wanted)
-                steps.append(self._step(item, origin, destination, destination == to))
+                # A plugin stands for its items, and is a step itself only where something of it stays behind.
+                if (item.kind in kinds or item.plugin) and (item.kind != "plugin" or item.problem):
+                    steps.append(self._step(item, origin, destination, destination == to))
         return self._settled(steps)
 
     def for_session(self, used: list[Agent]) -> list[Step]:
@@ -152,7 +165,7 @@ class Planner:
     def _step(self, item: Item, origin: Scope, scope: Scope, is_named: bool) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))
         try:
-            self._decide(step, is_named)
+            (self._decide_by_effect if item.kind in _BY_EFFECT else self._decide)(step, is_named)
         except Unsupported as error:
             step.skip(str(error), "broken" if item.is_broken or isinstance(error, Unreadable) else "skipped")
         except UnicodeEncodeError:
@@ -164,8 +177,9 @@ class Planner:
 
     def _settled(self, steps: list[Step]) -> list[Step]:
         """Weigh the steps against each other, and hold back those that need consent."""
-        self._drop_rivals(steps)
+        self._drop_rivals([step for step in steps if step.item.kind not in _BY_EFFECT])
         self._make_room(steps)
+        steps = weigh_guards(steps, self.target.last_rule_wins)
         for step in steps:
             if step.gains and not self.widen:
                 widened = replace(step)
@@ -177,7 +191,7 @@ class Planner:
         place = Place(step.scope, self.directory)
         same = self._same_file(step.item, step.scope)
         if same and not same.flaw:
-            step.status, step.notes = "shared", self._shared_notes(step.item, place)
+            step.status, step.notes = "shared", self._shared_notes(step.item, same, place)
             return
         item = self._renamed(step)
         if item.problem:
@@ -191,6 +205,11 @@ class Planner:
             raise Unsupported(f"{self.title} has a built-in agent of that name")
         if isinstance(item, Server) and isinstance(rival, Server) and item.enabled and not rival.enabled:
             raise Unsupported(f"{self.title} has a server of that name, and it is disabled there")
+        if isinstance(item, Server):
+            item = guards.with_limits_of(item, rival) if isinstance(rival, Server) else item
+            if "permission" not in self.target.kinds:  # It would not know of these limits.
+                servers.require(replace(item, only_tools=None, blocked_tools=[]), all_tools=True)
+                servers.require_named_tools(item)
 
         step.edits = self.target.write(item, place, step.notes)
         if same and step.edits[0].path.resolve() == item.path.resolve():
@@ -217,6 +236,43 @@ class Planner:
         step.gains = self._gains(step, item, place)
         step.diff = self._diff(step, item, rival, place)
 
+    def _decide_by_effect(self, step: Step, is_named: bool) -> None:
+        item, place = step.item, Place(step.scope, self.directory)
+        everywhere = (
+            other for scope in self.scopes(self.target) for other in self._items(self.target, item.kind, scope)
+        )
+        is_move = type(self.source) is type(self.target)
+        if not is_move and (same := next((other for other in everywhere if guards.is_same(other, item)), None)):
+            if same.problem:
+                raise Unsupported(f"{self.title} reads it from the same file, but there {same.problem}")
+            step.status, step.notes = "shared", []
+            return
+        kinds: list[Kind] = [item.kind, "server"] if getattr(item, "server", "") else [item.kind]
+        scopes: set[Scope] = {step.scope} if is_move else {step.scope, "user"}
+        if isinstance(item, Memory) and step.scope != "user":
+            scopes = set(self.scopes(self.target))
+        if any(guards.covers(o, item) for s in scopes for kind in kinds for o in self._items(self.target, kind, s)):
+            step.status = "present"
+            return
+        if item.problem or item.kind not in self.target.kinds:
+            raise Unsupported(item.problem or f"h2go cannot write that kind of item for {self.title}")
+        step.edits = self.target.write(item, place, step.notes)
+        step.held = _held(step.edits)
+        if _is_made(step):
+            step.status = "present"
+            return
+        if isinstance(item, Memory):  # Its edits have git ignore it.
+            step.has_secret = True
+        else:
+            self._guard(step, is_named)
+        if any(held not in (None, edit.value) for edit, held in zip(step.edits, step.held, strict=True)):
+            step.status = "differs"
+        shown = step.edits
+        if isinstance(item, Hook):
+            step.gains = [f"it could run `{item.shown}` in {self.title}, unasked, at each {item.event} event"]
+            shown = self.target.write(replace(item, command=item.shown), place, [])
+        step.diff = list(preview.diff(shown, step.held))
+
     def _nearest(self, scope: Scope) -> Scope:
         return scope if scope in self.target.scopes else "project"
 
@@ -234,8 +290,11 @@ class Planner:
         matching = (other for other in others if key(other) == key(item) or item.kind == "instructions")
         return next((other for other in matching if other.path.resolve() == item.path.resolve()), None)
 
-    def _shared_notes(self, item: Item, place: Place) -> list[str]:
-        notes = [f"as it is, {gain}" for gain in self.target.gains(item, item.path, place)]
+    def _shared_notes(self, item: Item, same: Item, place: Place) -> list[str]:
+        gains = self.target.gains(item, item.path, place)
+        if isinstance(item, Server) and isinstance(same, Server):
+            gains = guards.lost_limits(item, same, self.title)
+        notes = [f"as it is, {gain}" for gain in gains]
         return notes + (prompts.unfilled(item, item.prompt) if isinstance(item, Prompted) else [])
 
     def _renamed(self, step: Step) -> Item:

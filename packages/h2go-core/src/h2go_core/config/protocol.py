@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 class Config(ABC):
     scopes: ClassVar["tuple[Scope, ...]"] = ("project", "user")
     """Strongest first."""
+    kinds: ClassVar["tuple[Kind, ...]"] = ("server", "agent", "command", "skill", "instructions")
+    """`read` and `write` are asked only about these."""
+    last_rule_wins: ClassVar[bool] = False
+    """Of several permission rules that match. Otherwise the strictest does."""
     built_in_agents: ClassVar[frozenset[str]] = frozenset()
     """In lower case. They need no stub, and no copy may take their names."""
 

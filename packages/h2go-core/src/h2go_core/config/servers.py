@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from h2go_core.config import wildcards
 from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out
 from h2go_core.model import Json
 
@@ -140,11 +141,17 @@ def entry(server: Server, syntax: Syntax) -> Json:
     return {"type": server.transport} | {key: value for key, value in values.items() if value}
 
 
+def require_named_tools(server: Server) -> None:
+    """For a target that limits a server's tools only by name, or asks about all of them."""
+    if not wildcards.is_literal("".join([*server.blocked_tools, *(set(server.asked_tools) - {"*"})])):
+        raise Unsupported("some of its tools are limited by a pattern, and the target takes only names")
+
+
 def require(server: Server, *, enabled: bool = False, all_tools: bool = False, no_cwd: bool = False) -> None:
     """Refuse a server that needs what the target lacks."""
     if enabled and not server.enabled:
         raise Unsupported("it is disabled, and the target's file has no way to say so")
-    if all_tools and (server.only_tools is not None or server.blocked_tools):
-        raise Unsupported("it is limited to some of its tools, and the target would offer them all")
+    if all_tools and (server.only_tools is not None or server.blocked_tools or server.asked_tools):
+        raise Unsupported("some of its tools are denied or asked about, and the target would offer them all freely")
     if no_cwd and server.cwd not in ((), (".",)):
         raise Unsupported("it starts in a folder of its own, which the target cannot set")

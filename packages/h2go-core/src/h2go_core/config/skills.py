@@ -139,6 +139,8 @@ def _definition(skill: Skill, name: str, notes: list[str], without: tuple[str, .
     """SKILL.md as it is, unless a strict harness would refuse or misread it."""
     text = documents.read_text(skill.path)
     fields, body = frontmatter.parse(text, skill.path)
+    if skill.plugin:  # Its prompt has paths in place of the plugin's variables.
+        text, body = text.removesuffix(body) + skill.prompt, skill.prompt
     notes += left_out(fields, set(fields) - set(without))
     first_line = next((line.strip("#- ") for line in body.split("\n") if line.strip("#- ")), name)[:200]
     description, body = _fitted(skill.description if skill.description.strip() else first_line, body, notes)

@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 
 from h2go_core.config import documents, writing
-from h2go_core.config.apply import Change, Copied, digest
+from h2go_core.config.apply import Change, Copied
+from h2go_core.config.edits import digest
 from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
 

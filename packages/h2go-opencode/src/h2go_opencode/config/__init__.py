@@ -7,12 +7,40 @@ from pathlib import Path
 from typing import Any
 
 from h2go_core import files
-from h2go_core.config import Config, documents, frontmatter, instructions, markdown, prompts, skills, stubs
+from h2go_core.config import (
+    Config,
+    documents,
+    frontmatter,
+    instructions,
+    markdown,
+    memory,
+    permissions,
+    prompts,
+    skills,
+    stubs,
+)
 from h2go_core.config.edits import Edit, Entry, File, Member, text_file
-from h2go_core.config.model import Agent, Command, Instructions, Item, Kind, Place, Prompted, Server, Skill, slug
+from h2go_core.config.model import (
+    KINDS,
+    Agent,
+    Command,
+    Hook,
+    Instructions,
+    Item,
+    Kind,
+    Memory,
+    Permission,
+    Place,
+    Prompted,
+    Server,
+    Skill,
+    Unsupported,
+    slug,
+)
 from h2go_core.model import Json
 from h2go_opencode import paths
-from h2go_opencode.config import agents, mcp
+from h2go_opencode.config import agents, mcp, permission, plugins
+from h2go_opencode.config.permission import merge
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _DOLLAR = "$!`true`"
@@ -21,11 +49,20 @@ _PLUGIN_FILES = [f"oh-my-{name}.{suffix}" for name in ("openagent", "opencode") 
 
 
 class OpenCodeConfig(Config):
+    kinds = KINDS
+    last_rule_wins = True
     built_in_agents = frozenset({"build", "plan", "general", "explore", "compaction", "title", "summary"})
 
     def read(self, kind: Kind, place: Place) -> Iterable[Item]:
         if kind == "server":
             return self._servers(place)
+        if kind == "permission":
+            names = (name for scope in self.scopes for name in self._entries(Place(scope, place.directory), "mcp"))
+            return permission.read(self._files(place), names)
+        if kind == "plugin":
+            return plugins.read(self._files(place), self._folders(place))
+        if kind in ("hook", "memory"):
+            return memory.read_copy(self._folders(place)[0]) if kind == "memory" else ()
         if kind == "agent":
             return self._agents(place)
         if kind == "command":
@@ -38,7 +75,13 @@ class OpenCodeConfig(Config):
         folder = self._folders(place)[0]
         match item:
             case Server():
-                return [self._add_server(item, place)]
+                return [self._add_server(item, place), *self._add_rules(permissions.of_server(item), place, notes)]
+            case Permission():
+                return self._add_rules([item], place, notes)
+            case Hook():
+                raise Unsupported("OpenCode has no hooks that run a command")
+            case Memory():
+                return self._add_memory(item, place)
             case Agent():
                 text = agents.text(item, self._settings(place), notes)
                 origin = self._private_rules(item, place)
@@ -73,7 +116,7 @@ class OpenCodeConfig(Config):
 
     def _private_rules(self, agent: Agent, place: Place) -> Path | None:
         """The settings file, the user's own before the project's, whose patterns an agent's copy has to repeat."""
-        found = (*self._files(Place("user", place.directory)), *self._files(Place("project", place.directory)))
+        found = self._in_force(Place("project", place.directory))
         return next((path for path in found if agents.repeats_patterns(agent, documents.load(path))), None)
 
     def _folders(self, place: Place) -> list[Path]:
@@ -101,8 +144,8 @@ class OpenCodeConfig(Config):
     def _settings(self, place: Place) -> Json:
         """All that holds in the project, merged as OpenCode does."""
         merged: Json = {}
-        for path in (*self._files(Place("user", place.directory)), *self._files(Place("project", place.directory))):
-            merged = _merge(merged, documents.load(path))
+        for path in self._in_force(Place("project", place.directory)):
+            merged = merge(merged, documents.load(path))
         return merged
 
     def _entries(self, place: Place, *keys: str) -> dict[str, tuple[Path, Any]]:
@@ -112,7 +155,7 @@ class OpenCodeConfig(Config):
             for key in keys:
                 table = documents.load(path, key)
                 for name, entry in (mcp.flatten(table) if key == "mcp" else table).items():
-                    found[name] = path, _merge(found[name][1], entry) if name in found else entry
+                    found[name] = path, merge(found[name][1], entry) if name in found else entry
         return found
 
     def _defining(self, place: Place, name: str, *keys: str) -> list[Path]:
@@ -127,7 +170,23 @@ class OpenCodeConfig(Config):
             if not (isinstance(entry, dict) and entry.keys() <= {"enabled", "disabled"}):
                 server = mcp.read(name, entry, path, settings)
                 server.origins = self._defining(place, name, "mcp")
+                with markdown.reading(server):
+                    permission.limit(server, self._in_force(Place("project", place.directory)))
                 yield server
+
+    def _in_force(self, place: Place) -> list[Path]:
+        """The settings files that hold at a scope, weakest first."""
+        return self._files(Place("user", place.directory)) + (self._files(place) if place.scope != "user" else [])
+
+    def _add_rules(self, rules: Iterable[Permission], place: Place, notes: list[str]) -> list[Edit]:
+        path = (self._files(place) or [self._default_file(place)])[-1]
+        return permission.write(rules, path, self._in_force(place), place.directory, self.environment.home, notes)
+
+    def _add_memory(self, item: Memory, place: Place) -> list[Edit]:
+        edits = memory.write(item.text, self._folders(place)[0], place, self.environment)
+        # The name is relative, so in the user's settings it means each project's own file. No shared file changes.
+        name = edits[0].path.relative_to(place.directory).as_posix()
+        return [*edits, Edit(self._default_file(Place("user", place.directory)), Member(("instructions",), name), name)]
 
     def _add_server(self, server: Server, place: Place) -> Edit:
         held = self._entries(place, "mcp").get(server.name)
@@ -146,10 +205,10 @@ class OpenCodeConfig(Config):
         def fill(agent: Agent, fields: Json, body: str) -> None:
             # Settings may limit an agent that a file defines.
             settings, name = self._settings(place), frontmatter.text(fields, "name") or agent.name
-            overrides = _merge(*(documents.table(settings, [key, name], agent.path) for key in ("agent", "agents")))
+            overrides = merge(*(documents.table(settings, [key, name], agent.path) for key in ("agent", "agents")))
             if overrides.keys() & {"description", "model"}:
                 agent.origins = self._defining(place, name, "agent", "agents")
-            agents.fill(agent, _merge(overrides, fields), body)
+            agents.fill(agent, merge(overrides, fields), body)
 
         for name, path in self._markdown(place, "agent"):
             yield markdown.load(Agent(name=name, path=path), fill)
@@ -209,12 +268,6 @@ class OpenCodeConfig(Config):
         listed = (path if place.scope == "user" else path.relative_to(place.directory)).as_posix()
         member = Edit(self._default_file(place), Member(("instructions",), listed), listed)
         return [text_file(path, instructions.scoped_text(item, notes) + "\n"), member]
-
-
-def _merge(weak: Any, strong: Any) -> Any:
-    if isinstance(weak, dict) and isinstance(strong, dict):
-        return weak | {key: _merge(weak.get(key), value) for key, value in strong.items()}
-    return strong
 
 
 def _fill_skill(skill: Skill, fields: Json, body: str) -> None:

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from h2go_core.config import servers
-from h2go_core.config.model import Server, Unsupported, left_out
+from h2go_core.config.model import Server, left_out
 from h2go_core.config.servers import Syntax, field
 from h2go_core.model import Json
-from h2go_opencode.config import agents
 
 SYNTAX = Syntax(rf"\{{env:(?P<name>{servers.NAME})\}}|\{{(?:env|file):[^}}]+\}}", "{env:%s}")
 _KNOWN = {"type", "command", "environment", "cwd", "url", "headers", "enabled", "disabled"}
@@ -24,7 +23,7 @@ def flatten(table: Json) -> Json:
 
 
 def read(name: str, entry: Any, path: Path, settings: Json) -> Server:
-    """`settings` may switch off a server that the user's own file defines, or some of its tools."""
+    """`settings` may switch off a server that the user's own file defines."""
     server = Server(name=name, path=path, notes=left_out(entry, _KNOWN))
     with servers.reading(server):
         headers = field(entry, "headers", dict)
@@ -39,20 +38,11 @@ def read(name: str, entry: Any, path: Path, settings: Json) -> Server:
             server.command = [SYNTAX.parse(word) for word in field(entry, "command", list)]
             server.env = {key: SYNTAX.parse(value) for key, value in field(entry, "environment", dict).items()}
             server.cwd = SYNTAX.parse(entry.get("cwd", ""))
-        for rule in agents.rules(settings):
-            if rule.effect == "deny" and rule.action.startswith((f"{name}_", f"{name}*")):
-                tool = rule.action[len(name) + 1 :]
-                if tool in ("", "*"):
-                    server.enabled = False
-                elif "*" in tool:
-                    raise Unsupported("some of its tools are denied by a pattern")
-                else:
-                    server.blocked_tools.append(tool)
     return server
 
 
 def entry(server: Server, is_nested: bool) -> Json:
-    servers.require(server, all_tools=True)
+    servers.require(server, all_tools=server.only_tools is not None)
     values: Json = {"type": "local" if server.transport == "stdio" else "remote"}
     values["command"] = [SYNTAX.spell(word) for word in server.command]
     values["environment"] = {key: SYNTAX.spell(value) for key, value in server.env.items()}

@@ -5,25 +5,42 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from h2go_core.config import Config, abilities, documents, frontmatter, instructions, markdown, prompts, servers, skills
+from h2go_core.config import (
+    Config,
+    abilities,
+    documents,
+    frontmatter,
+    guards,
+    instructions,
+    markdown,
+    prompts,
+    servers,
+    skills,
+)
 from h2go_core.config.abilities import CAPITALISED, Toolbox
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.model import (
     EVERYTHING,
+    KINDS,
     Agent,
     Command,
+    Hook,
     Instructions,
     Item,
     Kind,
+    Memory,
+    Permission,
     Place,
     Server,
     Skill,
+    Unsupported,
     slug,
 )
+from h2go_core.config.plugins import Loader
 from h2go_core.environment import Environment
 from h2go_core.model import Json
 from h2go_vscode import paths
-from h2go_vscode.config import mcp
+from h2go_vscode.config import mcp, settings
 
 TOOLBOX = Toolbox(
     {
@@ -52,6 +69,7 @@ _ARGUMENTS = "${input:arguments}"
 
 
 class VSCodeConfig(Config):
+    kinds = KINDS
     built_in_agents = frozenset({"agent", "ask", "edit", "plan", "explore"})
 
     def __init__(self, environment: Environment | None = None, user_folders: list[Path] | None = None) -> None:
@@ -63,7 +81,19 @@ class VSCodeConfig(Config):
     def read(self, kind: Kind, place: Place) -> Iterable[Item]:
         base = self.environment.home if place.scope == "user" else place.directory
         if kind == "server":
-            return self._servers(place)
+            files = [self._settings_file(Place(scope, place.directory)) for scope in self.scopes]
+            return (settings.limited(server, files) for server in self._servers(place))
+        if kind == "permission":
+            return settings.rules(self._settings_file(place))
+        if kind == "hook":
+            return settings.read_hooks(place, self.environment.home)
+        if kind == "plugin":
+            loader = Loader(
+                place.directory, settings.CONTRACT, lambda folder: markdown.agents(folder, TOOLBOX), _commands
+            )
+            return settings.plugins(self._settings_file(place), self.environment.home, loader)
+        if kind == "memory":
+            return settings.read_memory(self.user_folder, place, self.environment.platform)
         if kind == "agent":
             return chain(self._agents(place), markdown.agents(base / ".claude" / "agents", TOOLBOX))
         if kind == "command":
@@ -85,6 +115,8 @@ class VSCodeConfig(Config):
         match item:
             case Server():
                 return [Edit(self._server_file(place), Entry(("servers", item.name)), mcp.entry(item))]
+            case Permission() | Hook() | Memory():
+                raise Unsupported("h2go writes none for VS Code, since it cannot show that VS Code would obey it")
             case Agent():
                 item.note_model(notes)
                 tools = None if item.abilities == EVERYTHING else TOOLBOX.allowed(item, notes)
@@ -103,6 +135,13 @@ class VSCodeConfig(Config):
             return [instructions.block(place.directory / ".github" / "copilot-instructions.md", item, notes)]
         path = self._folder(place, "instructions") / f"{instructions.rule_name(item)}.instructions.md"
         return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
+
+    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+        if isinstance(item, Server) and path.name == ".mcp.json":
+            yield from guards.lost_limits(item, Server(name=item.name, path=path), "VS Code")
+
+    def _settings_file(self, place: Place) -> Path:
+        return self._server_file(place).with_name("settings.json")
 
     def _folder(self, place: Place, name: str) -> Path:
         """A profile keeps agents, prompts and instructions in one folder."""
@@ -132,6 +171,12 @@ class VSCodeConfig(Config):
         ):
             agent.is_selectable = True
             yield agent
+
+
+def _commands(folder: Path) -> Iterator[Command]:
+    """A plugin's, whose names lack `.prompt`."""
+    found = markdown.files(folder, ".md")
+    return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
 
 
 def _fill_command(command: Command, fields: Json, body: str) -> None:

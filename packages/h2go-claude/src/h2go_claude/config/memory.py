@@ -1,0 +1,42 @@
+"""Auto memory: a folder of notes for each repository, beside its sessions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from h2go_claude import paths
+from h2go_claude.config import settings
+from h2go_core.config import documents, memory, projects
+from h2go_core.config.edits import Edit
+from h2go_core.config.model import Memory, Place
+from h2go_core.environment import Environment
+
+
+def read(environment: Environment, place: Place) -> Iterator[Memory]:
+    if place.scope == "local":
+        is_off = settings.value(environment, place, "autoMemoryEnabled") is False
+        yield from memory.read(_folder(environment, place), "it is switched off" if is_off else "")
+    elif place.scope == "project":
+        yield from memory.read_copy(place.directory / ".claude" / "rules")
+
+
+def write(item: Memory, environment: Environment, place: Place) -> list[Edit]:
+    """As a rule, since Claude Code rewrites its own notes."""
+    return memory.write(item.text, place.directory / ".claude" / "rules", place, environment)
+
+
+def _folder(environment: Environment, place: Place) -> Path:
+    # A project's shared settings are not heard on this, or a repository could name any of the user's folders.
+    local, _, user = settings.in_force(environment, place)
+    for chosen in (
+        name for path in (local, user) for name in documents.strings(documents.load(path).get("autoMemoryDirectory"))
+    ):
+        return environment.home / chosen.removeprefix("~/")
+    name = paths.fixed_slug(environment) or paths.slug(str(_main_work_tree(place.directory)))
+    return paths.projects(environment) / name / "memory"
+
+
+def _main_work_tree(directory: Path) -> Path:
+    """All work trees of a repository share one memory."""
+    root = projects.git_root(directory) or directory
+    own = (root / documents.read_text(root / ".git").removeprefix("gitdir:").strip()).resolve()
+    return own.parents[2] if own.parts[-3:-1] == (".git", "worktrees") else root

@@ -1,0 +1,50 @@
+"""The plugins that `enabledPlugins` names, found through the records in the `plugins` folder."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from h2go_claude import paths
+from h2go_claude.config import rules, settings
+from h2go_core.config import documents, hooks, projects
+from h2go_core.config.model import Hook, Place, Plugin, Server
+from h2go_core.config.plugins import Loader
+from h2go_core.environment import Environment
+
+
+def read(environment: Environment, place: Place, loader: Loader) -> Iterator[Plugin]:
+    path = settings.file(environment, place)
+    folder = environment.path("CLAUDE_CODE_PLUGIN_CACHE_DIR") or paths.root(environment) / "plugins"
+    for id, is_on in documents.load(path, "enabledPlugins").items():
+        name, _, marketplace = id.rpartition("@") if "@" in id else (id, "", "")
+        enabled = bool(is_on and settings.value(environment, place, "enabledPlugins", id))
+        data = folder / "data" / re.sub(r"[^A-Za-z0-9_-]", "-", id)
+        plugin = loader.load(name, path, enabled, _root(folder, id, place), data, _listing(folder, marketplace, name))
+        for item in plugin.items:
+            if isinstance(item, Server):
+                rules.limit(item, f"plugin_{name}_{item.name}", settings.in_force(environment, place))
+            elif isinstance(item, Hook):
+                hooks.switched_off([item], settings.value(environment, place, "disableAllHooks") is True)
+        yield plugin
+
+
+def _root(folder: Path, id: str, place: Place) -> Path | None:
+    """Each scope and project may have a version of its own."""
+    here = {str(place.directory), str(projects.git_root(place.directory))}
+    installs = _objects(documents.load(folder / "installed_plugins.json", "plugins").get(id))
+    installs.sort(key=lambda each: (each.get("projectPath") not in here, each.get("scope") != "user"))
+    return next((Path(path) for each in installs for path in documents.strings(each.get("installPath"))), None)
+
+
+def _listing(folder: Path, marketplace: str, name: str) -> dict[str, Any] | None:
+    for location in documents.strings(
+        documents.load(folder / "known_marketplaces.json", marketplace).get("installLocation")
+    ):
+        listed = documents.load(Path(location, ".claude-plugin", "marketplace.json")).get("plugins")
+        return next((entry for entry in _objects(listed) if entry.get("name") == name), None)
+    return None
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]

@@ -1,0 +1,88 @@
+"""The lists `permissions.deny` and `permissions.ask`. A denial in any file beats a question, and that an allowance."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from h2go_core.config import documents, permissions, wildcards
+from h2go_core.config.abilities import CAPITALISED, Grants
+from h2go_core.config.edits import Edit, Member
+from h2go_core.config.model import Ability, Effect, Permission, Server, Unsupported
+
+_EFFECTS: tuple[Effect, ...] = ("deny", "ask")
+_TOOLS: Grants = CAPITALISED | {"Agent": ("task",), "MultiEdit": ("edit",)}
+_NAMES: dict[Ability, str] = {grants[0]: name for name, grants in reversed(CAPITALISED.items())} | {"task": "Agent"}
+
+
+def read(path: Path, servers: Mapping[str, str]) -> Iterator[Permission]:
+    """`servers` has the name of each server by the name that rules give it."""
+    lists = documents.load(path, "permissions")
+    for effect in _EFFECTS:
+        for text in documents.strings(lists.get(effect)):
+            yield _parse(effect, text.strip(), path, servers)
+    yield from permissions.allowed(len(documents.strings(lists.get("allow"))), path)
+    if documents.load(path, "sandbox").get("enabled") is True:
+        yield permissions.foreign("sandbox", "for commands", path, "each harness has a sandbox of its own, or none")
+
+
+def limit(server: Server, name: str, files: list[Path]) -> None:
+    """Give a server what the files say of its tools. A rule on a tool's arguments counts for the whole tool."""
+    own = f"mcp__{permissions.plain_name(name)}"
+    for path in files:
+        for effect in _EFFECTS:
+            for text in documents.strings(documents.load(path, "permissions").get(effect)):
+                text = permissions.plain_name(text.strip().partition("(")[0])
+                permissions.limit(server, effect, ["*"] if text == own else wildcards.after(text, f"{own}__"), path)
+
+
+def write(rule: Permission, path: Path) -> list[Edit]:
+    return [Edit(path, Member(("permissions", rule.effect), text), text) for text in _spell(rule)]
+
+
+def _parse(effect: Effect, text: str, path: Path, servers: Mapping[str, str]) -> Permission:
+    name, _, pattern = text.removesuffix(")").partition("(")
+    pattern = re.sub(r"\\([()\\])", r"\1", pattern) or "*"
+    if name.startswith("mcp__"):
+        server, _, named = name.removeprefix("mcp__").partition("__")
+        if server and wildcards.is_literal(server) and pattern == "*":
+            return permissions.rule(effect, "other", named or "*", path, servers.get(server, server))
+        return permissions.foreign(effect, text, path, "it goes only with the servers that it limits")
+    tool: Ability = _TOOLS[name][0] if name in _TOOLS else "other"
+    if tool == "shell":
+        return permissions.rule(effect, tool, re.sub(r" ?:\*$", " *", pattern), path)
+    if tool in permissions.ON_PATHS and pattern != "*" and not pattern.startswith("!"):
+        return permissions.rule(effect, tool, _glob(pattern, path), path)
+    if tool == "fetch" and pattern.startswith("domain:"):
+        return permissions.rule(effect, tool, pattern.removeprefix("domain:"), path)
+    # Denying one of the other tools that edit leaves Edit free, and elsewhere editing is one tool.
+    if pattern == "*" and tool != "other" and (tool != "edit" or name == "Edit"):
+        return permissions.rule(effect, tool, pattern, path)
+    return permissions.foreign(effect, text, path)
+
+
+def _glob(pattern: str, path: Path) -> str:
+    """`//` is the file system's root, `/` the project's, and a single name matches at any depth."""
+    pattern = re.sub(r"(?<=[^/])/$", "/**", pattern)
+    if pattern.startswith(("//", "~/")):
+        return pattern.removeprefix("/")
+    if pattern.startswith("/"):
+        return pattern[1:] or "**"
+    pattern = pattern.removeprefix("./")
+    return pattern if "/" in pattern.removesuffix("/**") or pattern.startswith("**") else f"**/{pattern}"
+
+
+def _spell(rule: Permission) -> list[str]:
+    if rule.server:
+        server = f"mcp__{permissions.plain_name(rule.server)}"
+        return [
+            server if rule.pattern == "*" else f"{server}__{permissions.plain_name(rule.pattern)}".replace("?", "*")
+        ]
+    name, pattern = _NAMES[rule.tool], re.sub(r"([()\\])", r"\\\1", rule.pattern)
+    if pattern == "*":
+        return ["Edit", "Write", "NotebookEdit"] if rule.tool == "edit" else [name]
+    if rule.tool in permissions.ON_PATHS:
+        start = "/" if pattern.startswith("/") else "" if pattern.startswith(("~/", "**")) else "./"
+        return [f"{name}({start}{pattern})"]
+    if "?" in pattern:
+        raise Unsupported("Claude Code has no wildcard for a single character")
+    return [f"{name}({'domain:' * (rule.tool == 'fetch')}{pattern})"]

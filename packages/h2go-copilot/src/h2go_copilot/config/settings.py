@@ -1,0 +1,15 @@
+"""Copilot's settings files. In a project it also reads Claude Code's, for hooks and plugins but not for permissions."""
+
+from pathlib import Path
+
+from h2go_copilot import paths
+from h2go_core.config.model import Place
+from h2go_core.environment import Environment
+
+
+def files(environment: Environment, place: Place) -> list[Path]:
+    """The one to add to comes first."""
+    if place.scope == "user":
+        return [paths.home(environment) / "settings.json"]
+    folders = (place.directory / ".github" / "copilot", place.directory / ".claude")
+    return [folder / name for folder in folders for name in ("settings.json", "settings.local.json")]

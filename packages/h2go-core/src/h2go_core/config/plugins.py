@@ -1,0 +1,138 @@
+"""Plugins: a folder with a manifest, in the layout that several harnesses share. What is in one is ordinary items."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from h2go_core.config import documents, hooks, markdown, servers, skills
+from h2go_core.config.model import Agent, Command, Item, Plugin, Skill, Template, Unsupported
+from h2go_core.model import Json
+
+T = TypeVar("T", bound=Item)
+
+_MANIFESTS = (".claude-plugin", ".codex-plugin", ".plugin", ".github/plugin", ".")
+_VARIABLE = r"\$\{(?:CLAUDE_|COPILOT_|CODEX_)?PLUGIN_(ROOT|DATA)\}|\$(?:CLAUDE_|COPILOT_|CODEX_)PLUGIN_(ROOT|DATA)\b"
+_NOT_ITEMS = {
+    "language servers": ("lspServers", ".lsp.json"),
+    "output styles": ("outputStyles", "output-styles"),
+    "monitors": ("monitors", "monitors"),
+    "apps": ("apps", ".app.json"),
+    "settings": ("settings", "settings.json"),
+    "programs for PATH": ("bin", "bin"),
+}
+"""Each with its key in the manifest, and its default place."""
+
+
+def _nothing(folder: Path) -> Iterable[Any]:
+    return ()
+
+
+class Loader(Struct, frozen=True):
+    """How one harness reads what is in a plugin."""
+
+    project: Path
+    contract: hooks.Contract
+    agents: Callable[[Path], Iterable[Agent]] = _nothing
+    commands: Callable[[Path], Iterable[Command]] = _nothing
+    skills: Callable[[Path], Iterable[Skill]] = skills.read
+    parse: Callable[[Any], Template] = servers.SHELL.parse
+
+    def load(
+        self, name: str, path: Path, enabled: bool, root: Path | None, data: Path | None = None, listing: Any = None
+    ) -> Plugin:
+        """The plugin that the settings in `path` name. `listing` is what its marketplace adds to its manifest."""
+        plugin = Plugin(name=name, path=path, enabled=enabled)
+        with markdown.reading(plugin):
+            if not enabled:
+                raise Unsupported("it is switched off")
+            if root is None or not root.is_dir():
+                raise Unsupported("it is not installed on this machine")
+            found = (root / folder / "plugin.json" for folder in _MANIFESTS)
+            manifest_path = next(filter(Path.is_file, found), path)
+            manifest = (listing or {}) | (documents.load(manifest_path) if manifest_path != path else {})
+            folder = _Folder(root.resolve(), data, manifest, manifest_path)
+            plugin.items = [_adopted(item, name, folder) for item in self._items(folder)]
+            if left := [part for part, (key, at) in _NOT_ITEMS.items() if key in manifest or (root / at).exists()]:
+                raise Unsupported(f"h2go does not copy its {' or '.join(left)}; its other items are listed one by one")
+        return plugin
+
+    def _items(self, folder: "_Folder") -> Iterator[Item]:
+        for path, table in folder.tables("mcpServers", ".mcp.json"):
+            for name, entry in table.items():
+                server = servers.read(name, entry, path, lambda text: self.parse(folder.fill(servers.scalar(text))))
+                if server.transport == "stdio" and folder.fill(str(entry)) != str(entry):
+                    server.env = {"CLAUDE_PLUGIN_ROOT": (str(folder.root),)} | server.env
+                if server.cwd and isinstance(start := server.cwd[0], str) and start.startswith("."):
+                    server.cwd = servers.template(str(folder.root / start), *server.cwd[1:])
+                yield server
+        yield from folder.items("agents", self.agents)
+        yield from folder.items("commands", self.commands)
+        yield from folder.items("skills", self.skills)
+        for path, table in folder.tables("hooks", "hooks/hooks.json", "hooks.json"):
+            yield from hooks.read(table, path, self.project, self.contract, folder.exports)
+
+
+class _Folder(Struct):
+    root: Path
+    data: Path | None
+    manifest: Json
+    manifest_path: Path
+
+    @property
+    def exports(self) -> str:
+        values = {"CLAUDE_PLUGIN_ROOT": self.root, "PLUGIN_ROOT": self.root, "CLAUDE_PLUGIN_DATA": self.data}
+        return f"export {' '.join(f'{name}={shlex.quote(str(at))}' for name, at in values.items() if at)}; "
+
+    def fill(self, text: str) -> str:
+        """With the paths in place of the variables that only a plugin has."""
+        places = {"ROOT": self.root, "DATA": self.data}
+        return re.sub(_VARIABLE, lambda match: str(places[match[1] or match[2]] or match[0]), text)
+
+    def paths(self, key: str, *defaults: str) -> list[Path]:
+        named = [self.fill(name) for name in documents.strings(self.manifest.get(key))]
+        # Several plugins may share one folder, and then each lists what is its own.
+        is_complete = named and (key in ("agents", "commands") or self.manifest.get("strict") is False)
+        found = [(self.root / name).resolve() for name in (*(() if is_complete else defaults), *named)]
+        if any(not path.is_relative_to(self.root) for path in found):
+            raise Unsupported(f"its {key} are outside its folder")
+        return list(dict.fromkeys(found))
+
+    def items(self, key: str, read: Callable[[Path], Iterable[T]]) -> Iterable[T]:
+        """A path may name a folder of items, or a single one."""
+        found: dict[Path, T] = {}
+        for path in self.paths(key, key):
+            is_single = path.is_file() or (path / "SKILL.md").is_file()
+            for item in read(path.parent if is_single else path):
+                if item.path.is_relative_to(path):
+                    found.setdefault(item.path, item)
+        return found.values()
+
+    def tables(self, key: str, *defaults: str) -> Iterator[tuple[Path, Json]]:
+        """From files, with or without the key around them, and from the manifest itself."""
+        declared = self.manifest.get(key)
+        inline = [each for each in (declared if isinstance(declared, list) else [declared]) if isinstance(each, dict)]
+        found = [(path, documents.load(path)) for path in self.paths(key, *defaults)]
+        for path, table in (*found, *((self.manifest_path, each) for each in inline)):
+            yield path, documents.table(table, [key] if key in table else [], path)
+
+
+def _adopted(item: Item, plugin: str, folder: _Folder) -> Item:
+    """An item that works outside its plugin."""
+    item.plugin = plugin
+    if isinstance(item, Command):
+        item.literals = frozenset(len(folder.fill(item.prompt[:at])) for at in item.literals)
+    if isinstance(item, Command | Skill):
+        item.variables = {name: meaning for name, meaning in item.variables.items() if folder.fill(name) == name}
+    if isinstance(item, Agent | Command | Skill):
+        item.prompt = folder.fill(item.prompt)
+    text = repr([getattr(item, field, "") for field in ("prompt", "command", "env", "cwd", "url", "headers")])
+    if re.search(r"\$\{user_config\.|PLUGIN_OPTION_", text) or (item.kind != "hook" and re.search(_VARIABLE, text)):
+        item.problem = item.problem or "it uses settings or data that only its plugin is given"
+    item.notes.append(f"it comes from the plugin {plugin}, whose updates will not reach the copy")
+    if repr(str(folder.root))[1:-1] in text:
+        item.notes.append(f"it uses files in {folder.root}; copy it again after you update the plugin")
+    return item

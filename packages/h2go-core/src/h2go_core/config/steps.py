@@ -1,0 +1,82 @@
+"""A step of a plan, and keeping the steps of one run from undoing each other's guards."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from h2go_core.config import guards, memory
+from h2go_core.config.edits import Edit, Entry
+from h2go_core.config.model import Item, Memory, Permission, Scope
+from h2go_core.secrets import mask
+
+Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
+"""Shared: the target loads the source's own file. Broken: a file cannot be read or parsed."""
+
+
+class Step(Struct):
+    item: Item
+    origin: Scope
+    scope: Scope
+    status: Status
+    reason: str = ""
+    notes: list[str] = []
+    edits: list[Edit] = []
+    held: list[object] = []
+    """What each edit's slot held when it was planned."""
+    diff: list[str] = []
+    """With secrets masked."""
+    has_secret: bool = False
+    is_private: bool = False
+    """It comes from outside the project, or from a file that git ignores."""
+    gains: list[str] = []
+    """What its copy could do that it cannot."""
+    widened: "Step | None" = None
+    """For a step that is skipped only for its gains: the step to apply if the user consents to them."""
+
+    def skip(self, reason: str, status: Status = "skipped") -> None:
+        self.status, self.reason = status, mask(reason)
+        self.edits, self.held, self.notes, self.diff, self.gains = [], [], [], [], []
+
+
+def weigh_guards(steps: list[Step], last_rule_wins: bool) -> list[Step]:
+    """The steps that remain, in an order in which it is safe to apply them."""
+    # A rule about a server's tool is a part of that server's copy.
+    new = [step.item for step in steps if step.status == "new" and step.item.kind == "server" and not step.gains]
+    steps = [step for step in steps if not any(guards.is_about(step.item, server) for server in new)]
+    _keep_memory_apart(steps)
+    rules = [(step, step.item) for step in steps if isinstance(step.item, Permission) and step.edits]
+    denials = [(step, rule) for step, rule in rules if rule.effect == "deny"]
+    questions = [(step, rule) for step, rule in rules if rule.effect == "ask"]
+    _drop_clashes([step for step, _ in denials + questions])
+    if not last_rule_wins:
+        return steps
+    weaker = [rule for step, rule in denials if step.scope == "user"]
+    for step, rule in questions:
+        if step.scope != "user" and any(guards.may_overlap(rule, denial) for denial in weaker):
+            step.skip("in the target it would override a denial in the user's settings")
+    last = {id(step) for step, _ in denials}
+    return sorted(steps, key=lambda step: id(step) in last)
+
+
+def _drop_clashes(steps: list[Step]) -> None:
+    """Of rules that would give one slot different values, the first stays."""
+    taken: dict[object, tuple[object, Step]] = {}
+    for step in steps:
+        claims = {
+            (edit.path, getattr(edit.slot, "keys", ()), getattr(edit.slot, "text", "")): edit for edit in step.edits
+        }
+        rivals = [taken[claim][1] for claim, edit in claims.items() if claim in taken and taken[claim][0] != edit.value]
+        if rivals:
+            step.skip(f"the rule {rivals[0].item.name} takes its place")
+        else:
+            taken |= {claim: (edit.value, step) for claim, edit in claims.items()}
+
+
+def _keep_memory_apart(steps: list[Step]) -> None:
+    """Memory that would have git ignore a settings file gives way to other items that belong in that file."""
+    for step in steps:
+        if isinstance(step.item, Memory) and len(step.edits) > 1 and isinstance(step.edits[0].slot, Entry):
+            others, path = [other for other in steps if other is not step], step.edits[0].path
+            is_wanted = any(edit.path == path for other in others for edit in other.edits)
+            if is_wanted or any(other.is_private and other.item.kind == "server" for other in others):
+                step.skip(memory.SHARED_FILE.format(path))

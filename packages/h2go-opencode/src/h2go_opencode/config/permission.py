@@ -1,0 +1,200 @@
+"""The settings' own permission rules. The last that matches wins, so where a rule goes decides what it does."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from h2go_core.config import documents, permissions, wildcards
+from h2go_core.config.edits import Edit, Entry, Pattern
+from h2go_core.config.model import Effect, Permission, Server, Unsupported
+from h2go_core.model import Json
+from h2go_opencode.config.agents import TOOLBOX, Rule, rules
+
+_ACTIONS = {grants[0]: action for action, grants in TOOLBOX.tools.items()}
+_EFFECTS: dict[str, Effect] = {"deny": "deny", "ask": "ask"}
+_STRICTNESS = {"ask": 1, "deny": 2}
+_WITH_PATTERNS = ("bash", "read", "edit")
+_FREE_TO_ALL = ("bash", "read", "grep", "glob", "webfetch", "websearch")
+"""What no built-in agent that has tools is denied."""
+
+
+def merge(weak: Any, strong: Any) -> Any:
+    if isinstance(weak, dict) and isinstance(strong, dict):
+        return weak | {key: merge(weak.get(key), value) for key, value in strong.items()}
+    return strong
+
+
+def read(files: list[Path], servers: Iterable[str]) -> Iterator[Permission]:
+    """The rules of one scope's files, weakest first."""
+    found: list[tuple[Rule, Path]] = []
+    for path in files:
+        try:
+            own = rules(documents.load(path))
+        except Unsupported:
+            yield permissions.foreign("rules", f"in {path.name}", path, "they are malformed")
+            continue
+        found += [(rule, path) for rule in own]
+        yield from permissions.allowed(sum(rule.effect not in _EFFECTS for rule in own), path)
+    names = sorted(servers, key=len, reverse=True)
+    for number, (rule, path) in enumerate(found):
+        if rule.effect in _EFFECTS:
+            item = _neutral(rule, path, names)
+            if any(_is_looser(later, rule) and _overlap(later, rule) for later, _ in found[number + 1 :]):
+                item.problem = "later rules make exceptions to it, and elsewhere it would override them"
+            yield item
+
+
+def limit(server: Server, files: list[Path]) -> None:
+    """Give a server what the files, weakest first, say of its tools."""
+    effects: dict[str, tuple[str, Path]] = {}
+    for path in files:
+        for rule in rules(documents.load(path)):
+            for tool in wildcards.after(rule.action, f"{permissions.plain_name(server.name)}_"):
+                if rule.resource == "*":
+                    effects = {other: held for other, held in effects.items() if not wildcards.covers(tool, other)}
+                if rule.resource == "*" or rule.effect in _EFFECTS:
+                    effects[tool] = rule.effect, path
+    exceptions = [tool for tool, (effect, _) in effects.items() if effect != "deny" and wildcards.is_literal(tool)]
+    if exceptions and effects.get("*", ("",))[0] == "deny":
+        server.only_tools = exceptions
+        server.origins += [effects[tool][1] for tool in exceptions]
+        del effects["*"]
+    for tool, (effect, path) in effects.items():
+        if effect in _EFFECTS:
+            permissions.limit(server, _EFFECTS[effect], [tool], path)
+
+
+def write(
+    wanted: Iterable[Permission], path: Path, files: list[Path], project: Path, home: Path, notes: list[str]
+) -> list[Edit]:
+    """Add rules to `path`. `files` are those in force with it, weakest first."""
+    if not (new := [rule for item in wanted for rule in _native(item, project, home, notes)]):
+        return []
+    before = {file: documents.load(file) for file in (files if path in files else [*files, path])}
+    if not isinstance(before[path].get("permission", {}), dict):
+        raise Unsupported(f"the permission setting in {path} is one word for all tools; make it an object first")
+    edits = [edit for rule in new for edit in _denials(rule, path, reduce(merge, before.values()))]
+    edits += (edit for rule in new for edit in _edits(rule, path, before))
+    after = before | {path: reduce(_with, edits, before[path])}
+    for old, now in zip(_orders(before), _orders(after), strict=True):
+        _check(new, old, now)
+    return list({edit.slot: edit for edit in edits}.values())[::-1]  # The last edit of a step is made first.
+
+
+def _neutral(rule: Rule, path: Path, servers: list[str]) -> Permission:
+    effect, (action, pattern, _) = _EFFECTS[rule.effect], rule
+    tool = TOOLBOX.tools.get(action, ("other",))[0]
+    if tool in permissions.ON_PATHS and pattern != "*":
+        return permissions.rule(effect, tool, _glob(pattern), path)
+    if tool == "shell" or (tool != "other" and pattern == "*"):
+        return permissions.rule(effect, tool, pattern, path)
+    for server in servers if pattern == "*" else ():
+        prefix = permissions.plain_name(server)
+        if action == f"{prefix}*" or action.startswith(f"{prefix}_"):
+            return permissions.rule(effect, "other", action[len(prefix) + 1 :] or "*", path, server)
+    return permissions.foreign(effect, action if pattern == "*" else f"{action}({pattern})", path)
+
+
+def _glob(wildcard: str) -> str:
+    """A star here crosses folders."""
+    parts = re.sub(r"\*+", "*", re.sub(r"^\$HOME/", "~/", wildcard)).split("/")
+    return "/".join("**" if part == "*" else f"**/{part}" if part.startswith("*") else part for part in parts)
+
+
+def _native(item: Permission, project: Path, home: Path, notes: list[str]) -> list[Rule]:
+    if item.server:
+        return [Rule(permissions.plain_name(f"{item.server}_{item.pattern}"), "*", item.effect)]
+    action = _ACTIONS[item.tool]
+    if item.pattern == "*" or item.tool == "shell":
+        return [Rule(action, item.pattern, item.effect)]
+    if item.tool not in permissions.ON_PATHS:
+        raise Unsupported("OpenCode can limit fetching only as a whole")
+    notes.append(f"in OpenCode it binds the tools that {item.tool} files, but not commands or searches")
+    return [Rule(action, wildcard, item.effect) for wildcard in _wildcards(item.pattern, project, home)]
+
+
+def _wildcards(glob: str, project: Path, home: Path) -> list[str]:
+    """1.x matches the path from the git root, which outside a repository is `/`. So a glob holds under any folder."""
+    if re.search(r"[\[{\\]", glob):
+        raise Unsupported("OpenCode's patterns have only * and ?")
+    if glob.startswith(("/", "~/")):
+        path = home / glob[2:] if glob.startswith("~") else Path(glob)
+        base = next(base for base in (project, home, Path("/")) if path.is_relative_to(base))
+        parts = path.relative_to(base).parts
+        if not parts or (base != project and ("*" in parts[0] or project.is_relative_to(base / parts[0]))):
+            raise Unsupported("OpenCode matches paths from the project, and this one starts in a folder above it")
+        glob = "/".join(parts)
+    wildcard = re.sub(r"\*+", "*", glob.removeprefix("**/").replace("**/", "*"))
+    starts = [wildcard] if wildcard.startswith("*") else [wildcard, f"*/{wildcard}"]
+    is_complete = re.search(r"\*(?:\.\w+)?$", wildcard)  # Otherwise it may name a folder.
+    return starts if is_complete else [start + end for end in ("", "/*") for start in starts]
+
+
+def _edits(rule: Rule, path: Path, settings: dict[Path, Json]) -> Iterator[Edit]:
+    keys = ("permission", rule.action)
+    own = settings[path].get("permission", {}).get(rule.action)
+    if rule.action in _WITH_PATTERNS or isinstance(own, dict):
+        weaker = reduce(merge, list(settings.values())[: list(settings).index(path)], Json()).get("permission")
+        inherited = weaker.get(rule.action) if isinstance(weaker, dict) else None
+        if own is None and inherited in ("ask", "deny") and rule.resource != "*":
+            # In 1.x a table of patterns takes the place of a weaker file's single word.
+            yield Edit(path, Pattern((*keys, "*")), inherited)
+        yield Edit(path, Pattern((*keys, rule.resource), isinstance(own, str)), rule.effect)
+    else:
+        yield Edit(path, Entry(keys), rule.effect)
+
+
+def _denials(rule: Rule, path: Path, settings: Json) -> Iterator[Edit]:
+    """The settings' rules come after those of the built-in agents, so a question would undo their denials."""
+    if rule.effect != "ask" or rule.action in _FREE_TO_ALL:
+        return
+    if rule.action in TOOLBOX.tools and rule.action != "edit":
+        raise Unsupported("in OpenCode it would let built-in agents ask for a tool that they are denied")
+    for agent in ("explore", "plan") if rule.action == "edit" else ("explore",):
+        own = rules(documents.table(settings, ("agent", agent), path))
+        if not any(_covers(other, rule) for other in own):
+            keys = ("agent", agent, "permission", rule.action)
+            yield Edit(path, Pattern((*keys, rule.resource)) if rule.action == "edit" else Entry(keys), "deny")
+
+
+def _with(settings: Any, edit: Edit, depth: int = 0) -> Any:
+    """The settings after an edit."""
+    assert isinstance(edit.slot, Entry)
+    if depth == len(edit.slot.keys):
+        return edit.value
+    table, key = {"*": settings} if isinstance(settings, str) else settings or {}, edit.slot.keys[depth]
+    return table | {key: _with(table.get(key), edit, depth + 1)}
+
+
+def _orders(settings: dict[Path, Json]) -> tuple[list[Rule], list[Rule]]:
+    """The rules in force: 1.x merges the files, and 2.x takes one after another."""
+    return rules(reduce(merge, settings.values())), [rule for each in settings.values() for rule in rules(each)]
+
+
+def _check(new: list[Rule], before: list[Rule], after: list[Rule]) -> None:
+    """Refuse rules that would not hold, or would loosen one that does."""
+    for old in (rule for rule in before if rule.effect in _EFFECTS and rule not in after):
+        if not any(_covers(rule, old) and not _is_looser(rule, old) for rule in after):
+            raise Unsupported(f"it would take the place of OpenCode's own rule to {old.effect} {old.action}")
+    for rule in new:
+        at = max((number for number, other in enumerate(after) if other == rule), default=-1)
+        later = after[at + 1 :]
+        if at < 0 or any(_is_looser(other, rule) and _overlap(other, rule) for other in later):
+            raise Unsupported("a later rule in OpenCode's settings would override it")
+        stricter = [other for other in after[:at] if _is_looser(rule, other) and _overlap(rule, other)]
+        if rule not in before and any(other not in later for other in stricter):
+            raise Unsupported("OpenCode denies some of that, and would only ask after this rule")
+
+
+def _is_looser(rule: Rule, other: Rule) -> bool:
+    return _STRICTNESS.get(rule.effect, 0) < _STRICTNESS.get(other.effect, 0)
+
+
+def _overlap(rule: Rule, other: Rule) -> bool:
+    return wildcards.overlap(rule.action, other.action) and wildcards.overlap(rule.resource, other.resource)
+
+
+def _covers(rule: Rule, other: Rule) -> bool:
+    return wildcards.covers(rule.action, other.action) and wildcards.covers(rule.resource, other.resource)

@@ -1,0 +1,62 @@
+"""VS Code's approval settings, hooks, plugins and memory. h2go reads them, and writes none."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from h2go_core.config import documents, hooks, markdown, memory, permissions
+from h2go_core.config.model import Hook, Memory, Permission, Place, Plugin, Server
+from h2go_core.config.plugins import Loader
+from h2go_vscode import workspaces
+
+CONTRACT = hooks.Contract({}, tools="")
+"""Its tools have other names and input, and it runs a hook whatever the matcher says."""
+
+
+def rules(path: Path) -> Iterator[Permission]:
+    """It cannot deny, but `false` in these settings makes it ask."""
+    allowed = 0
+    for key in ("terminal.autoApprove", "edits.autoApprove", "urls.autoApprove", "eligibleForAutoApproval"):
+        for pattern, value in documents.load(path, f"chat.tools.{key}").items():
+            if (value.get("approve") if isinstance(value, dict) else value) is False:
+                yield _question(key, pattern, path)
+            else:
+                allowed += value is not None
+    yield from permissions.allowed(allowed, path)
+
+
+def limited(server: Server, settings: list[Path]) -> Server:
+    with markdown.reading(server):
+        for path in settings:
+            permissions.limit(server, "ask", [rule.pattern for rule in rules(path) if rule.server == server.name], path)
+    return server
+
+
+def read_hooks(place: Place, home: Path) -> Iterator[Hook]:
+    folder = home / ".copilot" if place.scope == "user" else place.directory / ".github"
+    for path in hooks.files(folder):
+        yield from hooks.read(documents.load(path, "hooks"), path, place.directory, CONTRACT)
+
+
+def plugins(path: Path, home: Path, loader: Loader) -> Iterator[Plugin]:
+    for location, enabled in documents.load(path, "chat.pluginLocations").items():
+        root = home / location[2:] if location.startswith("~/") else loader.project / location
+        yield loader.load(root.name, path, enabled is True, root)
+
+
+def read_memory(user_folder: Path, place: Place, platform: str) -> Iterator[Memory]:
+    if place.scope == "user":
+        folder = user_folder / "globalStorage" / "github.copilot-chat" / "memory-tool" / "memories"
+        yield from memory.read(folder, "it is not one project's")
+    elif window := workspaces.find([user_folder], str(place.directory), platform):
+        yield from memory.read(window.chats.parent / "GitHub.copilot-chat" / "memory-tool" / "memories" / "repo")
+
+
+def _question(key: str, pattern: str, path: Path) -> Permission:
+    server, _, tool = pattern.rpartition("/")
+    if key == "terminal.autoApprove" and not pattern.startswith("/"):
+        return permissions.rule("ask", "shell", f"{pattern} *", path)
+    if key == "edits.autoApprove" and "{" not in pattern:
+        return permissions.rule("ask", "edit", pattern, path)
+    if key == "eligibleForAutoApproval" and server:
+        return permissions.rule("ask", "other", tool, path, server)
+    return permissions.foreign("ask", pattern, path)
