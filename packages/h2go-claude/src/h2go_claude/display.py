@@ -84,7 +84,7 @@ def details(call: ToolCall, name: str, result: Result, agent_id: str) -> Any:
         case "WebSearch":
             return {"query": given["query"], "results": [{"tool_use_id": call.id, "content": []}], "durationSeconds": 0}
         case "TodoWrite":
-            return {"oldTodos": [], "newTodos": call.input["todos"]}
+            return {"oldTodos": [], "newTodos": call.input.get("todos", [])}
         case "Skill":
             return {"success": True, "commandName": given["name"]}
         case "AskUserQuestion":

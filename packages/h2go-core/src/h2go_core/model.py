@@ -148,6 +148,7 @@ class Session(Value):
         """The to-do list as it last stood: `content` and `status` of each item."""
         for turn in reversed(self.turns):
             for call in reversed(turn.calls):
-                if call.kind == "todo" and not (call.result and call.result.is_error):
-                    return [item for item in call.arguments["todos"] if isinstance(item, dict)]
+                items = call.arguments.get("todos") if call.kind == "todo" else None
+                if isinstance(items, list) and not (call.result and call.result.is_error):
+                    return [item for item in items if isinstance(item, dict)]
         return []
