@@ -101,7 +101,66 @@ COMPACTED = ["Q1 A1", "old [summary] A2", "Q3 A3", "Q4 A4"]
 COMMAND = "<command-name>/{}</command-name>\n<command-args>{}</command-args>"
 PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": make.PNG.data}}
 
+WORK = [START[0], call("2<1", "a"), answer("3<2", "a", "A"), said("4<3", "A1")]
+LATER = [user("5<4", "Q2"), said("6<5", "A2")]
+RETRY = row("system", "e<1", subtype="api_error")
+PROGRESS = row("progress", "p<2")
+
+
+def approved(link, id, *words):
+    blocks = [{"type": "text", "text": word} if isinstance(word, str) else word for word in words]
+    return user(link, [{"type": "tool_result", "tool_use_id": id, "content": id.upper()}, *blocks])
+
+
 SHAPES = {
+    "a prompt on a late retry": ([*WORK, RETRY, user("7<e", "Q3")], ["Q1 a=A A1", "Q3"]),
+    "a prompt on rows below a late retry": (
+        [*WORK, *LATER, RETRY, row("system", "f<e", subtype="turn_duration"), hint("f"), user("7<f", "Q3")],
+        ["Q1 a=A A1", "Q2 A2", "Q3"],
+    ),
+    "a prompt on a late error banner": (
+        [*WORK, said("e<1", "API Error", isApiErrorMessage=True), user("7<e", "Q3")],
+        ["Q1 a=A A1", "Q3"],
+    ),
+    "an answer on a late retry": ([*WORK[:3], RETRY, said("4<e", "A1")], ["Q1 a=A A1"]),
+    "a second try replaces a broken answer": ([*START, RETRY, said("3<e", "again")], ["Q1 again"]),
+    "a hint at a late retry": ([*WORK, RETRY, hint("e")], ["Q1 a=A A1"]),
+    "a compaction on a late retry": ([*WORK, RETRY, boundary("b", "e"), SUMMARY], ["Q1 a=A A1 [summary]"]),
+    "a rewind after a late retry": (
+        [*WORK, RETRY, user("7<e", "old"), said("8<7", "A2"), user("9<e", "new")],
+        ["Q1 a=A A1", "new"],
+    ),
+    "a prompt on old progress": (
+        [*WORK[:2], PROGRESS, *WORK[2:], *LATER, user("7<p", "Q3")],
+        ["Q1 a=A A1", "Q2 A2", "Q3"],
+    ),
+    "a prompt on old progress in the chain": (
+        [*WORK[:2], PROGRESS, answer("3<p", "a", "A"), WORK[3], user("7<p", "Q3")],
+        ["Q1 a=A A1", "Q3"],
+    ),
+    "a prompt on the progress of a parallel call": (
+        [*PARALLEL, row("progress", "p<3"), said("6<5", "done"), user("7<p", "Q3")],
+        ["Q a=A+b=B done", "Q3"],
+    ),
+    "a prompt on an old hook's progress": ([*START, PROGRESS, *OLD, user("7<p", "Q3")], ["Q1 A1", "old A2", "Q3"]),
+    "a rewind to a prompt on progress": (
+        [*START, PROGRESS, user("3<p", "old"), OLD[1], user("7<p", "new")],
+        ["Q1 A1", "new"],
+    ),
+    "a rewind with new rows before its prompt": ([*START, *OLD, PROGRESS, user("7<p", "new")], ["Q1 A1", "new"]),
+    "text typed with an approval": (
+        [*WORK[:2], approved("3<2", "a", "also", PICTURE), WORK[3], *LATER],
+        ["Q1 a=A", "also [image/png] A1", "Q2 A2"],
+    ),
+    "text typed with one of two approvals": (
+        [*PARALLEL[:3], approved("4<3", "b", "also"), PARALLEL[4], user("6<5", "Q2")],
+        ["Q a=A+b=B", "also", "Q2"],
+    ),
+    "text beside a result that nobody typed": (
+        [*WORK[:2], approved("3<2", "a", "<system-reminder>x</system-reminder>", "Tool loaded."), WORK[3]],
+        ["Q1 a=A A1"],
+    ),
+    "a raw line break": ([START[0], json.dumps(said("2<1", "A\n1")).replace("\\n", "\n"), *OLD], ["Q1 A\n1", "old A2"]),
     "the last branch wins": ([*START, *OLD, *NEW], ["Q1 A1", "new A3"]),
     "a hint wins, and is followed down": ([*START, OLD[0], hint("3"), OLD[1], *NEW], ["Q1 A1", "old A2"]),
     "an explicit hint stops": ([*START, *OLD, hint("2", explicit=True)], ["Q1 A1"]),
@@ -280,6 +339,21 @@ def test_a_subagent_cannot_hold_itself(read, tmp_path):
     save(tmp_path / "agent-a1.jsonl", *rows)
     (child,) = read(*rows).children()
     assert not list(child.children())
+
+
+def test_an_inline_subagent_without_a_call_is_reported_unless_its_call_was_rewound(read):
+    child = [user("c1", "Look", isSidechain=True), said("c2<c1", "Seen", isSidechain=True)]
+    read(*START, *child, notices=(notices := Notices()))
+    assert [notice.kind for notice in notices] == ["unsupported"]
+    read(*START, OLD[0], call("4<3", "t", "Task", {"prompt": "Look"}), *child, *NEW)
+
+
+def test_a_subagent_s_report_keeps_its_worktree(read):
+    report = [{"type": "text", "text": "Seen"}]
+    footer = {"type": "text", "text": "agentId: a1\nworktreePath: /srv/tree\n<usage>total_tokens: 5</usage>"}
+    result = answer("3<2", "t", [*report, footer], toolUseResult={"content": report})
+    session = read(START[0], call("2<1", "t", "Agent", {"prompt": "Look"}), result)
+    assert outline(session) == ["Q1 t=Seen\nworktreePath: /srv/tree"]
 
 
 def test_a_subagent_without_a_call_is_reported(read, tmp_path):

@@ -11,7 +11,7 @@ from h2go_core import Notices
 from h2go_core.errors import RefusedError
 from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.model import Reply, Text
-from h2go_core.store import Base
+from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_testkit.rules import SEAL
 from h2go_testkit.terminal import Terminal
@@ -114,6 +114,29 @@ def test_a_fork_that_ends_on_an_unanswered_call_keeps_it(drive, model):
     program.ask("Go on SAY(back)", fork(id, 1, make.turn("Meanwhile", "Done elsewhere.")).id)
 
     assert '"command": "echo cut-short"' in model.asked("Go on").text
+
+
+@pytest.mark.parametrize(
+    ("case", "kept", "sent", "unsent"),
+    [
+        ("retry-orphans-turn", 2, ["git mv", "cart.py moved", "now basket.py", "Imports updated."], []),
+        ("parent-is-progress", 3, ["Survey done.", "Fix the tax rule.", "Tax rule fixed.", "Tests pass."], []),
+        ("typed-with-approval", 2, ["make fix", "zebra warning", "Warning added."], []),
+        ("typed-with-approval", 1, ["make fix"], ["zebra warning", "Warning added."]),
+    ],
+)
+def test_a_fork_sends_just_the_turns_that_were_read(drive, model, sandbox, case, kept, sent, unsent):
+    program, claude = drive("claude", "stock"), Claude()
+    path = Path(__file__).parent / "fixtures" / "2.1.220" / f"{case}.jsonl"
+    turns = [*claude.read(path).turns[:kept], make.turn("Meanwhile", "Done elsewhere.")]
+    prepared = claude.prepare(make.session(*turns, directory=sandbox.project), Notices(), native_turns=kept)
+    entry = claude.store.install(prepared, Notices(), Base(Entry.of_file(case, path), kept))
+
+    program.ask("Go on SAY(back)", entry.id)
+
+    request = model.asked("Go on").text
+    assert [text for text in (*sent, "Done elsewhere.") if request.count(text) != 1] == []
+    assert [text for text in unsent if text in request] == []
 
 
 def test_a_fork_of_a_compacted_session_sends_what_the_original_would(drive, model):

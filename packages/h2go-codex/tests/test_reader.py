@@ -135,6 +135,59 @@ def test_a_copied_prompt_or_output_that_looks_like_codexs_own_stays_as_it_is(tmp
     assert calls(tmp_path / "copy") == [("other", {}, output, False)]
 
 
+@pytest.mark.parametrize("heading", ["## My request:", "## My request for Codex:"])
+@pytest.mark.parametrize("attached", ["# Diff comments:\n\nx", "<in-app-browser-context>x</in-app-browser-context>"])
+def test_the_request_is_told_from_what_the_app_put_before_it(save, attached, heading):
+    typed = f"Explain this:\n{heading}\nx"
+    first, second = read(save(meta(), said(f"\n{attached}\n\n{heading}\nFix it\n"), said(typed))).turns
+    assert (first.prompt, second.prompt) == ([Context(attached), Text("Fix it")], [Text(typed)])
+
+
+def searched(id):
+    return event("web_search_end", call_id=f"exec-{id}", action={"type": "search", "query": id})
+
+
+@pytest.mark.parametrize(
+    ("source", "recorded", "outputs"),
+    [
+        ("text(await tools.web__run(q))", [searched("a")], ["found"]),
+        ("text(await tools.web__run(q))", [searched("a"), searched("b")], ["", "", "found"]),
+        (
+            "await tools.exec_command(c); text(await tools.web__run(q))",
+            [ran("ls"), searched("a")],
+            ["ls-out", "", "found"],
+        ),
+        ("text(summarise(await tools.exec_command(c)))", [ran("ls")], ["ls-out", "found"]),
+    ],
+)
+def test_what_only_a_script_printed_is_kept(save, source, recorded, outputs):
+    path = save(meta(history_mode="paginated"), *turn("a", *script(source, *recorded, output="found")))
+    assert [output for _, _, output, _ in calls(path)] == outputs
+    assert_forks(A)
+
+
+def test_an_output_that_codex_clipped_is_read_whole_from_the_screen(save):
+    whole = "a line of output\n" * 9
+    call = item("function_call", call_id="1", name="exec_command", arguments='{"cmd":"make"}')
+    ended = event("exec_command_end", call_id="1", command=["make"], aggregated_output=whole, exit_code=0)
+    output = item("function_call_output", call_id="1", output="a line…30 tokens truncated…output\n")
+    assert calls(save(meta(), *turn("a", call, ended, output)))[0][2] == whole
+    assert_forks(A)
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_line_written_twice_counts_once_if_it_has_an_id(save, numbered):
+    records = [meta(history_mode="paginated"), *turn("a", *script("text(await tools.exec_command(c))", ran("ls")))]
+    records = [
+        {**r, "timestamp": "2026-01-01T10:00:00Z", "ordinal": n if numbered else None} for n, r in enumerate(records)
+    ]
+    once = read(save(*records))
+    twice = read(save(*(each for n, r in enumerate(records) for each in [r] * (2 if n > 1 else 1))))
+    assert list(twice.calls()) == list(once.calls())
+    assert requests(twice) == (["a"] if numbered else ["a", "a"])
+    assert_forks(A)
+
+
 def test_a_rollback_drops_turns(save):
     path = save(meta(), *turn("a"), *turn("b"), *turn("c"), event("thread_rolled_back", num_turns=2), *turn("d"))
     assert requests(read(path)) == ["a", "d"]
@@ -210,7 +263,7 @@ def test_a_legacy_script_is_unpacked_from_its_events(save):
     change = {"type": "update", "unified_diff": "@@ -1 +1 @@\n-a\n+b\n", "move_path": "new"}
     patched = event("patch_apply_end", call_id="exec-1", turn_id="a", stdout="ok", changes={"old": change})
     asked = event("mcp_tool_call_end", call_id="exec-2", invocation={"server": "s", "tool": "t"}, result={"Err": "no"})
-    path = save(meta(), *turn("a", *script("tools.apply_patch(p); tools.mcp__s__t(q)", patched, asked)))
+    path = save(meta(), *turn("a", *script("tools.apply_patch(p); tools.mcp__s__t(q)", patched, asked, output="ok")))
     patch = "*** Begin Patch\n*** Update File: old\n*** Move to: new\n@@\n-a\n+b\n*** End Patch"
     assert calls(path) == [
         ("patch", {"patch": patch}, "ok", False),

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -178,3 +179,33 @@ def test_a_null_field_and_a_crash_in_mid_line_cost_only_the_cut_record(log, fork
     assert (turn.request, turn.calls[0].result.output, [n.kind for n in log.notices]) == ("Hi", "ok", ["damaged"])
     with open(fork(log.id, 1, make.turn("More", "Yes")).path, "rb") as copy:
         assert "Hi" in [json.loads(line)["data"].get("content") for line in copy]
+
+
+@pytest.mark.parametrize("tag", ["tools_changed_notice", "model_changed_notice", "sql_tables", "agent_instructions"])
+def test_news_of_copilots_own_tools_and_modes_is_not_carried(log, tag):
+    news = f"<{tag}>\nnews\n</{tag}>"
+    log.user("Hi", transformedContent=f"{CLOCK}{news}\n\nHi").user(news, source="system")
+    assert log.read().turns[0].prompt == [Text("Hi")]
+
+
+@pytest.mark.parametrize("requested", [None, {}, "not at all"])
+def test_a_call_is_completed_from_the_event_that_starts_it(log, fork, requested):
+    log.user("List")
+    if requested != "not at all":
+        log.call("c", "bash", requested)
+    log.add("tool.execution_start", toolCallId="c", toolName="bash", arguments={"command": "ls"}).result("c")
+    for session in (log.read(), Copilot().store.load(fork(log.id, 1), log.notices)):
+        assert [(c.kind, c.arguments, c.result.output) for c in session.calls()] == [("shell", {"command": "ls"}, "ok")]
+    assert not log.notices
+
+
+def test_split_and_repeated_lines_read_and_fork_as_sound_ones(log, fork):
+    log.user("One\ntwo").call("c", "bash", {"command": "a\n\nb"}).result("c", '{\n"x": "\\\\"\n}\n{').say("Done")
+    sound = log.read().turns
+    lines = log.path.read_bytes().splitlines(keepends=True)
+    log.path.write_bytes(b"".join(line * 2 for line in lines).replace(b"\\n", b"\n"))
+    assert log.read().turns == sound
+    copy = fork(log.id, 1)
+    assert Copilot().store.load(copy, log.notices).turns == sound
+    assert len([json.loads(line) for line in Path(copy.path).read_bytes().splitlines()]) == len(lines)
+    assert not log.notices

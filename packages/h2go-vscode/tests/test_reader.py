@@ -174,3 +174,22 @@ def test_a_log_whose_keys_were_reordered_is_recognised(hub, tmp_path):
     path = tmp_path / "chat.jsonl"
     path.write_text(json.dumps({"v": {"requests": [{"message": {"text": "q"}}]}, "kind": 0}))
     assert hub.read(path).turns[0].request == "q"
+
+
+def test_a_request_that_was_pushed_twice_counts_once(tmp_path):
+    def push(id):
+        return {"kind": 2, "k": ["requests"], "v": [{"requestId": id, "message": {"text": "Go on"}}]}
+
+    answer = {"kind": 1, "k": ["requests", 1, "response"], "v": [{"value": "Done"}]}
+    log = [{"kind": 0, "v": {"requests": []}}, push("a"), push("a"), push("b"), answer]
+    (path := tmp_path / "chat.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in log))
+    assert [(turn.request, turn.answer) for turn in VSCode().read(path).turns] == [("Go on", ""), ("Go on", "Done")]
+
+
+def test_a_missing_chat_of_a_subagent_is_reported(sandbox):
+    harness = VSCode()
+    harness.write(make.showcase(), path := sandbox.root / "copy" / "chat.jsonl")
+    for child in set(path.parent.iterdir()) - {path}:
+        child.unlink()
+    harness.read(path, notices := Notices())
+    assert [notice.kind for notice in notices] == ["damaged"]

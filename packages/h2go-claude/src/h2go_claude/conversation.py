@@ -35,10 +35,14 @@ class Conversation:
         self.notices, self.transcript = notices, Transcript(notices)
         self.starts: dict[int, int] = {}
         """For each turn that has a prompt, how many nodes came before it."""
+        self.approvals: dict[int, list[int]] = {}
+        """For each turn whose prompt was typed with approvals, the earlier nodes that hold it beside their results."""
         self.places: dict[int, Place] = {}
         """By the identity of the call, since ids may repeat."""
         self._position = 0
         self._command: _Command | None = None
+        self._typed: list[tuple[int, Row, list[Block]]] = []
+        """Text typed with approvals. Its turn starts once all calls of that response have their results."""
         self._tasks = tasks.TaskList()
         self._last_result: Result | None = None
         self._response: str | None = None
@@ -49,6 +53,8 @@ class Conversation:
             if (row := node.row) is None:
                 continue
             self._position, node.row = position, None  # The turns can then take the rows' memory.
+            if self._typed and node.role not in ("result", "aside") and node.key != (self._response or ""):
+                self._typed_prompt()
             if node.role == "reply":
                 self._reply(row, node)
             elif node.role == "result":
@@ -62,6 +68,8 @@ class Conversation:
             else:
                 self._input(row, row.blocks, bool(row.is_meta), _kind(row.origin))
         self._position += 1
+        if self._typed:
+            self._typed_prompt()
 
     def _reply(self, row: Row, node: Node) -> None:
         message, transcript = row.message, self.transcript
@@ -106,8 +114,20 @@ class Conversation:
                 self._result(row, block)
             else:
                 others.append(block)
-        if others:
+        if not others:
+            return
+        if not row.is_meta and any(block.text and prompts.is_typed(block.text) for block in others):
+            self._typed.append((self._position, row, others))
+        else:
             self._input(row, others, True, "")
+
+    def _typed_prompt(self) -> None:
+        typed, self._typed = self._typed, []
+        self.approvals[len(self.transcript.turns)] = [position for position, _, _ in typed]
+        parts: list[PromptPart] = []
+        for part in (content.part_of(block, self.notices) for _, _, blocks in typed for block in blocks):
+            parts += prompts.parts_of(part, injected=False) if isinstance(part, str) else filter(None, [part])
+        self._prompt(parts, clock.parse(typed[0][1].timestamp), self._position)
 
     def _result(self, row: Row, block: Block) -> None:
         result = self._last_result = content.result_of(block.content, block.is_error is True, self.notices)

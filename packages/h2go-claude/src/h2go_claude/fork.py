@@ -45,6 +45,8 @@ def _copy(reading: Reading, turns: int, chain: Chain) -> None:
     for at, (node, line) in enumerate(zip(nodes, reading.log.lines(nodes), strict=True)):
         try:
             row: Json = keys | jsonl.decode(_FIELDS, line) | keys
+            if at in reading.approvals.get(turns, ()):
+                row["message"] = _without_prompt(row["message"])
         except DecodeError:
             raise FormatError(f"{reading.log.path} was rewritten while it was being copied. Try again.") from None
         row["uuid"] = uuid = next(chain.uuids) if node.uuid in used else node.uuid
@@ -55,6 +57,12 @@ def _copy(reading: Reading, turns: int, chain: Chain) -> None:
         used.add(uuid)
         chain.leaf = uuid
         chain.file.write(jsonl.encode(row) + b"\n")
+
+
+def _without_prompt(message: Raw) -> Json:
+    """Only the results of a row whose other blocks start a turn that stays behind."""
+    fields = jsonl.decode(Decoder(Json), message)
+    return {**fields, "content": [block for block in fields["content"] if block and block.get("type") == "tool_result"]}
 
 
 def _mend_preserved(boundary: Json, following: list[Node], kept: set[str]) -> None:

@@ -9,7 +9,7 @@ from msgspec import DecodeError
 from h2go_claude import prompts
 from h2go_claude.content import ATTACHED, needs_details
 from h2go_claude.records import ABSENT, BOOKKEEPING, CHAIN, LABEL, LABELS, ROW, Label, Message, Row
-from h2go_claude.tree import CAVEAT, Node, Tree
+from h2go_claude.tree import CAVEAT, PROGRESS, Node, Tree
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
 from h2go_core.notices import Notices
@@ -48,7 +48,7 @@ class Log:
         with open(self.path, "rb", jsonl.BUFFER) as file:
             for node in nodes:
                 file.seek(node.offset)
-                yield file.readline(jsonl.MAX_RECORD)
+                yield file.read(node.size)
 
     def _read(self) -> None:
         with open(self.path, "rb", jsonl.BUFFER) as file:
@@ -63,6 +63,7 @@ class Log:
                 if not self.directory:
                     self.directory = row.cwd or ""
                 node = node_of(row, number, offset)
+                node.size = end - offset
                 if offset >= HELD:
                     node.row = None
                 if row.is_sidechain:
@@ -123,4 +124,4 @@ def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
         return Node(row, "input" if row.attachment.type == "queued_command" else "aside", None, line, offset)
     if row.subtype == "compact_boundary":
         return Node(row, "boundary", None, line, offset)
-    return Node(None, "other", None, line, offset)
+    return Node(None, "other", PROGRESS if kind == "progress" else None, line, offset)

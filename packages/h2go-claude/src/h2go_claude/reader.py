@@ -16,6 +16,8 @@ from h2go_core.model import Result, Session, Text
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH
 
+_NO_CALL = "A subagent that no Agent call started, such as a skill's, is left out"
+
 
 class Reading(Struct):
     """A session, and where each piece of it came from, which is what a fork needs."""
@@ -25,6 +27,8 @@ class Reading(Struct):
     branch: list[Node]
     starts: dict[int, int]
     """Where in the branch each turn starts."""
+    approvals: dict[int, list[int]]
+    """By turn, the nodes before its start that hold its prompt beside a tool's result."""
     agent: Agent | None = None
     children: dict[int, "Reading"] = {}
     spills: dict[int, tuple[str, Path]] = {}
@@ -46,7 +50,7 @@ def trace(path: Path, notices: Notices) -> Reading:
     if strays := side.unclaimed():
         live = {"", *(call.id for call in reading.session.calls())}
         for _ in (agent for agent in strays if agent.meta.agent_type and agent.meta.tool_use_id in live):
-            notices.add("unsupported", "A subagent that no Agent call started, such as a skill's, is left out")
+            notices.add("unsupported", _NO_CALL)
     return reading
 
 
@@ -59,7 +63,7 @@ class _Reader:
         conversation.take(branch)
         directory = labels.directory(file.labels, file.directory)
         session = conversation.transcript.session("claude", id, title=title, directory=directory, agent=agent)
-        reading = Reading(session, file, branch, conversation.starts)
+        reading = Reading(session, file, branch, conversation.starts, conversation.approvals)
         inline = _by_prompt(file) if tree is file.main else {}
         for key, place in conversation.places.items():
             details = content.loosely(Details, place.answer.tool_use_result) if place.answer else None
@@ -67,6 +71,8 @@ class _Reader:
                 reading.spills[key] = spill
             if place.call.kind == "task" and (child := self._child(place, details, reading, inline, depth + 1)):
                 place.call.child, reading.children[key] = child.session, child
+        for _ in _without_call(inline, tree):
+            self.notices.add("unsupported", _NO_CALL)
         return reading
 
     def _complete(self, place: Place, result: Result, details: Details | None) -> tuple[str, Path] | None:
@@ -85,7 +91,10 @@ class _Reader:
         elif place.answer.hint == "excerpt":
             result.output = content.displayed_output(place.answer.tool_use_result) or result.output
         elif place.call.kind == "task" and details and (report := content.content_in(details.content)):
-            result.output = content.result_of(report, False, self.notices).output  # Without ids, usage and advice.
+            # Without ids, usage and advice, but with the place where the subagent left its work.
+            footer = result.output.rpartition("agentId: ")[2].split("\n")
+            worktree = [line for line in footer if line.startswith(("worktreePath: ", "worktreeBranch: "))]
+            result.output = "\n".join([content.result_of(report, False, self.notices).output, *worktree])
         return None
 
     def _child(
@@ -114,6 +123,15 @@ class _Reader:
             if 0 not in child.starts:  # Some versions left it out of the subagent's file.
                 first.prompt.append(Text(arguments["prompt"]))
         return child if child.session.turns else None
+
+
+def _without_call(inline: dict[str, list[Tree]], main: Tree) -> list[Tree]:
+    """The inline subagents that are left over, less those of rewound calls and Claude Code's own warm-up."""
+    if not any(inline.values()):
+        return []
+    inputs = (block.input for node in main.nodes if node.row for block in node.row.blocks)  # Live rows were let go.
+    rewound = [input.get("prompt") for input in inputs if isinstance(input, dict)]
+    return [tree for prompt, trees in inline.items() if prompt not in ("Warmup", *rewound) for tree in trees]
 
 
 def _by_prompt(file: Log) -> dict[str, list[Tree]]:

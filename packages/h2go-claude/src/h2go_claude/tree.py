@@ -1,4 +1,4 @@
-"""The rows of a transcript form a tree. This finds the branch that Claude Code would resume."""
+"""The rows of a transcript form a tree. This finds the branch that the user is on."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -13,6 +13,8 @@ Role = Literal["input", "aside", "reply", "result", "boundary", "summary", "othe
 ROOT = -1
 CAVEAT = "caveat"
 """Version 1.0 wrote its caveat about local commands once, and hung every later command on it. That is no rewind."""
+PROGRESS = "progress"
+"""The key of a row that only told the screen how a call or a hook was getting on."""
 
 
 class Node(Struct, gc=False):
@@ -20,9 +22,10 @@ class Node(Struct, gc=False):
     """None where it is not needed, or not held."""
     role: Role
     key: str | None
-    """Of a reply, the response that it is part of. Of a result, the call that it answers."""
+    """For a reply: the id of the API response. For a result: the id of its call."""
     line: int
     offset: int
+    size: int = 0
     uuid: str = ""
     parent: int = ROOT
     """An index, since freeing a long chain of references would overflow the stack."""
@@ -38,6 +41,10 @@ class Tree:
         self._hint: tuple[str, int] = ("", 0)
         self._preserved: dict[int, Preserved] = {}
         """By the boundary's line."""
+        self._newest = ROOT
+        """The last message so far."""
+        self._banners: set[int] = set()
+        """The replies that only report an API error."""
 
     def add(self, node: Node, row: Row) -> None:
         nodes, index = self.nodes, self.index
@@ -60,6 +67,12 @@ class Tree:
                 node = replace(first, parent=parent)
         elif parent != at - 1 and parent != ROOT and nodes[parent].key == CAVEAT:
             node.parent = at - 1
+        elif parent != self._newest and wanted and node.role != "other" and self._is_stale(parent, node.role):
+            node.parent = index[wanted] = self._newest  # A later rewind to this prompt hangs on the same row.
+        if row.is_api_error_message:
+            self._banners.add(at)
+        elif node.role != "other":
+            self._newest = at
         if wanted and parent == ROOT:
             self._dangling.append((at, wanted))
         if uuid:
@@ -90,6 +103,40 @@ class Tree:
             candidates.append(preserved.last)
         return max(candidates, key=lambda uuid: self.index.get(uuid, ROOT))
 
+    def _is_stale(self, parent: int, role: Role) -> bool:
+        """Whether a message that hangs on `parent` would pass over later messages although nobody rewound.
+
+        Claude Code can write a retry's error after the answer, or take an old progress row for the end of the
+        conversation, and go on from there. A rewind differs in that it cuts just before a prompt.
+        """
+        nodes, banners = self.nodes, self._banners
+        if role == "result" or parent == ROOT or not (nodes[parent].role == "other" or parent in banners):
+            return False
+        if self._hint[1] > self._newest:  # The user has just chosen a branch.
+            return False
+        own: list[int] = []
+        passed: list[int] = []
+        newest = self._newest
+        while parent != newest:  # Up to the row that both descend from.
+            side = own if parent > newest else passed
+            side.append(at := max(parent, newest))
+            above = min(nodes[at].parent, at - 1)
+            parent, newest = (above, newest) if side is own else (parent, above)
+        messages = [at for at in reversed(passed) if nodes[at].role not in ("other", "aside") and at not in banners]
+        if not messages:
+            return False
+        response = nodes[parent].key if parent != ROOT else None
+        for at in own:  # Parallel calls and their results may lie there, but no conversation of its own.
+            node = nodes[at]
+            if node.role not in ("other", "result") and at not in banners and not (node.key and node.key == response):
+                return False
+        if role == "reply" and all(nodes[at].role == "reply" for at in messages):
+            return False  # A second try replaces an answer that broke off.
+        first = messages[0]
+        if nodes[first].role in ("reply", "result"):
+            return True
+        return any(nodes[at].key == PROGRESS and at < first and at != nodes[first].parent for at in own or [parent])
+
     def _mend(self) -> None:
         """A parent may come later in the file. If it is lost, the row before stands in for it."""
         for at, wanted in self._dangling:
@@ -113,7 +160,8 @@ class Tree:
             if nodes[at].parent in below:
                 below.add(at)
                 leaf = leaf if nodes[at].role == "other" else max(at, leaf)
-        return leaf
+        is_stale = not since and nodes[leaf].role == "other" and self._is_stale(leaf, "input")
+        return self._newest if is_stale else leaf
 
     def _path(self, at: int) -> list[int]:
         nodes, path, seen = self.nodes, [], bytearray(len(self.nodes))

@@ -25,8 +25,11 @@ _AMBIENT_STARTS = (
     "Warning: The maximum number of unified exec processes",
 )
 _AMBIENT_LABELS = ("agents_md.", "environments.", "plugins.")
-_EDITOR_STARTS = ("# Context from my IDE setup", "# Files mentioned by the user", "# In app browser", "# Selected text")
-_REQUEST = "## My request for Codex:"
+_EDITOR_STARTS = (
+    "# Context from my IDE setup", "# Files mentioned by the user", "# In app browser", "# Selected text",
+    "<in-app-browser-context", "## My request",
+)  # fmt: skip
+_REQUEST = r"(?m)^## My request(?: for \w+)?:"
 
 _HEADERS = ("Chunk ID: ", "Wall time", "Exit code: ", "Command: ", "Script completed", "Script failed")
 _REFUSALS = (
@@ -69,10 +72,15 @@ def _user_text(text: str, label: str) -> list[PromptPart]:
             return [Context(text, ambient=True)]
         if tag in _CARRIED_TAGS or label != "unknown":
             return [Context(text)]
-    if text[:40].lstrip().startswith(_EDITOR_STARTS) and _REQUEST in text:
-        attached, _, request = text.partition(_REQUEST)
-        return [Context(attached.strip()), Text(request.strip())]
+    if _has_editor_heading(text) and (heading := re.search(_REQUEST, text)):
+        return [Context(text[: heading.start()].strip()), Text(text[heading.end() :].strip())]
     return [Text(text)]
+
+
+def _has_editor_heading(text: str) -> bool:
+    """The app and the editor extension put attachments before the request, each kind under a heading with a colon."""
+    first = text[:200].lstrip().partition("\n")[0].rstrip()
+    return first.startswith(_EDITOR_STARTS) or (first.startswith("# ") and first.endswith(":"))
 
 
 def _tag(text: str) -> str:
@@ -125,6 +133,11 @@ def result(item: Item, notices: Notices) -> Result:
     if output.startswith('{"output":'):
         return Result(*_without_wrapper(output), images)
     return Result(output, output.startswith(_REFUSALS), images)
+
+
+def is_clipped(output: str) -> bool:
+    """Whether Codex cut out the middle for the model."""
+    return " truncated…" in output
 
 
 def exited(output: str, code: int | None) -> tuple[str, bool]:

@@ -15,6 +15,7 @@ from h2go_codex.records import (
     EventLine,
     Item,
     ItemLine,
+    Line,
     MetaLine,
     OtherLine,
     SettingsLine,
@@ -63,7 +64,7 @@ class Reader:
         self.starts: list[int] = []
         """The number of the first record of each turn."""
         self.dead: list[range] = []
-        """Records that were rolled back, replayed or inherited."""
+        """Records that were rolled back, repeated, replayed or inherited."""
         self.at = -1
         """The number of the newest record."""
         self.links: dict[str, str] = {}
@@ -75,6 +76,7 @@ class Reader:
         self._model = ""
         self._task = ""
         self._tasks: set[str] = set()
+        self._seen: set[int] = set()
         self._headers = 0
         self._opening: int | None = None
         self._skip_from: int | None = None
@@ -88,6 +90,8 @@ class Reader:
             self.at += 1
             if own and (record.ordinal or 0) < own:
                 self.dead[:] = [range(self.at + 1)]
+            elif self._is_repeat(line, record):
+                self.dead.append(range(self.at, self.at + 1))
             elif type(record) is EventLine:
                 self._event(record.payload, line, record.timestamp)
             elif self._skip_from is not None:
@@ -205,6 +209,8 @@ class Reader:
                 result.is_error |= bool((details := self._activity(line)) and details.outcome().is_error)
             elif entry.status in ("failed", "declined"):
                 result.is_error = True
+            if not item.h2go and content.is_clipped(result.output) and (whole := self._activity(line)):
+                result.output = max(result.output, whole.outcome().output, key=len)
         call = self.transcript.result(id, result)
         if call and call.name == "spawn_agent" and not item.h2go and result.output.startswith('{"agent_id":"'):
             self.links.setdefault(id, result.output.split('"')[3])
@@ -280,6 +286,15 @@ class Reader:
         self._scripts.clear()
 
     # Which records count
+
+    def _is_repeat(self, line: bytes, record: Line) -> bool:
+        """Whether a line was written twice. Without an ordinal or an id, it may be the same words said again."""
+        if not (id := record.ordinal or record.identity) or type(record.timestamp) is not str:
+            return False
+        if (key := hash((id, record.timestamp, len(line)))) in self._seen:
+            return True
+        self._seen.add(key)
+        return False
 
     def _start_task(self, task: str) -> None:
         self._stop_skipping(self.at)

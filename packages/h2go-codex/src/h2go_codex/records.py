@@ -31,6 +31,7 @@ class Item(Record):
     """Anything in the model's history."""
 
     type: str
+    id: str | None = None
     role: str = ""
     content: list[Part] | str | None = None
     summary: list[Part] | None = None
@@ -127,13 +128,28 @@ class Line(Record, kw_only=True):
     timestamp: Any = None
     ordinal: int | None = None
 
+    @property
+    def identity(self) -> tuple[str, str] | None:
+        """The type and id of what the line records, if it has an id."""
+        return None
+
 
 class ItemLine(Line, tag="response_item"):
     payload: Item
 
+    @property
+    def identity(self) -> tuple[str, str] | None:
+        id = self.payload.call_id or self.payload.id
+        return (self.payload.type, id) if id else None
+
 
 class EventLine(Line, tag="event_msg"):
     payload: Event
+
+    @property
+    def identity(self) -> tuple[str, str] | None:
+        id = self.payload.item.id if self.payload.item else self.payload.call_id
+        return (self.payload.type, id) if id else None
 
 
 class MetaLine(Line, tag="session_meta"):

@@ -1,6 +1,8 @@
 """Code mode: turning one call of JavaScript back into the commands, patches and MCP calls that it made."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import DecodeError
@@ -20,6 +22,9 @@ _AS_JSON = {'"': '\\"', "\n": "\\n", "\t": "\\t", "\\'": "'", "\\`": "`", "\\$":
 _ANY = Decoder()
 MAX_NAMED = 100
 """Calls in one script whose arguments are looked at."""
+MAX_PIECES = 20
+_PLUMBING = ("chunk_id", "wall_time_seconds", "exit_code", "original_token_count", "session_id", "type", "isError")
+"""Fields that a script prints along with a call's output."""
 
 
 def unpack(script: ToolCall, recorded: list[ToolCall]) -> list[ToolCall]:
@@ -45,6 +50,11 @@ def unpack(script: ToolCall, recorded: list[ToolCall]) -> list[ToolCall]:
     if recorded and outcome:
         if failed:
             return [*calls, script]
+        if not _is_held(outcome.output, calls):
+            # The record of a web call has no result, and a script can print what it worked out for itself.
+            if len(recorded) > 1 or not (result := recorded[0].result) or result.output:
+                return [*calls, script]
+            result.output = outcome.output
         # A viewed image is only in the script's own output.
         held = {media.data for call in recorded if call.result for media in call.result.media}
         viewers = [call for call in recorded if call.name == "view_image"] or recorded[-1:]
@@ -52,6 +62,33 @@ def unpack(script: ToolCall, recorded: list[ToolCall]) -> list[ToolCall]:
             if result := viewers[min(at, len(viewers) - 1)].result:
                 result.media.append(media)
     return calls
+
+
+def _is_held(output: str, calls: list[ToolCall]) -> bool:
+    """Whether each line that a script printed is in the result of one of its calls."""
+    results = [call.result.output for call in calls if call.result]
+    if output in results:
+        return True
+    held = {line.strip() for result in results for line in result.split("\n")} | {""}
+    others = (text for line in output.split("\n") if line.strip() not in held for text in _unwrapped(line))
+    # A script may print part of a line. Each such piece costs a search, so only a few are looked for.
+    pieces = list(islice((text for text in others if text not in held), MAX_PIECES))
+    return len(pieces) < MAX_PIECES and all(any(piece in result for result in results) for piece in pieces)
+
+
+def _unwrapped(line: str) -> Iterator[str]:
+    """The lines of text in a result that was printed as JSON, or else the line itself."""
+    try:
+        values = [jsonl.decode(_ANY, line) if line.startswith("{") else line]
+    except DecodeError:
+        values = [line]
+    for value in values:
+        if isinstance(value, dict):
+            values += [item for key, item in value.items() if key not in _PLUMBING]
+        elif isinstance(value, list):
+            values += value
+        elif value is not None:
+            yield from map(str.strip, str(value).split("\n"))
 
 
 def _plain(name: str) -> str:

@@ -1,11 +1,15 @@
 """Telling what was typed from what Copilot added for the model."""
 
+import re
 from collections.abc import Iterator
 
 from h2go_copilot.records import UserMessage
 from h2go_core.model import Context
 
-_AMBIENT = ("current_datetime", "system_reminder", "reminder", "mode_changed_notice")
+_AMBIENT = re.compile(
+    r"<(current_datetime|(?:system[_-]|context_window_)?reminder|\w+_changed_notice|sql_tables"
+    r"|(?:plan|autopilot)_mode|(?:agent|skills)_instructions)>"
+)
 
 
 def is_prompt(message: UserMessage) -> bool:
@@ -30,9 +34,9 @@ def additions(message: UserMessage) -> Iterator[Context]:
 
 
 def without_ambient(text: str) -> str:
-    """Without the clock and the reminders, of which every harness has its own."""
-    for tag in _AMBIENT:
-        if f"<{tag}>" in text:
-            first, *rest = text.split(f"<{tag}>")
-            text = first + "".join(piece.split(f"</{tag}>", 1)[-1] for piece in rest)
-    return text.strip()
+    """Without the clock, the reminders and the news of modes and tools, of which every harness has its own."""
+    kept, at = [], 0
+    while (opening := _AMBIENT.search(text, at)) and (end := text.find(f"</{opening[1]}>", opening.end())) >= 0:
+        kept.append(text[at : opening.start()])
+        at = end + len(opening[0]) + 1
+    return "".join([*kept, text[at:]]).strip()

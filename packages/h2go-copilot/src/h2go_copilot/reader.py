@@ -18,7 +18,7 @@ from h2go_core.transcript import MAX_DEPTH, Transcript
 
 NAME = "copilot"
 EVENT = Decoder(Event)
-_STRING = Decoder(str | None)
+_STRING, _ANY = Decoder(str | None), Decoder()
 _UNTRACED = f"An event of a subagent that no tool call started, or that is over {MAX_DEPTH} levels deep, is left out"
 
 
@@ -60,13 +60,19 @@ class Reader:
 
     def read(self) -> Session:
         turns, turn_of = self.main.transcript.turns, self.turn_of
+        seen: set[int] = set()
         with open(self.path, "rb", jsonl.BUFFER) as file:
-            for number, _, event in jsonl.records(EVENT, file, self.path, self.notices):
+            for number, line, event in jsonl.records(EVENT, file, self.path, self.notices):
+                handler = _HANDLERS.get(event.type)
+                if handler and event.id:  # A line that was written twice counts once.
+                    if (key := hash(line)) in seen:
+                        continue
+                    seen.add(key)
                 while len(turn_of) < number:
                     turn_of.append(None)
                 agent = self._agents.get(event.agent_id) if event.agent_id else self.main
                 turn_of.append(len(turns) - 1 if agent is None or agent.turn is None else agent.turn)
-                if handler := _HANDLERS.get(event.type):
+                if handler:
                     self._handle(handler, event, agent, number)
                 elif event.type not in records.BOOKKEEPING and not event.type.startswith(records.BOOKKEEPING_FAMILIES):
                     self.notices.add("unknown", f"Skipped an event of the unknown type {event.type[:80]!r}")
@@ -74,14 +80,13 @@ class Reader:
 
     def _handle(self, handler: "Handler", event: Event, agent: Agent | None, number: int) -> None:
         decoder, method = handler
-        try:
-            data = jsonl.decode(decoder, event.data)
-        except DecodeError as error:
-            self.turn_of[number] = None
-            return jsonl.damaged(self.notices, self.path, number, error)
         if agent is None and event.type not in ("subagent.started", "session.binary_asset"):
             return self.notices.add("unsupported", _UNTRACED)
-        method(self, data, event, agent or self.main)
+        try:
+            method(self, jsonl.decode(decoder, event.data), event, agent or self.main)
+        except DecodeError as error:
+            self.turn_of[number] = None
+            jsonl.damaged(self.notices, self.path, number, error)
 
     def _finish(self) -> Session:
         for call, child in self._children.values():
@@ -147,13 +152,32 @@ class Reader:
         if data.content:
             reply(Text(data.content), time, model, response)
         for request in data.tool_requests or ():
-            call = TOOLS.call(request.tool_call_id, request.name, request.arguments)
-            if request.mcp_server_name and request.mcp_tool_name:
-                call.kind = "mcp"
-                call.arguments = {"server": request.mcp_server_name, "tool": request.mcp_tool_name, "input": call.input}
+            call = _call(request, request.name, request.arguments)
             reply(call, time, model, response)
-            turn = len(agent.transcript.turns) - 1 if agent.turn is None else agent.turn
-            self._calls[call.id] = call, agent, turn
+            self._await(call, agent)
+
+    def _await(self, call: ToolCall, agent: Agent) -> None:
+        self._calls[call.id] = call, agent, len(agent.transcript.turns) - 1 if agent.turn is None else agent.turn
+
+    def _started(self, data: records.ToolStart, event: Event, agent: Agent) -> None:
+        """Some versions record a call's arguments only here, and some the whole call."""
+        if known := self._calls.get(data.tool_call_id):
+            call, _, self.turn_of[-1] = known
+            if not call.input and (arguments := jsonl.decode(_ANY, data.arguments)):
+                whole = _call(data, call.name, arguments)
+                call.input = whole.input
+                if call.kind == "mcp":
+                    call.arguments["input"] = whole.input
+                else:
+                    call.kind, call.arguments = whole.kind, whole.arguments
+        elif data.tool_name and data.tool_call_id not in self._commands:
+            if data.parent_tool_call_id and agent is self.main:
+                if (child := self._child(data.parent_tool_call_id)) is None:
+                    return self.notices.add("unsupported", _UNTRACED)
+                agent = child
+            call = _call(data, data.tool_name, jsonl.decode(_ANY, data.arguments))
+            agent.transcript.reply(call, clock.parse(event.timestamp), "", len(self.turn_of))
+            self._await(call, agent)
 
     def _reasoning(self, data: records.Content, event: Event, agent: Agent) -> None:
         if self._is_new(data.content, event, agent):
@@ -252,14 +276,23 @@ class Reader:
         if content and data.trigger != "user-invoked":  # The prompt that follows holds that one.
             agent.transcript.context(f'<skill-context name="{data.name}">\n{content}\n</skill-context>')
 
-    def _notification(self, data: records.Content, event: Event, agent: Agent) -> None:
-        agent.transcript.context(prompts.without_ambient(data.content))
+    def _notification(self, data: records.Notification, event: Event, agent: Agent) -> None:
+        is_ambient = isinstance(data.kind, dict) and data.kind.get("type") == "instruction_discovered"
+        agent.transcript.context(prompts.without_ambient(data.content), ambient=is_ambient)
 
     def _abort(self, data: object, event: Event, agent: Agent) -> None:
         agent.transcript.context("The turn was interrupted.")
 
     def _error(self, data: records.Failure, event: Event, agent: Agent) -> None:
         agent.transcript.error(data.message)
+
+
+def _call(record: records.ToolRequest | records.ToolStart, name: str, arguments: Any) -> ToolCall:
+    call = TOOLS.call(record.tool_call_id, name, arguments)
+    if record.mcp_server_name and record.mcp_tool_name:
+        call.kind = "mcp"
+        call.arguments = {"server": record.mcp_server_name, "tool": record.mcp_tool_name, "input": call.input}
+    return call
 
 
 def _is_todo_query(call: ToolCall) -> bool:
@@ -285,6 +318,7 @@ _HANDLERS: dict[str, Handler] = {
     "user.message": (Decoder(records.UserMessage), Reader._user),
     "assistant.message": (Decoder(records.AssistantMessage), Reader._assistant),
     "assistant.reasoning": (Decoder(records.Content), Reader._reasoning),
+    "tool.execution_start": (Decoder(records.ToolStart), Reader._started),
     "tool.execution_complete": (Decoder(records.ToolResult), Reader._result),
     "tool.user_requested": (Decoder(records.UserCommand), Reader._command),
     "subagent.started": (Decoder(records.SubagentStart), Reader._subagent),
@@ -292,6 +326,6 @@ _HANDLERS: dict[str, Handler] = {
     "subagent.deselected": (Decoder(records.Selection), Reader._select),
     "skill.invoked": (Decoder(records.Skill), Reader._skill),
     "skill.invoked_ref": (Decoder(records.Skill), Reader._skill),
-    "system.notification": (Decoder(records.Content), Reader._notification),
+    "system.notification": (Decoder(records.Notification), Reader._notification),
     "abort": (Decoder(records.Record), Reader._abort),
 }

@@ -13,6 +13,7 @@ class Event(Record):
     type: str
     data: Raw = Raw(b"{}")
     """One of the records below, according to `type`."""
+    id: Any = None
     timestamp: Any = None
     agent_id: str | None = None
     """Set on the events of a subagent, which share their parent's file."""
@@ -73,6 +74,16 @@ class AssistantMessage(Record):
     """Before there was an `agentId`, only this marked a subagent's event."""
 
 
+class ToolStart(Record):
+    tool_call_id: str = ""
+    tool_name: str = ""
+    arguments: Raw = Raw(b"null")
+    """A second copy as a rule, and decoded only where the request has none."""
+    mcp_server_name: str | None = None
+    mcp_tool_name: str | None = None
+    parent_tool_call_id: str | None = None
+
+
 class Output(Record):
     content: str = ""
     detailed_content: Raw = Raw()
@@ -122,6 +133,11 @@ class Content(Record):
     content: str = ""
 
 
+class Notification(Record):
+    content: str = ""
+    kind: Any = None
+
+
 class Cleared(Record):
     initial_message: str | None = None
 
@@ -141,7 +157,7 @@ BOOKKEEPING = frozenset({
     "session.autopilot_objective_changed", "session.permission_recovery", "session.permissions_changed",
     "session.remote_steerable_changed", "session.request_body_compression_disabled", "session.session_limits_changed",
     "session.title_changed", "session.idle", "system.message", "assistant.turn_start", "assistant.turn_end",
-    "assistant.intent", "assistant.usage", "tool.execution_start", "tool_search.activated", "human_response.recorded",
+    "assistant.intent", "assistant.usage", "tool_search.activated", "human_response.recorded",
     "subagent.completed", "subagent.configured", "subagent.failed",
     "skill.context_delivered", "skill.context_delivered_ref",
 })  # fmt: skip

@@ -55,22 +55,29 @@ def records(
 ) -> Iterator[tuple[int, bytes, T]]:
     """Each sound line's number, bytes and value. A damaged line costs only itself, and leaves a notice.
 
+    A record that raw line breaks split comes as one, with the number of its first line.
     `retry` takes the place of `decode` for a line that the decoder refuses, as one of an older layout.
     """
-    last_sound = 0
-    for number, line in enumerate(iter(partial(file.readline, MAX_RECORD), b""), 1):
+    last_sound, lines = 0, enumerate(iter(partial(file.readline, MAX_RECORD), b""), 1)
+    for number, line in lines:
         try:
             record = decoder.decode(line)
         except _FAULTS:
-            if len(line) == MAX_RECORD:
-                raise FormatError(f"{name}:{number} is over the limit of {MAX_RECORD >> 20} MiB a line.") from None
-            if number - last_sound > MAX_JUNK:
-                raise FormatError(f"{name} is not a session: {MAX_JUNK:,} lines in a row cannot be read.") from None
-            if (salvaged := _salvage(retry or partial(decode, decoder), line, name, number, notices)) is None:
-                continue
-            record = salvaged
-        last_sound = number
-        yield number, line, record
+            pass
+        else:
+            last_sound = number
+            yield number, line, record
+            continue
+        from h2go_core.mending import rejoined
+
+        for start, whole in rejoined((number, line), lines, MAX_JUNK, MAX_RECORD):
+            if len(whole) >= MAX_RECORD:
+                raise FormatError(f"{name}:{start} is over the limit of {MAX_RECORD >> 20} MiB a line.")
+            if start - last_sound > MAX_JUNK:
+                raise FormatError(f"{name} is not a session: {MAX_JUNK:,} lines in a row cannot be read.")
+            if (salvaged := _salvage(retry or partial(decode, decoder), whole, name, start, notices)) is not None:
+                last_sound = start
+                yield start, whole, salvaged
 
 
 def _salvage(retry: Callable[[bytes], T], line: bytes, name: StrPath, number: int, notices: Notices) -> T | None:

@@ -49,7 +49,10 @@ def load(path: Path, notices: Notices) -> tuple[dict[str, Any], list[Any]]:
         is_log = path.suffix == ".jsonl" or _is_log(file.read(jsonl.BUFFER).removeprefix(jsonl.BOM))
         file.seek(0)
         if is_log:
-            for number, _, operation in jsonl.records(_OPERATION, file, path, notices):
+            pushed: set[int] = set()
+            for number, line, operation in jsonl.records(_OPERATION, file, path, notices):
+                if _is_repeat(operation, line, pushed):
+                    continue
                 try:
                     state = _apply(state, operation, notices)
                 except (DecodeError, LookupError, TypeError, AttributeError):
@@ -67,6 +70,18 @@ def load(path: Path, notices: Notices) -> tuple[dict[str, Any], list[Any]]:
 
 def as_bytes(value: Any) -> bytes | Raw:
     return value if isinstance(value, Raw) else jsonl.encode(value)
+
+
+def _is_repeat(operation: Operation, line: bytes, pushed: set[int]) -> bool:
+    """Whether a line adds requests that the list already has, ids and all. It would shift every later index."""
+    if operation.k not in ([], ["requests"]):
+        return False
+    if operation.kind != PUSH or operation.i is not None:
+        pushed.clear()
+        return False
+    is_known = hash(line) in pushed
+    pushed.add(hash(line))
+    return is_known and b'"requestId"' in line
 
 
 def _apply(state: dict[str, Any], operation: Operation, notices: Notices) -> dict[str, Any]:

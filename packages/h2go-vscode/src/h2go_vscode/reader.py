@@ -199,7 +199,13 @@ class Reader:
 
     def _linked(self, id: str) -> Session | None:
         path = linked_chat(self.path, id)
-        if path is None or path.stem in self.seen or self.depth == MAX_DEPTH:
+        if path is None:
+            self.notices.add("damaged", "A subagent's chat is missing, so only what its call shows is kept")
+            return None
+        if path.stem in self.seen:
+            return None
+        if self.depth == MAX_DEPTH:
+            self.notices.add("oversized", f"A subagent more than {MAX_DEPTH} levels down is left out")
             return None
         self.seen.add(path.stem)
         try:
