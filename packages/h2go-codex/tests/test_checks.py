@@ -1,12 +1,59 @@
+import re
 from pathlib import Path
 
 from h2go_codex import Codex
+from h2go_codex.lines import open_rollout
 from h2go_testkit.checks import HarnessChecks
+from h2go_testkit.completeness import RawFormat, parse
 
 HERE = Path(__file__).parent
+
+
+class Raw(RawFormat):
+    bookkeeping = (
+        # Instructions and surroundings.
+        "(session_meta).payload.base_instructions", "(session_meta).payload.originator",
+        "(turn_context)", "(world_state)",
+        # Ciphertext, and what a compaction repeats.
+        "(response_item).payload(reasoning).encrypted_content", "(compacted).payload.replacement_history",
+        "(compacted).payload.retained_context",
+        # The screen's parse of a command.
+        "(event_msg).payload(exec_command_end).parsed_cmd",
+    )  # fmt: skip
+    framing = (
+        r"(?m:^(Command: .*|Chunk ID: \w+|Original token count: \d+|Process exited with code -?\d+|Exit code: \d+)$)",
+        r"(?m:^(Wall time:? [\d.]+ seconds|Script completed|Script failed|Total output lines: \d+)$)",
+        r"(?m:^.*…\d+ (tokens|chars) truncated….*$)",
+        r"(?m:^@@ -\d+,\d+ \+\d+,\d+ @@$)",
+        r"(?m:^Output:$)",
+        r"(?s:^Message Type: NEW_TASK.*?\nPayload:)",
+        r"<image name=.*>",
+        r"(?m:^## My request.*:$)",
+    )
+
+    def records(self, path):
+        with open_rollout(str(path)) as file:  # It only unpacks.
+            records = parse(file.read())
+        # A subagent's rollout can open with its parent's turns, whose ids are older than its own.
+        header, task, own = records[0].get("payload", {}), None, []
+        for record in records:
+            payload = record.get("payload", {})
+            if payload.get("name") == "exec":  # The calls that a script made stand for its source.
+                payload.pop("input", None)
+            task = payload.get("turn_id", task)
+            if not (task and "subagent" in header.get("source", "") and task < header["id"]):
+                own.append(record)
+        return own
+
+    def typed(self, record):
+        match record.get("payload"):
+            case {"type": "user_message", "message": str(text)}:
+                return [re.split(r"(?m)^## My request.*", text, maxsplit=1)[-1]]
+        return []
 
 
 class TestCodex(HarnessChecks):
     harness = Codex
     fixtures = sorted((HERE / "fixtures").rglob("rollout-*"))
     golden = HERE / "golden"
+    raw = Raw()

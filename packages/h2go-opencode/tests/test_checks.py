@@ -1,11 +1,30 @@
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 
 from h2go_opencode import OpenCode
 from h2go_testkit.checks import HarnessChecks
+from h2go_testkit.completeness import RawFormat
 
 HERE = Path(__file__).parent
+
+
+class Raw(RawFormat):
+    bookkeeping = (
+        # Titles and diffs for the screen, and ciphertext.
+        ".info.title", ".info.revert.diff", ".messages.info(user).summary", ".messages.parts(tool).state.title",
+        ".messages.parts(tool).state.metadata.diff", ".messages.parts(tool).state.metadata.filediff",
+        ".messages.parts(tool).state.metadata.files*.diff", ".messages.parts(reasoning).metadata",
+    )  # fmt: skip
+    framing = (r"Continue if you have next steps, or stop.*",)
+
+    def records(self, path):
+        """`/undo` marks the first message that it took back."""
+        *_, export = super().records(path)
+        undone = export["info"].get("revert", {}).get("messageID")
+        kept = takewhile(lambda message: message.get("info", message)["id"] != undone, export["messages"])
+        return [{**export, "messages": list(kept)}]
 
 
 class TestOpenCode1(HarnessChecks):
@@ -13,6 +32,7 @@ class TestOpenCode1(HarnessChecks):
     version = "1.19.5"
     fixtures = sorted(HERE.glob("fixtures/1.*/*.json"))
     golden = HERE / "golden"
+    raw = Raw()
 
     @pytest.fixture(autouse=True)
     def _empty_database(self, prepare_home):

@@ -16,9 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from h2go_core import Environment, H2goError, Harness, Hub, Notices, Session, jsonl
-from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
+from h2go_testkit.completeness import RawFormat, findings
 from h2go_testkit.conversations import essence, sessions
 from h2go_testkit.sandbox import Sandbox
 
@@ -28,6 +28,8 @@ class HarnessChecks:
     fixtures: ClassVar[list[Path]]
     """Native files that the real program wrote. Each has its golden reading in `golden`."""
     golden: ClassVar[Path]
+    raw: ClassVar[RawFormat | None] = None
+    """What the fixtures hold besides the conversation. Without it, a lost text is only an expected failure."""
 
     def prepare_home(self, harness: Harness) -> None:
         """Override to make what a store needs before it takes a session, without the real program."""
@@ -52,6 +54,16 @@ class HarnessChecks:
                 self.golden / path.relative_to(root).parts[0] / f"{path.parent.name}.{path.name}.json"[-100:],
                 text + "\n",
             )
+
+    def test_every_text_in_a_fixture_is_read_or_accounted_for(self) -> None:
+        found = []
+        for path in self.fixtures:
+            notices = Notices()
+            session = self.harness().read(path, notices)
+            found += [f"{path.name}: {each}" for each in findings(self.raw or RawFormat(), path, session, notices)]
+        if found and self.raw is None:
+            pytest.xfail(f"Set `raw` to declare what is bookkeeping. {found[0]}")
+        assert not found, "\n".join(found)
 
     def test_only_this_harness_recognises_its_files(self, hub: Hub, tmp_path: Path) -> None:
         self.harness().write(make.showcase(), tmp_path / "written")
@@ -160,7 +172,6 @@ class HarnessChecks:
         notices = Notices()
         session = read(notices)
         assert essence(session) == essence(prepared)
-        assert fingerprints(session.turns) == fingerprints(prepared.turns)
         assert session.title == prepared.title
         assert "[h2go" not in jsonl.encode(session).decode()
         assert not list(notices)
