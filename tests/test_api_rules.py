@@ -38,6 +38,10 @@ def messages(session):
     return history
 
 
+def as_opencode_tells_mistral(id):
+    return "".join(filter(str.isalnum, id))[:9].ljust(9, "0")
+
+
 def tree(session):
     return [session, *(below for child in session.children() for below in tree(child))]
 
@@ -60,5 +64,10 @@ def test_prepared_history_is_one_that_the_apis_accept(name, hub):
         items = [{"type": "function_call", "call_id": call.id, "name": call.name} for call in calls]
         items += [{"type": "function_call_output", "call_id": call.id} for call in calls]
         assert not rules.faults("responses", {"input": items})
+        for model, spell in (("gpt-4o", str), ("mistral", as_opencode_tells_mistral)):
+            made = [{"id": spell(call.id), "function": {"name": call.name}} for call in calls]
+            outputs = [{"role": "tool", "tool_call_id": call["id"]} for call in made]
+            history = [{"role": "assistant", "tool_calls": made}, *outputs]
+            assert not rules.faults("completions", {"model": model, "messages": history})
 
     check()

@@ -1,18 +1,21 @@
+import zlib
 from base64 import b64encode
 
 import pytest
 
 from h2go_core import Compaction, Context, Media, Notices, Reply, Result, Text, jsonl, marks
 from h2go_core.errors import EmptySessionError
-from h2go_core.harness import Dialect
-from h2go_core.prepare import images, prepare
+from h2go_core.harness import IMAGES, Dialect
+from h2go_core.prepare import images, pdfs, prepare
 from h2go_core.tools import Tool, Vocabulary
 from h2go_testkit import conversations as make
+
+LARGE = make.picture(2400, 1200)
 
 
 class Target:
     name, title = "target", "Target"
-    dialect = Dialect(Vocabulary(Tool("shell", "sh", {"command": "cmd"})), result_media=frozenset())
+    dialect = Dialect(Vocabulary(Tool("shell", "sh", {"command": "cmd"})), IMAGES | {"application/pdf"})
 
 
 def prepared(*turns, budget=100_000, native_turns=0):
@@ -61,7 +64,7 @@ def test_ambient_context_stays_behind_and_attached_context_is_framed():
 
 
 def test_media_is_judged_by_its_bytes_and_by_the_dialect():
-    turn = make.turn("Go", make.call("other", {}, result=Result("ok", media=[make.PNG])), "Gone")
+    turn = make.turn("Go", make.call("other", {}, result=Result("ok", media=[make.document(1)])), "Gone")
     turn.prompt += [
         Media("image/jpeg", make.PNG.data),
         Media("image/png", "bm90IGFuIGltYWdl"),
@@ -86,13 +89,85 @@ def test_a_side_of_9000_pixels_is_too_long(mime, head):
     assert not images.is_oversized(make.PNG)
 
 
-def test_only_the_newest_twenty_images_reach_the_model():
-    turns = long_turns(25)
-    for turn in turns:
-        turn.prompt.append(make.PNG)
-    session, kinds = prepared(*turns)
-    assert [make.PNG in turn.prompt for turn in session.turns] == [False] * 5 + [True] * 20
-    assert kinds == ["oversized"]
+def media(items):
+    results = [call.result for item in items if isinstance(item, Reply) for call in item.calls]
+    return [item for item in items if isinstance(item, Media)] + [item for result in results for item in result.media]
+
+
+def showing(*pictures):
+    """A turn for each."""
+    turns = [make.turn(f"request {n}", f"answer {n}") for n in range(len(pictures))]
+    for turn, picture in zip(turns, pictures, strict=True):
+        turn.prompt.append(picture)
+    return turns
+
+
+@pytest.mark.parametrize(
+    ("given", "budget", "seen"),
+    [
+        ([make.PNG] * 80, 100_000, 80),
+        ([make.PNG] * 99, 100_000, 80),
+        ([LARGE] * 12, 100_000, 12),
+        ([LARGE] * 20, 100_000, 12),
+        ([LARGE, *[make.PNG] * 30], 100_000, 30),
+        ([*[make.PNG] * 30, LARGE], 100_000, 12),
+        ([make.document(10)] * 5, 100_000, 2),
+        ([make.document(25, True)] * 5, 10**6, 2),
+        ([make.document(101, True)], 10**6, 0),
+    ],
+)
+def test_the_model_gets_the_newest_media_that_is_safe_and_the_copy_keeps_all(given, budget, seen):
+    session, kinds = prepared(*showing(*given), budget=budget)
+    assert media(visible(session)) == given[len(given) - seen :]
+    assert media([part for turn in session.turns for part in turn.prompt]) == given
+    assert kinds == ["fitted"] * (seen < len(given))
+
+
+def test_screenshots_of_one_long_turn_are_hidden_step_by_step():
+    shots = [make.call("other", {}, result=Result("ok", media=[LARGE])) for _ in range(30)]
+    session, kinds = prepared(make.turn("Browse", *shots), make.turn("Thanks", "Done"))
+    assert (len(media(visible(session))), len(media(session.turns[0].steps)), kinds) == (12, 30, ["fitted"])
+
+
+def test_of_too_many_images_in_one_prompt_the_model_still_gets_some():
+    turn = make.turn("Compare", "Done")
+    turn.prompt += [LARGE] * 20
+    session, kinds = prepared(turn)
+    assert (len(media(visible(session))), kinds) == (12, ["oversized"])
+
+
+def test_native_images_count_once_more_are_added():
+    native = showing(*[LARGE] * 18)
+    assert prepared(*native, make.turn("More", "Done"), native_turns=18)[1] == []
+    session, kinds = prepared(*native, *showing(*[make.PNG] * 4), native_turns=18)
+    assert (len(media(visible(session))), kinds) == (3, ["fitted"])
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_the_pages_of_a_document_are_counted(is_compressed):
+    assert pdfs.pages(make.document(37, is_compressed)) == 37
+
+
+@pytest.mark.parametrize(
+    "stream", [b"\xffencrypted" * 30_000, zlib.compress(bytes(pdfs.MAX_INFLATED + 1)) + bytes(300_000)], ids=len
+)
+def test_a_document_whose_pages_cannot_be_counted_is_taken_for_a_long_one(stream):
+    content = b"%PDF-1.5 <</Type/Page>> <</Type/ObjStm>>stream\n" + stream + b"endstream"
+    assert pdfs.pages(Media("application/pdf", b64encode(content).decode())) > 100
+
+
+def test_a_loss_in_a_subagent_is_reported():
+    child = make.session(*showing(make.picture(9000, 1)))
+    assert prepared(make.turn("Go", make.call("task", {"prompt": "Look"}, child=child), "Gone"))[1] == ["oversized"]
+
+
+@pytest.mark.parametrize(("server", "tool"), [("shop", "price_" * 12), ("shop" * 20, "price"), ("shop", "价" * 70)])
+def test_long_tool_names_stay_distinct_and_are_reported(server, tool):
+    calls = [make.call("mcp", {"server": server, "tool": tool + end, "input": {}}) for end in "ab"]
+    session, kinds = prepared(make.turn("Go", *calls, "Gone"))
+    first, second = session.calls()
+    assert first.name != second.name
+    assert (first.kind, len(first.name) <= 64, kinds) == ("mcp", True, ["oversized"] * 2)
 
 
 def test_a_long_history_gets_a_digest_and_keeps_every_turn():

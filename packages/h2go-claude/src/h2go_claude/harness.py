@@ -4,6 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from h2go_core.harness import Dialect, Harness
 from h2go_core.model import Session
 from h2go_core.notices import Notices
@@ -32,7 +34,7 @@ class Claude(Harness):
     def dialect(self) -> Dialect:
         from h2go_claude.tools import DIALECT
 
-        return DIALECT
+        return replace(DIALECT, children_need_task=True)
 
     def budget(self, directory: str) -> int:
         from h2go_claude.settings import budget

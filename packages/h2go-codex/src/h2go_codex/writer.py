@@ -17,6 +17,7 @@ from h2go_core import clock, files, ids
 from h2go_core.jsonl import encode
 from h2go_core.model import Compaction, Context, Json, Media, Reasoning, Reply, Result, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
+from h2go_core.prepare.phases import phase_of
 
 _LINE = b'{"timestamp":"%b","ordinal":%d,"type":"%b","payload":%b}\n'
 _ITEM = b'{"timestamp":"%b","ordinal":%d,"type":"response_item","payload":{"type":"%b",%b}}\n'
@@ -25,6 +26,7 @@ _ENTRY = (
     b'"payload":{"type":"item_completed","thread_id":"%b","turn_id":"%b","item":%b}}\n'
 )
 _TEXT = b'{"type":"input_text","text":%b}'
+_ANSWER = b'"role":"assistant","content":[{"type":"output_text","text":%b}],"phase":"%b"'
 _IMAGE = b'{"type":"input_image","image_url":%b}'
 _FREEFORM = ("apply_patch", SCRIPT)
 _NO_RESULT = Result(is_error=True)
@@ -91,9 +93,9 @@ class Writer:
 
     def turn(self, turn: Turn) -> None:
         self._prompt(turn, to_model=True)
-        for step in turn.steps:
+        for at, step in enumerate(turn.steps):
             if type(step) is Reply:
-                self._reply(step, step is turn.steps[-1])
+                self._reply(step, phase_of(turn.steps, at).encode())
             elif type(step) is Context:
                 self._item(b"message", b'"role":"user","content":[%b]' % (_TEXT % encode(step.text)))
             elif type(step) is Compaction:
@@ -105,12 +107,12 @@ class Writer:
     def show(self, turn: Turn, children: dict[str, Thread]) -> None:
         """Only the screen's half of a turn, whose other half is there. `children` go by the calls' ids."""
         self._prompt(turn, to_model=False)
-        for step in turn.steps:
+        for at, step in enumerate(turn.steps):
             if type(step) is Compaction:
                 self._show_compaction()
             for part in step.parts if type(step) is Reply else ():
                 if type(part) is Text:
-                    self._show_text(encode(part.text), step is turn.steps[-1])
+                    self._show_text(encode(part.text), phase_of(turn.steps, at).encode())
                 elif type(part) is Reasoning:
                     self._show_reasoning(part.text, b"")
                 elif type(part) is ToolCall:
@@ -144,7 +146,7 @@ class Writer:
         if shown:
             self._show(b'{"type":"UserMessage","id":"%b","content":[%b]}' % (self._fresh(), b",".join(shown)))
 
-    def _reply(self, reply: Reply, is_last: bool) -> None:
+    def _reply(self, reply: Reply, phase: bytes) -> None:
         self._set_time(reply.time)
         calls = []
         for part in reply.parts:
@@ -152,8 +154,8 @@ class Writer:
                 calls.append((part, *self._call(part)))
             elif type(part) is Text:
                 text = encode(part.text)
-                self._show_text(text, is_last and part is reply.parts[-1])
-                self._item(b"message", b'"role":"assistant","content":[{"type":"output_text","text":%b}]' % text)
+                self._show_text(text, phase)
+                self._item(b"message", _ANSWER % (text, phase))
             elif type(part) is Reasoning:  # The API refuses any that it did not encrypt itself.
                 self._show_reasoning(part.text, b',"h2go":"ok"')
         for call, input, kind in calls:
@@ -191,9 +193,9 @@ class Writer:
             kind, b'"call_id":"%b","output":%b,"h2go":"%b"' % (id, output, b"failed" if result.is_error else b"ok")
         )
 
-    def _show_text(self, text: bytes, is_final: bool) -> None:
+    def _show_text(self, text: bytes, phase: bytes) -> None:
         template = b'{"type":"AgentMessage","id":"%b","content":[{"type":"Text","text":%b}],"phase":"%b"}'
-        self._show(template % (self._fresh(), text, b"final_answer" if is_final else b"commentary"))
+        self._show(template % (self._fresh(), text, phase))
 
     def _show_reasoning(self, text: str, hint: bytes) -> None:
         self._show(b'{"type":"Reasoning","id":"%b","summary_text":[%b]%b}' % (self._fresh(), encode(text), hint))

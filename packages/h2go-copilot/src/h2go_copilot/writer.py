@@ -8,6 +8,7 @@ from typing import IO
 from h2go_core import clock, files, ids, jsonl
 from h2go_core.model import Context, Json, Media, PromptPart, Reasoning, Reply, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
+from h2go_core.prepare.phases import phase_of
 
 
 def write(session: Session, path: Path, notices: Notices) -> None:
@@ -43,9 +44,9 @@ class Writer:
     def turns(self, turns: list[Turn]) -> None:
         for turn in turns:
             self._prompt(turn)
-            for step in turn.steps:
+            for at, step in enumerate(turn.steps):
                 if isinstance(step, Reply):
-                    self._reply(step)
+                    self._reply(step, phase_of(turn.steps, at))
                 elif isinstance(step, Context):
                     self._context(step)
                 else:
@@ -68,13 +69,13 @@ class Writer:
         # A message with a source goes to the model, and not to the screen.
         self._emit("user.message", {"content": context.text, "source": "h2go"})
 
-    def _reply(self, reply: Reply) -> None:
+    def _reply(self, reply: Reply, phase: str) -> None:
         self._time = clock.iso(reply.time)
         data: Json = {"messageId": next(self._ids), "content": ""}
         calls = []
         for part in reply.parts:
             if isinstance(part, Text):
-                data["content"] = part.text
+                data["content"], data["phase"] = part.text, phase
             elif isinstance(part, Reasoning):
                 data["reasoningText"] = part.text  # Shown, and never sent.
             else:

@@ -30,6 +30,8 @@ class Dialect(Struct, frozen=True):
     prompt_media: frozenset[str] = IMAGES
     result_media: frozenset[str] = IMAGES
     """MIME types."""
+    children_need_task: bool = False
+    """Whether only a call of the kind `task` can have a subagent's session."""
 
 
 class Harness(ABC):

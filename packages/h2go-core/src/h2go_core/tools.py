@@ -1,6 +1,7 @@
 """One table of tools a harness, used in both directions."""
 
 import re
+from binascii import crc32
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,8 @@ from msgspec import Struct
 
 from h2go_core import patches
 from h2go_core.model import Json, Kind, Result, ToolCall
+
+MAX_NAME = 64
 
 NEUTRAL: dict[Kind, tuple[str, dict[str, type]]] = {
     # kind: (its name in a harness that lacks it, required arguments)    optional arguments
@@ -83,7 +86,7 @@ class Vocabulary:
         if native or not is_complete(kind, given):
             calls = [self.call(id, api_word(call.name) or "tool", call.input)]
         elif kind == "mcp":
-            calls = [self.call(id, api_word(self.mcp_name(given["server"], given["tool"])), given["input"])]
+            calls = [self.call(id, self._api_mcp_name(given["server"], given["tool"]), given["input"])]
         elif kind in self._kinds:
             calls = [self._spell(id, kind, given)]
         else:
@@ -93,6 +96,13 @@ class Vocabulary:
         last = calls[-1]
         last.result, last.child = call.result, call.child
         return calls
+
+    def _api_mcp_name(self, server: str, tool: str) -> str:
+        """Each part of a long name is shortened by itself, so that it still reads as a server and a tool."""
+        if len(self.mcp_name(server, tool)) > MAX_NAME:
+            server = api_word(server, 40)
+            tool = api_word(tool, MAX_NAME - len(self.mcp_name(server, "")))
+        return api_word(self.mcp_name(server, tool))
 
     def _equivalents(self, kind: Kind, given: Json) -> list[tuple[Kind, Json]]:
         """For a kind that this harness lacks."""
@@ -145,8 +155,9 @@ def _attempt(reshape: Callable[[Json], Json], arguments: Json) -> Json | None:
         return None
 
 
-def api_word(text: str) -> str:
-    """A name or id within what every model API takes."""
-    if text.isascii() and text.isidentifier():
-        return text[:64]
-    return re.sub(r"[^A-Za-z0-9_-]", "_", text[:64])
+def api_word(text: str, limit: int = MAX_NAME) -> str:
+    """A name or id within what every model API takes. One that loses letters ends in a checksum, to stay distinct."""
+    if len(text) <= limit and text.isascii():
+        return text if text.isidentifier() else re.sub(r"[^A-Za-z0-9_-]", "_", text)
+    start = re.sub(r"[^A-Za-z0-9_-]", "_", text[: limit - 9])
+    return f"{start}-{crc32(text.encode(errors='surrogatepass')):08x}"

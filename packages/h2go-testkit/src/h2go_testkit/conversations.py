@@ -1,5 +1,7 @@
 """Whole conversations, generated and by hand, and the part of one that every format must keep."""
 
+import struct
+import zlib
 from base64 import b64encode
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -29,6 +31,22 @@ _PIXEL = (
     "0000000c49444154789c63f8cfc0000003010100c9fe92ef0000000049454e44ae426082"
 )
 PNG = Media("image/png", b64encode(bytes.fromhex(_PIXEL)).decode())
+
+
+def picture(width: int, height: int) -> Media:
+    """A black PNG."""
+    header, rows = struct.pack(">IIB4x", width, height, 1), bytes(((width + 7) // 8 + 1) * height)
+    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND")
+    body = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return Media("image/png", b64encode(b"\x89PNG\r\n\x1a\n" + body).decode())
+
+
+def document(pages: int, is_compressed: bool = False) -> Media:
+    """The objects of a PDF of blank pages, plain or in a compressed stream."""
+    objects = b"<</Type/Pages/Count %d>>\n" % pages + b"<</Type /Page/Parent 2 0 R>>\n" * pages
+    if is_compressed:
+        objects = b"<</Type/ObjStm/Filter/FlateDecode>>stream\r\n%b\nendstream\n" % zlib.compress(objects)
+    return Media("application/pdf", b64encode(b"%PDF-1.5\n1 0 obj\n" + objects + b"endobj\n%%EOF").decode(), "a.pdf")
 
 
 def call(kind: Kind, arguments: Json, output: str = "ok", *, id: str = "call_1", **fields: Any) -> ToolCall:
@@ -126,7 +144,7 @@ _ARGUMENTS: dict[Kind, dict[str, st.SearchStrategy[Any]]] = {
 }
 _times = st.none() | st.integers(-1000, 10**9).map(lambda seconds: START + timedelta(seconds=seconds))
 _results = st.none() | st.builds(Result, _any_texts, st.booleans(), st.lists(st.just(PNG), max_size=1))
-_ids = st.sampled_from(["toolu_01", "call_2", "call_3", "", "a b.c:d", "x" * 80])
+_ids = st.sampled_from(["toolu_01", "call_2", "call_3", "", "a b.c:d", "x" * 80, "y" * 41, "call_20"])
 
 
 @st.composite

@@ -43,6 +43,8 @@ class Model(ThreadingHTTPServer):
     def __init__(self, port: int = 0) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.requests: list[Request] = []
+        self.window = rules.WINDOW
+        """Tokens. A test may make it smaller."""
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -83,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
         if api not in streams.APIS:
             return self._refuse(404, "no such route")
         body = json.loads(data)
-        request = Request(api, body, rules.faults(api, body))
+        request = Request(api, body, rules.faults(api, body, self.server.window))
         self.server.requests.append(request)
         if request.faults:
             return self._refuse(400, request.faults[0])

@@ -2,33 +2,53 @@
 
 import json
 import re
+import zlib
+from base64 import b64decode
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 
-from h2go_core.model import Json
+from h2go_core.model import Json, Media
+from h2go_core.prepare import images
 
 SEAL = "c3RyaWN0LW1vZGVs"
 """The only ciphertext that the stand-in model issues or accepts, and the start of each of its signatures."""
-WINDOW_BYTES = 800_000
-"""About 200,000 tokens."""
-IMAGE_BYTES = 6_400
-"""What an image counts for: the APIs charge by its area, not by its bytes."""
+WINDOW = 200_000
+BYTES_PER_TOKEN = 2.7
+PAGE_TOKENS = 2_300
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_IMAGE = re.compile(r'(?<=base64,)[A-Za-z0-9+/=]+|(?<="data": ")[A-Za-z0-9+/=]+')
+_MEDIA = re.compile(r'(?<=base64,)[A-Za-z0-9+/=]+|(?<="data": ")[A-Za-z0-9+/=]+')
 
 
-def faults(api: str, body: Json) -> list[str]:
-    """`api` is the last word of the request's path."""
+def faults(api: str, body: Json, window: int = WINDOW) -> list[str]:
+    """`api` is the last word of the request's path, and `window` is in tokens."""
     text = json.dumps(body, ensure_ascii=False)
     if re.search("[\ud800-\udfff]", text):
         return ["no low surrogate in string"]
-    images = [len(image) for image in _IMAGE.findall(text)]
-    if len(images) > 100 or max(images, default=0) > 5_242_880:
+    media = [Media("", data) for data in _MEDIA.findall(text)]
+    pictures = [Media(mime, item.data) for item in media if (mime := images.real_type(item))]
+    sides = [images.sides(picture) for picture in pictures]
+    pages = sum(_pages(b64decode(item.data)) for item in media if item.data.startswith("JVBER"))
+    if len(pictures) > 100 or any(len(picture.data) > 5_242_880 for picture in pictures):
         return ["too many images, or one exceeds 5 MB"]
-    size = len(text.encode()) - sum(images) + len(images) * IMAGE_BYTES
-    if size > WINDOW_BYTES:
-        return [f"prompt is too long: {size // 4} tokens > {WINDOW_BYTES // 4} maximum"]
+    if max(map(max, sides), default=0) > (limit := 2000 if len(pictures) > 20 else 8000):
+        return [f"image dimensions exceed max allowed size for {len(pictures)} images: {limit} pixels"]
+    if pages > 100:
+        return ["a maximum of 100 PDF pages may be provided"]
+    # The APIs charge an image by its area and a document by its pages, not by their bytes.
+    tokens = int((len(text.encode()) - sum(len(item.data) for item in media)) / BYTES_PER_TOKEN)
+    tokens += sum(min(width * height // 750, 1_600) for width, height in sides) + pages * PAGE_TOKENS
+    if tokens > window:
+        return [f"prompt is too long: {tokens} tokens > {window} maximum"]
     return list({"messages": _messages, "responses": _responses, "completions": _completions}[api](body))
+
+
+def _pages(document: bytes) -> int:
+    pieces = [document]
+    for stream in re.findall(rb"(?s)stream\r?\n(.*?)endstream", document):
+        with suppress(zlib.error):
+            pieces.append(zlib.decompress(stream))
+    return sum(len(re.findall(rb"/Type\s*/Page\b", piece)) for piece in pieces)
 
 
 def blocks(message: Json) -> list[Json]:
@@ -102,12 +122,19 @@ def _responses(body: Json) -> Iterator[str]:
     for item in items:
         if item.get("type") == "reasoning" and item.get("encrypted_content") != SEAL:
             yield "invalid_encrypted_content"
+        if item.get("role") == "assistant" and item.get("phase") not in ("commentary", "final_answer"):
+            yield "an assistant message has no phase"  # The real API takes it, and answers worse.
 
 
 def _completions(body: Json) -> Iterator[str]:
     messages = body["messages"]
     calls = [(call["id"], call["function"]["name"]) for item in messages for call in item.get("tool_calls") or ()]
     yield from _pairs(calls, [item["tool_call_id"] for item in messages if item["role"] == "tool"])
+    for id, _ in calls:
+        if len(id) > 40:
+            yield f"call id {id!r} is too long: the maximum length is 40"
+        if "mistral" in body.get("model", "") and not re.fullmatch(r"[A-Za-z0-9]{9}", id):
+            yield f"call id {id!r} must be 9 letters and digits"
 
 
 def _pairs(calls: list[tuple[str, str]], answered: list[str]) -> Iterator[str]:

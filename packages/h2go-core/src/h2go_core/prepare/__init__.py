@@ -4,10 +4,10 @@ A writer can rely on this, in child sessions too, for every turn after the nativ
 
 - A turn has a time, and a prompt with text or media. Times never go back, and are past.
 - A reply has a time, and holds at most one reasoning, then at most one text, then calls. No text is blank.
-- A call is in the harness's own vocabulary, has an id of 1 to 64 `[A-Za-z0-9_-]` that is unique in the whole
-  tree, and has a result. A failed result has text and no media.
+- A call is in the harness's own vocabulary, has an id of 1 to 40 `[A-Za-z0-9_-]` whose first 9 letters and digits
+  are unique in the whole tree, and has a result. A failed result has text and no media.
 - Media is of a type that the dialect names. Context is not ambient, and is framed: write its text as it is.
-- A compaction has a summary, and what follows the last one fits the budget.
+- A compaction has a summary, and what follows the last one fits the budget and the limits on media.
 - The last turn ends on a reply's text. Others may end on anything, or have no steps.
 """
 
@@ -31,8 +31,12 @@ def prepare(session: Session, target: "Harness", notices: Notices, budget: int, 
     repair = Repair(target, notices)
     copy = repair.session(session, native_turns)
     _finish(copy, notices, budget, native_turns, _handover(session, target))
+    inner = Notices()
     for child in repair.children:
-        _finish(child, Notices(), budget)
+        _finish(child, inner, budget)
+    for notice in inner:
+        if notice.is_loss:  # How a subagent's history was fitted does not bear on the conversation that goes on.
+            notices.add(notice.kind, f"{notice.message}, in a subagent's session", notice.count)
     return copy
 
 

@@ -1,20 +1,20 @@
-"""Keeping every turn in the copy while the model gets only what fits its window."""
+"""Keeping every turn in the copy while the model gets only what fits its window and the limits on media."""
 
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from h2go_core import marks
 from h2go_core.jsonl import encode
-from h2go_core.model import Compaction, Media, PromptPart, Reply, Session, Step, ToolCall, Turn
+from h2go_core.model import Compaction, Context, Media, Reply, Result, Session, Step, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
+from h2go_core.prepare.media import Allowance
 
 BYTES_PER_TOKEN = 2.7
 """Source code can be this dense."""
 ITEM = 120
 """Bytes of envelope around each block. This also keeps many tiny blocks under the APIs' limits on their number."""
-IMAGE = 4_400
-MAX_BASE64 = 20_000_000
-"""Of all media in a request, which may be 32 MB in all."""
 MAX_OUTPUT = 50_000
 DIGEST_SHARE = 0.25
 
@@ -22,51 +22,89 @@ Place = tuple[int, int]
 """Before this step of this turn. Step -1 is the prompt."""
 
 
+class _Tail(Struct, gc=False):
+    """The history from one place on, as the model would get it."""
+
+    place: Place
+    size: int
+    """Bytes."""
+    media: int
+    """How many images and documents it has."""
+    refused: list[Media]
+    """The media at this very place that must be left out if the model is to get the place."""
+
+
 def fit(session: Session, notices: Notices, budget: int, native_turns: int, handover: str) -> None:
     """Add a digest as a compaction where needed, and shield the model from oversized parts. Changes `session`."""
     turns, room = session.turns, int(budget * BYTES_PER_TOKEN)
     cap = min(MAX_OUTPUT, room // 4)
-    window: list[tuple[Place, int]] = []
-    for place, size in _sizes_from_end(turns, cap):
-        window.append((place, size))
-        if size > room:
-            break
-    if window and window[-1][1] > room and native_turns < len(turns):
-        from h2go_core.prepare.digest import digest
+    tails, excess = _measure(turns, room, cap, native_turns)
+    if not excess or native_turns >= len(turns):
+        return _shield(turns, tails, native_turns, cap, notices)
+    from h2go_core.prepare.digest import digest
 
-        start, used = _cut(turns, window, room * (1 - DIGEST_SHARE), native_turns)
-        before = [*turns[: start[0]], Turn(turns[start[0]].prompt, turns[start[0]].steps[: start[1]])]
-        summary = marks.note(digest(session, before, room - used - ITEM, handover))
-        turn = turns[start[0]]
-        times = [step.time for step in turn.steps[: start[1]] if isinstance(step, Reply)]
-        turn.steps.insert(start[1], Compaction(summary, (times or [turn.time])[-1]))
-        notices.add(
-            "fitted",
-            f"The history is over {budget:,} tokens, so the model gets a digest of it up to turn {start[0] + 1} "
-            "and the rest whole. Every turn is in the copy",
-        )
-    else:
-        start = window[-1][0] if window else (0, -1)
-    _shield(turns, max(start, (native_turns, -1)), cap, notices)
+    first = _cut(tails, room * (1 - DIGEST_SHARE), native_turns, excess == "media") or _Tail((len(turns), -1), 0, 0, [])
+    _shield(turns, [tail for tail in tails if tail.place >= first.place], native_turns, cap, notices)
+    number, at = first.place
+    if at == -1:
+        number, at = number - 1, len(turns[number - 1].steps)
+    turn = turns[number]
+    before = [*turns[:number], Turn(turn.prompt, turn.steps[:at])]
+    summary = marks.note(digest(session, before, room - first.size - ITEM, handover))
+    times = [step.time for step in turn.steps[:at] if isinstance(step, Reply)]
+    turn.steps.insert(at, Compaction(summary, (times or [turn.time])[-1]))
+    cause = (
+        f"is over {budget:,} tokens" if excess == "size" else "has more images or pages than a model can safely take"
+    )
+    notices.add(
+        "fitted",
+        f"The history {cause}, so the model gets a digest of it up to turn {number + 1} and the rest whole. "
+        "Every turn is in the copy",
+    )
 
 
-def _sizes_from_end(turns: list[Turn], cap: int) -> Iterator[tuple[Place, int]]:
-    """The bytes that the model would get from each place on, back to the last compaction."""
-    total = 0
+def _measure(turns: list[Turn], room: int, cap: int, native_turns: int) -> tuple[list[_Tail], str]:
+    """Ever longer tails, as far as they fit, and what stopped them short of the whole: "size", "media" or nothing."""
+    tails: list[_Tail] = []
+    allowance, text, adds_media = Allowance(), 0, False
+    for place, size, media in _places_from_end(turns, cap):
+        refused = []
+        if media:
+            is_native, had = place[0] < native_turns, allowance.count
+            refused = [item for item in media if images.is_oversized(item)]
+            usable = [item for item in media if not images.is_oversized(item)]
+            extra = [item for item in reversed(usable) if not allowance.take(item)]
+            adds_media |= allowance.count > had and not is_native
+            # A digest keeps media in the copy, so it comes first, unless it would leave the model with none of many.
+            if extra and (adds_media if is_native else had or not allowance.count):
+                return tails, "media"
+            refused += extra
+        text += size
+        total = text + int(allowance.tokens * BYTES_PER_TOKEN)
+        if total > room:
+            return tails, "size"
+        tails.append(_Tail(place, total, allowance.count, refused))
+    return tails, ""
+
+
+def _places_from_end(turns: list[Turn], cap: int) -> Iterator[tuple[Place, int, list[Media]]]:
+    """Each place back to the last compaction, with the bytes of its text, and its media."""
     for number in reversed(range(len(turns))):
         turn = turns[number]
         for at in reversed(range(len(turn.steps))):
-            total += _size(turn.steps[at], cap)
-            yield (number, at), total
-            if isinstance(turn.steps[at], Compaction):
+            step = turn.steps[at]
+            yield (number, at), _size(step, cap), [media for result in _results(step) for media in result.media]
+            if isinstance(step, Compaction):
                 return
-        total += 2 * ITEM + sum(_size(part, cap) for part in turn.prompt)
-        yield (number, -1), total
+        size = 2 * ITEM + sum(_size(part, cap) for part in turn.prompt if not isinstance(part, Media))
+        yield (number, -1), size, [part for part in turn.prompt if isinstance(part, Media)]
 
 
-def _size(item: Step | PromptPart, cap: int) -> int:
-    if isinstance(item, Media):
-        return IMAGE if item.mime.startswith("image/") else len(item.data) // 10
+def _results(step: Step) -> list[Result]:
+    return [call.result for call in step.calls if call.result] if isinstance(step, Reply) else []
+
+
+def _size(item: Step | Text | Context, cap: int) -> int:
     if not isinstance(item, Reply):
         return ITEM + len(encode(item.summary if isinstance(item, Compaction) else item.text))
     size = 0
@@ -76,46 +114,39 @@ def _size(item: Step | PromptPart, cap: int) -> int:
             continue
         size += 2 * ITEM + len(encode(part.input))
         if result := part.result:
-            output = result.output if len(result.output) <= cap else marks.excerpt(result.output, cap)
-            size += len(encode(output)) + sum(_size(media, cap) for media in result.media)
+            size += len(encode(result.output if len(result.output) <= cap else marks.excerpt(result.output, cap)))
     return size
 
 
-def _cut(turns: list[Turn], window: list[tuple[Place, int]], room: float, native_turns: int) -> tuple[Place, int]:
-    """Where the digest goes, and the bytes that follow it.
+def _cut(tails: list[_Tail], room: float, native_turns: int, for_media: bool) -> _Tail | None:
+    """The tail that follows the digest.
 
     A compaction is a step, so it goes at the end of a converted turn, or inside one: after the first converted
-    prompt, which the digest then quotes, or within a last turn that is too long by itself.
+    prompt, which the digest then quotes, within a last turn that is too long by itself, or where that shows the
+    model more of the media.
     """
-    fitting = [(place, size) for place, size in window if size <= room and place > (native_turns, -1)]
-    whole = [(place, size) for place, size in fitting if place[1] == -1 or place == (native_turns, 0)]
-    (number, at), size = (whole or fitting or [((len(turns), -1), 0)])[-1]
-    return ((number - 1, len(turns[number - 1].steps)) if at == -1 else (number, at)), size
+    fitting = [tail for tail in tails if tail.size <= room and tail.place > (native_turns, -1)]
+    whole = [tail for tail in fitting if tail.place[1] == -1 or tail.place == (native_turns, 0)]
+    if for_media:
+        whole = [tail for tail in whole if tail.media == fitting[-1].media]
+    return (whole or fitting)[-1] if fitting else None
 
 
-def _shield(turns: list[Turn], start: Place, cap: int, notices: Notices) -> None:
-    """From `start` on, cut long outputs down for the model, and leave out media that an API would refuse."""
-    count = total = 0
-
-    def keeps(part: PromptPart) -> bool:
-        nonlocal count, total
-        if not isinstance(part, Media):
-            return True
-        if images.is_oversized(part) or count == images.MAX_COUNT or total + len(part.data) > MAX_BASE64:
-            notices.add("oversized", "An image or document is left out: too large, or one too many, for the model APIs")
-            return False
-        count, total = count + 1, total + len(part.data)
-        return True
-
-    for number in reversed(range(start[0], len(turns))):  # The newest media get the room.
-        turn = turns[number]
-        for step in reversed(turn.steps[max(start[1], 0) if number == start[0] else 0 :]):
-            for result in (call.result for call in step.calls if call.result) if isinstance(step, Reply) else ():
-                result.media = [media for media in result.media if keeps(media)]
-                if len(result.output) > cap:
-                    result.excerpt = marks.excerpt(result.output, cap)
-                    notices.add(
-                        "fitted", "The model gets only the start and end of a long tool output; the copy has all"
-                    )
-        if (number, -1) >= start:
-            turn.prompt = [part for part in turn.prompt if keeps(part)]
+def _shield(turns: list[Turn], tails: list[_Tail], native_turns: int, cap: int, notices: Notices) -> None:
+    """At each converted place, cut long outputs down for the model, and leave out media that an API would refuse."""
+    for tail in tails:
+        number, at = tail.place
+        if number < native_turns:
+            return
+        turn, refused = turns[number], {id(media) for media in tail.refused}
+        if refused:
+            message = "An image or document is left out: too large, or one too many, for the model APIs"
+            notices.add("oversized", message, len(refused))
+        if at == -1:
+            turn.prompt = [part for part in turn.prompt if id(part) not in refused]
+            continue
+        for result in _results(turn.steps[at]):
+            result.media = [media for media in result.media if id(media) not in refused]
+            if len(result.output) > cap:
+                result.excerpt = marks.excerpt(result.output, cap)
+                notices.add("fitted", "The model gets only the start and end of a long tool output; the copy has all")

@@ -6,8 +6,6 @@ from h2go_core.model import Media
 
 MAX_BASE64 = 5_242_880
 MAX_SIDE = 8000
-MAX_COUNT = 20
-"""Past this many images in a request, a much lower limit on their sides applies."""
 
 
 def real_type(image: Media) -> str | None:
@@ -19,7 +17,8 @@ def real_type(image: Media) -> str | None:
 
 
 def is_oversized(media: Media) -> bool:
-    return len(media.data) > MAX_BASE64 or max(_sides(media)) > MAX_SIDE
+    """Whether it is an image that no request may hold."""
+    return media.mime.startswith("image/") and (len(media.data) > MAX_BASE64 or max(sides(media)) > MAX_SIDE)
 
 
 def _head(image: Media, characters: int) -> bytes:
@@ -29,7 +28,8 @@ def _head(image: Media, characters: int) -> bytes:
         return b""
 
 
-def _sides(image: Media) -> tuple[int, int]:
+def sides(image: Media) -> tuple[int, int]:
+    """In pixels; zero where they cannot be found."""
     head = _head(image, 1 << 18 if image.mime == "image/jpeg" else 40)
 
     def big(start: int, length: int) -> int:

@@ -20,12 +20,17 @@ from h2go_core.model import (
 )
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
-from h2go_core.tools import api_word
+from h2go_core.tools import MAX_NAME, api_word, is_complete
 from h2go_core.transcript import headline
 
 if TYPE_CHECKING:
     from h2go_core.harness import Harness
 
+MAX_ID = 40
+"""The longest call id that Chat Completions takes."""
+MAX_TITLE = 200
+_REMARKS = ("explanation", "goal", "env")
+"""Arguments that say something of a call, and that the neutral form may lack."""
 _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -36,7 +41,7 @@ class Repair:
         self.target, self.dialect, self.notices = target, target.dialect, notices
         self.children: list[Session] = []
         """The copies of subagents' sessions, at every depth."""
-        self.ids: set[str] = set()
+        self.id_keys: set[str] = set()
         # OpenCode ignores a prompt that is older than the history, and a writer may add a millisecond a record.
         self.latest = clock.now() - timedelta(seconds=1)
         self.time = _EARLIEST
@@ -48,10 +53,12 @@ class Repair:
         first = session.created or next((turn.time for turn in session.turns if turn.time), None)
         created = self._advance(first or self.latest)
         for turn in turns:
-            self.ids.update(call.id for call in turn.calls)
+            self.id_keys.update(_id_key(call.id) for call in turn.calls)
             self._advance(max(turn.times, default=None))
         turns += [self._turn(turn) for turn in session.turns[native_turns:]]
-        title = headline(session.title or next((turn.request for turn in turns if turn.request), ""), 200)
+        title = headline(session.title or next((turn.request for turn in turns if turn.request), ""), MAX_TITLE)
+        if len(session.title) > MAX_TITLE:
+            self.notices.add("repaired", f"A title is shortened to {MAX_TITLE} characters")
         return replace(session, turns=turns, title=title or "Untitled", created=created, updated=self.time)
 
     def _advance(self, time: datetime | None) -> datetime:
@@ -92,7 +99,7 @@ class Repair:
                 return None
             media = replace(media, mime=mime)
         if media.mime in allowed and media.data:
-            return media
+            return replace(media)  # `fit` tells repeated media apart by identity.
         self.notices.add("unsupported", f"{self.target.title} cannot hold {media.mime} in {place}, so it is left out")
         return None
 
@@ -117,6 +124,14 @@ class Repair:
 
     def _calls(self, original: ToolCall) -> list[ToolCall]:
         calls = self.dialect.tools.translate(original, native=self.is_native)
+        if original.kind in ("mcp", "other"):
+            self._report_name(original, calls[0])
+        elif not original.input.keys().isdisjoint(_REMARKS):
+            self._report_remarks(original, calls[-1])
+        if calls[-1].child and calls[-1].kind != "task" and self.dialect.children_need_task:
+            message = f"{self.target.title} cannot hold a subagent that a {original.name[:64]!r} call started"
+            self.notices.add("unsupported", f"{message}, so only the call's result is kept")
+            calls[-1].child = None
         for call in calls:
             call.id, call.result = self._unique(call.id), self._result(call.result)
             if call.child:
@@ -126,12 +141,28 @@ class Repair:
                 self.children += [call.child] if call.child else []
         return calls
 
+    def _report_name(self, original: ToolCall, call: ToolCall) -> None:
+        given, name = original.arguments, original.name
+        if original.kind == "mcp" and not self.is_native and is_complete("mcp", given):
+            name = self.dialect.tools.mcp_name(given["server"], given["tool"])
+        if name and call.name != name:
+            # Some formats name an MCP call's server and tool a second time, where the model does not see it.
+            is_lost = len(name) > MAX_NAME and not (given and call.arguments == given)
+            message = f"The model APIs refuse the tool name {name[:200]!r}, so the copy has {call.name!r}"
+            self.notices.add("oversized" if is_lost else "repaired", message)
+
+    def _report_remarks(self, original: ToolCall, call: ToolCall) -> None:
+        for key in _REMARKS:
+            if (value := original.input.get(key)) and value not in call.input.values():
+                message = f"{self.target.title} has no place for the {key!r} of a {original.kind} call"
+                self.notices.add("unsupported", f"{message}, so it is left out")
+
     def _unique(self, id: str) -> str:
-        stem = unique = api_word(id) or "call"
-        tries = 0
-        while unique in self.ids:
-            unique, tries = f"{stem[:50]}_{len(self.ids) + tries}", tries + 1
-        self.ids.add(unique)
+        stem = unique = api_word(id, MAX_ID) or "call"
+        serial = len(self.id_keys)
+        while (key := _id_key(unique)) in self.id_keys:
+            unique, serial = f"c{serial:08x}_{stem}"[:MAX_ID], serial + 1
+        self.id_keys.add(key)
         return unique
 
     def _result(self, result: Result | None) -> Result:
@@ -145,6 +176,11 @@ class Repair:
         allowed, place = (frozenset(), "a failed") if result.is_error else (self.dialect.result_media, "a")
         media = [kept for item in result.media if (kept := self._media(item, allowed, f"{place} tool result"))]
         return Result(result.output, result.is_error, media)
+
+
+def _id_key(id: str) -> str:
+    """What OpenCode makes of a call id for Mistral."""
+    return id.replace("_", "").replace("-", "")[:9].ljust(9, "0")
 
 
 def _context(context: Context) -> Context | None:
