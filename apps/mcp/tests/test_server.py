@@ -14,6 +14,7 @@ from mcp.server import MCPServer
 from crossharness_mcp import add_tools
 from h2go_core import Hub
 from h2go_core.live import Switchboard, dispatches, processes
+from h2go_testkit import conversations as make
 from h2go_testkit.live import Parrot, install_parrot, until
 
 GATED = """python:import time
@@ -150,3 +151,17 @@ def test_embedding_with_a_harness_of_ones_own():
             return await client.call_tool("send_message", {**POLLY, "message": '{"a": 1.50}'})
 
     assert anyio.run(ask).content[0].text.startswith('{"A": 1.50}')
+
+
+def test_a_title_is_masked_and_printable_in_lists_pages_and_errors(sandbox):
+    store = install_parrot(sandbox)
+    for id in ("polly", "polka"):
+        store.put(id, make.session(make.turn("Hello", "Hi"), directory="", title="DB_PASS\x1b[1mWORD=hunter2"))
+    wire = Wire()
+    for told in (
+        wire.call("list_chats"),
+        wire.call("read_chat", **POLLY),
+        wire.call("read_chat", fails=True, harness="parrot", chatId="pol"),
+    ):
+        assert "DB_PASSWORD=[masked]" in str(told)
+        assert "hunter2" not in str(told)

@@ -10,6 +10,8 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 
 from h2go_core.errors import H2goError
+from h2go_core.safety import printable
+from h2go_core.secrets import mask
 
 T = TypeVar("T")
 
@@ -17,11 +19,16 @@ HEARTBEAT = 10
 """Seconds between progress notifications, which keep clients from giving up on a long call."""
 
 
+def shareable(message: object) -> str:
+    """An error, a notice or a title may quote any chat of any project."""
+    return mask(printable(str(message)))
+
+
 async def run(work: Callable[[], T]) -> T:
     try:
         return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
     except (H2goError, OSError) as error:
-        raise ToolError(str(error)) from error  # The text of any other exception is kept from the model.
+        raise ToolError(shareable(error)) from error  # The text of any other exception is kept from the model.
 
 
 async def wait(context: Context, work: Callable[[Event], T]) -> T:

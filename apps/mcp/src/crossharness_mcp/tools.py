@@ -7,13 +7,12 @@ from typing import Annotated, Any
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
-from crossharness_mcp.calling import run, wait
+from crossharness_mcp.calling import run, shareable, wait
 from h2go_core import clock, jsonl
 from h2go_core.live import Answer, Switchboard
 from h2go_core.model import Json
 from h2go_core.safety import shell_command
 from h2go_core.search import search
-from h2go_core.secrets import mask
 from h2go_core.store import Summary
 
 Harness = Annotated[str, Field(description="The chat's harness, as list_chats gives it.")]
@@ -50,7 +49,7 @@ class Tools:
         found = await run(lambda: self._board.chats(directory, harness, limit))
         chats = [_chat(chat.summary) | {"activity": chat.activity} for chat in found.chats]
         hint = [] if chats else ["No chats in this folder or below. Give another directory, or use search_chats."]
-        return _json({"directory": found.directory, "chats": chats, "notes": found.notes + hint})
+        return _json({"directory": found.directory, "chats": chats, "notes": [*map(shareable, found.notes), *hint]})
 
     async def search_chats(
         self,
@@ -67,7 +66,7 @@ class Tools:
         names, under = [harness] if harness else None, _folder(directory)
         found = await wait(context, lambda _: search(self._board.hub, query, names, under, limit=limit, tools=tools))
         chats = [_chat(hit.summary) | {"snippet": hit.snippet.text} for hit in found.hits]
-        return _json({"chats": chats, "total": found.total, "notes": found.problems})
+        return _json({"chats": chats, "total": found.total, "notes": [*map(shareable, found.problems)]})
 
     async def read_chat(
         self,
@@ -124,7 +123,7 @@ class Tools:
         `completed` (with the reply) or `failed` (with the cause). Use waitSeconds, up to about 50, rather than polling.
         """
         now = await wait(context, lambda stop: self._board.check(dispatchId, waitSeconds, cancelled=stop))
-        told: Json = {"transport": now.transport, "error": now.error, "notes": now.notes}
+        told: Json = {"transport": now.transport, "error": now.error and shareable(now.error), "notes": now.notes}
         if now.reply is not None:
             told |= {"reply": str(Answer(now.reply, now.transport, now.notes)), "notes": None}
         return _json({"dispatchId": dispatchId, "status": now.status} | {key: v for key, v in told.items() if v})
@@ -148,7 +147,7 @@ class Tools:
         )
         resume = shell_command(copy.resume, copy.directory) if copy.resume else None
         about: Json = {"harness": copy.harness, "chatId": copy.id, "directory": copy.directory, "action": copy.action}
-        return _json(about | {"resumeCommand": resume, "notices": [mask(str(notice)) for notice in copy.notices]})
+        return _json(about | {"resumeCommand": resume, "notices": [*map(shareable, copy.notices)]})
 
     async def ensure_live_server(
         self, context: Context, harness: ServerHarness = "codex", timeoutSeconds: Patience = 30
@@ -175,7 +174,7 @@ class Tools:
 
 def _chat(summary: Summary) -> Json:
     written = clock.iso(datetime.fromtimestamp(summary.entry.written, UTC))
-    about = {"title": summary.title, "directory": summary.directory, "updated": written}
+    about = {"title": shareable(summary.title), "directory": summary.directory, "updated": written}
     return {"harness": summary.harness, "chatId": summary.id, **about}
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core.model import Compaction, Context, Media, PromptPart, Session, Text, Turn
+from h2go_core.safety import printable
 from h2go_core.secrets import mask
 from h2go_core.store import Summary
 from h2go_core.transcript import headline
@@ -56,10 +57,10 @@ def page(chat: Summary, all: list[Message], limit: int, max_chars: int, before: 
 
 
 def _shown(message: Message, max_chars: int) -> Message:
-    text = mask(message.text)  # Before clipping, since half a credential is not recognised.
+    text = mask(printable(message.text))  # Before clipping, since half a credential is not recognised.
     if len(text) > max_chars:
         text = f"{text[:max_chars]}… [{len(text) - max_chars:,} more characters]"
-    context = [headline(mask(injected), 160) for injected in message.context[:3]]
+    context = [headline(mask(printable(injected)), 160) for injected in message.context[:3]]
     return replace(
         message, text=text, context=context + [f"{len(message.context) - 3} more"] * (len(message.context) > 3)
     )

@@ -20,6 +20,7 @@ from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
 from h2go_core.live.dispatches import Dispatch, Progress
 from h2go_core.live.messenger import Call, Messenger
 from h2go_core.live.servers import Health, ServerError, SharedServer
+from h2go_core.safety import one_line
 from h2go_core.secrets import mask
 from h2go_core.store import Summary
 
@@ -213,7 +214,7 @@ class Switchboard:
 
 
 def _masked(summary: Summary) -> Summary:
-    return replace(summary, title=mask(summary.title))
+    return replace(summary, title=mask(one_line(summary.title)))
 
 
 def _age(summary: Summary) -> float:
