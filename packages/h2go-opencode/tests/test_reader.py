@@ -6,7 +6,6 @@ import pytest
 
 from h2go_core import Hub, Notices
 from h2go_core.errors import FormatError
-from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.model import Compaction, Context, Media, Reply, Text
 from h2go_core.transcript import MAX_DEPTH
 from h2go_opencode import OpenCode
@@ -79,14 +78,16 @@ def test_failures_spilled_output_and_the_users_own_commands(dump, opencode):
     assert (aborted.answer, aborted.error) == ("Starting it.", "")
 
 
-def test_an_upgrade_changes_no_fingerprint(opencode, prepare_home, tmp_path):
+def test_an_upgrade_changes_no_prompt_answer_or_result(opencode, prepare_home, tmp_path):
     old, upgraded = opencode("1.19.5/sessions.sql"), OpenCode(location=tmp_path / "up.db")
     prepare_home(upgraded, "2.2.5/upgraded.sql")
     before, after = by_title(old), by_title(upgraded)
     del before["Reverted"]  # The upgrade brings the undone turn back.
-    assert {title: fingerprints(after[title].turns) for title in before} == {
-        title: fingerprints(session.turns) for title, session in before.items()
-    }
+
+    def said(session):  # The upgrade does regroup attachments and rewrite compactions.
+        return [(turn.request, turn.answer, [call.result for call in turn.calls]) for turn in session.turns]
+
+    assert {title: said(after[title]) for title in before} == {title: said(each) for title, each in before.items()}
 
 
 @pytest.mark.parametrize("path", ["../../../../secret", "{home}/secret", "{data}/tool-output/link", 7])
