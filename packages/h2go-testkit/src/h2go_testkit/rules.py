@@ -12,7 +12,10 @@ from h2go_core.model import Json, Media
 from h2go_core.prepare import images
 
 SEAL = "c3RyaWN0LW1vZGVs"
-"""The only ciphertext that the stand-in model issues or accepts, and the start of each of its signatures."""
+"""The only ciphertext that the stand-in model issues or accepts, and the start of each of its signatures.
+
+By itself, as in recorded sessions, it is the signature of an older model, which is bound to nothing.
+"""
 WINDOW = 200_000
 BYTES_PER_TOKEN = 2.7
 PAGE_TOKENS = 2_300
@@ -71,7 +74,7 @@ def _as_seen(block: Json) -> Json:
 def _signatures(messages: list[Json]) -> Iterator[str]:
     for at, message in enumerate(messages):
         for block in blocks(message):
-            if block["type"] == "thinking" and block.get("signature") != signature(messages[:at]):
+            if block["type"] == "thinking" and block.get("signature") not in (SEAL, signature(messages[:at])):
                 yield f"messages.{at}: invalid signature in thinking block: it is foreign, or what precedes it changed"
 
 
