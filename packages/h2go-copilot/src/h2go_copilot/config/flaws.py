@@ -16,7 +16,7 @@ def check_agent(agent: Agent, fields: Json) -> None:
         agent.passed_over(_NOT_YAML)
     elif not frontmatter.text(found, "description"):
         agent.passed_over("it loads no agent without a description")
-    elif fields.get("disallowedTools") or fields.get("permissionMode") == "plan":
+    elif _lists_denied_tool(fields) or fields.get("permissionMode") == "plan":
         agent.flaw = "it ignores an agent's disallowedTools and permissionMode"
     agent.passed_over(_mistyped(found or {}, _SWITCHES))
 
@@ -30,6 +30,11 @@ def check_command(command: Command) -> None:
     text = documents.read_text(command.path)
     found = frontmatter.strict(text) if text.lstrip().startswith("---") else {}
     command.passed_over(_NOT_YAML if found is None else _refusal(command, found))
+
+
+def _lists_denied_tool(fields: Json) -> bool:
+    listed, denied = (set(re.findall(r"[\w*]+", str(fields.get(key) or ""))) for key in ("tools", "disallowedTools"))
+    return bool(denied and (not listed or listed & {"*", *denied}))
 
 
 def _refusal(item: Prompted, fields: Json) -> str:

@@ -61,10 +61,11 @@ class Copier:
 
     def apply(self, step: "Step") -> None:
         """The first edit is the item itself. It is made last, so that what limits or supports it is there first."""
+        if folder := _skill_folder(step.edits) if step.edits else None:
+            writing.recover_folder(folder)
         pending = [(edit, held) for edit, held in zip(step.edits, step.held, strict=True) if not _is_made(edit)]
         if not pending:
             return
-        folder = _skill_folder(step.edits)
         changes = [self._intend(edit, held) for edit, held in pending]
         copied = Copied(f"{step.item.kind} {step.item.name}", changes, str(folder or ""))
         self._record([*self.copied, copied])

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 from zlib import crc32
 
 from h2go_core.config.model import Item, slug
@@ -9,6 +10,7 @@ from h2go_core.config.model import Item, slug
 LONGEST_SKILL = 64
 
 
+@cache
 def skill_name(name: str) -> str:
     """A name that every harness takes for a skill: ASCII, short, and with a letter or digit first."""
     letters = "".join(c for c in unicodedata.normalize("NFKD", slug(name)) if not unicodedata.combining(c))
@@ -25,14 +27,19 @@ def key(item: Item) -> tuple[str, str]:
 
 def distinct(item: Item, siblings: Iterable[Item]) -> str:
     """Its own name, unless that would become a sibling's, as "C# Helper" and "C++ Helper" both become C-Helper."""
-    others = [other for other in siblings if other.name != item.name]
-    rivals = [other for other in others if key(other) == key(item)]
-    if not rivals or item.kind == "instructions" or item.name == key(item)[1]:
+    # Its harness may load its earlier copy too, from another harness's folder. That is no sibling.
+    others = [other for other in siblings if other.name != item.name and _home(other) == _home(item)]
+    own = key(item)
+    if item.kind == "instructions" or item.name == own[1] or own not in map(key, others):
         return item.name
     taken = {key(other)[1] for other in others} | {_stem(other).casefold() for other in others}
     if item.kind == "agent" and _stem(item).casefold() not in taken:
         return _stem(item)
     return _marked(slug(item.name), item.name)
+
+
+def _home(item: Item) -> str:
+    return next((part for part in reversed(item.path.parts) if part.startswith(".")), "")
 
 
 def _stem(item: Item) -> str:

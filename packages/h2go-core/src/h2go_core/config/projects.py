@@ -1,12 +1,13 @@
 """Which folder is the project, and which of its files are shared."""
 
+import os
 from pathlib import Path
 
 from h2go_core.environment import Environment
 
 
 def git_root(directory: Path) -> Path | None:
-    return next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), None)
+    return next((folder for folder in (directory, *directory.parents) if os.path.exists(folder / ".git")), None)
 
 
 def folders(directory: Path, environment: Environment) -> list[Path]:

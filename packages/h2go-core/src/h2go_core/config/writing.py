@@ -53,10 +53,10 @@ def change_folder(folder: Path, contents: Iterable[tuple[Path, bytes, int]], mod
 
 
 def recover_folder(folder: Path) -> None:
-    """Clear away what a killed `change_folder` left."""
+    """Finish, or clear away, what a killed `change_folder` left."""
     real = folder.resolve()
     try:
-        if real.parent.is_dir():
+        if _draft(real).exists() or _lock(real).exists():
             with _locked(real):
                 _clear_draft(real)
     except OSError as error:
@@ -77,10 +77,14 @@ def _draft(path: Path) -> Path:
     return path.with_name(f".h2go-{crc32(os.fsencode(path.name)):08x}.tmp")
 
 
+def _lock(path: Path) -> Path:
+    return path.with_name(f"{path.name}.lock")
+
+
 def _clear_draft(folder: Path) -> None:
     draft = _draft(folder)
-    if (draft / "old").exists() and not folder.exists():
-        (draft / "old").rename(folder)
+    if (draft / "old").exists() and (draft / "new").exists() and not folder.exists():  # It ended between two renames.
+        (draft / "new").rename(folder)
     for definition in list(draft.rglob("SKILL.md")):  # Some harnesses load skills from hidden folders too.
         definition.unlink()
     if draft.exists():
@@ -139,7 +143,7 @@ def _swap(path: Path, before: bytes | None, after: bytes | None, new_mode: int) 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """A folder named FILE.lock, as npm's proper-lockfile has it. A harness that rewrites its file takes the same."""
-    lock, deadline = path.with_name(f"{path.name}.lock"), time.monotonic() + 2 * STALE
+    lock, deadline = _lock(path), time.monotonic() + 2 * STALE
     while not lock.is_file():  # Such as a package manager's, in a skill.
         try:
             lock.mkdir()
@@ -147,6 +151,7 @@ def _locked(path: Path) -> Iterator[None]:
             with suppress(FileNotFoundError):
                 if time.time() - lock.stat().st_mtime > STALE:
                     lock.rmdir()
+                    continue
             if time.monotonic() > deadline:
                 raise StoreError(f"Another program holds {lock}. {path.name} was not changed; try again.") from None
             time.sleep(0.02)

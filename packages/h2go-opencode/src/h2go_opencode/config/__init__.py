@@ -286,6 +286,9 @@ def _fill_command(command: Command, fields: Json, body: str) -> None:
 
 def _command_text(command: Command, notes: list[str]) -> str:
     prompt = prompts.spell(command, 1, lambda text: _DOLLAR + text[1:])
+    runs, meant = (re.findall(prompts.SHELL, text) for text in (prompt, command.prompt))
+    if [run for run in runs if run != _DOLLAR[1:]] != [run for run in meant if run != _DOLLAR[1:]]:
+        raise Unsupported("it has a plain dollar sign within a !`command`, which OpenCode would take for an argument")
     if command.literals:
         notes.append(f"a plain dollar sign is written {_DOLLAR}, or OpenCode would take it for an argument")
     if "```!" in prompt:

@@ -1,0 +1,7 @@
+from h2go_claude import Claude
+from h2go_testkit.config import ConfigChecks
+
+
+class TestClaudeConfig(ConfigChecks):
+    harness = Claude
+    programs = ("claude",)

@@ -1,0 +1,7 @@
+from h2go_codex import Codex
+from h2go_testkit.config import ConfigChecks
+
+
+class TestCodexConfig(ConfigChecks):
+    harness = Codex
+    programs = ("codex",)

@@ -1,0 +1,7 @@
+from h2go_copilot import Copilot
+from h2go_testkit.config import ConfigChecks
+
+
+class TestCopilotConfig(ConfigChecks):
+    harness = Copilot
+    programs = ("copilot",)

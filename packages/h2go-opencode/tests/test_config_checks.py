@@ -1,0 +1,7 @@
+from h2go_opencode import OpenCode
+from h2go_testkit.config import ConfigChecks
+
+
+class TestOpenCodeConfig(ConfigChecks):
+    harness = OpenCode
+    programs = ("opencode", "opencode2")
