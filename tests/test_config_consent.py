@@ -169,6 +169,11 @@ def test_a_skill_comes_without_its_ignored_files_unless_the_scope_is_named(hub, 
     assert [edit.path.name for edit in named.edits] == ["SKILL.md", "all.log", "x"]
 
 
+def test_a_preview_does_not_show_an_imported_file_that_is_no_prose(hub, sandbox):
+    step = step_for(hub, sandbox, "claude", "codex", {"CLAUDE.md": "@.env", ".env": f"A={PRIVATE}"}, "user")
+    assert (step.status, PRIVATE in repr(step.diff)) == ("new", False)
+
+
 def test_an_ignored_folder_is_private_even_with_a_repository_of_its_own(hub, sandbox):
     write_files(sandbox.project, {".claude/skills/a/SKILL.md": "Text.", ".gitignore": ".claude/skills/"})
     for folder in (".", ".claude/skills/a"):

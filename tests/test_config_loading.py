@@ -179,6 +179,14 @@ def test_a_file_that_both_read_and_the_target_refuses_is_not_overwritten(copy):
     assert (step.status, "not valid YAML" in step.reason) == ("skipped", True)
 
 
+def test_what_the_target_reads_and_does_not_use_is_not_shared(copy, sandbox):
+    write_files(sandbox.home, {".copilot/settings.json": '{"disabledSkills": ["a"]}', "far.md": "Far."})
+    files = {".claude/skills/a/SKILL.md": document(name="a", description="D"), "CLAUDE.md": "@~/far.md"}
+    assert set(statuses(copy("claude", "copilot", files)).values()) == {"skipped"}
+    rule = copy("copilot", "vscode", {".github/instructions/b.instructions.md": "Always."})["b"]
+    assert (rule.status, "only when attached" in rule.reason) == ("skipped", True)
+
+
 def test_claudes_own_variables_are_filled_in_or_named(copy):
     body = "Run ${CLAUDE_SKILL_DIR}/go.sh in ${CLAUDE_PROJECT_DIR}/src as ${CLAUDE_SESSION_ID}.\n"
     shared = copy("claude", "copilot", {".claude/skills/go/SKILL.md": document(body, name="go", description="D")})["go"]

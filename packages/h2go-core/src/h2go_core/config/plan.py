@@ -190,6 +190,8 @@ class Planner:
     def _decide(self, step: Step, is_named: bool) -> None:
         place = Place(step.scope, self.directory)
         same = self._same_file(step.item, step.scope)
+        if same and same.problem and (isinstance(same, Instructions) or not step.item.problem):
+            raise Unsupported(step.item.problem or f"{self.title} reads the same file, but there {same.problem}")
         if same and not same.flaw:
             step.status, step.notes = "shared", self._shared_notes(step.item, same, place)
             return
@@ -216,6 +218,8 @@ class Planner:
             raise Unsupported(f"{self.title} reads the same file, but {same.flaw}; correct that in {item.path}")
         if same:
             step.notes.append(f"{self.title} needs a copy of its own: {same.flaw}")
+        if not item.is_loaded:
+            step.notes.append(f"its source passes over the file: {item.flaw}")
         if item.name != step.item.name:
             step.notes.append(f"it is named {item.name} there, to tell it from another")
         step.held = _held(step.edits)
@@ -381,6 +385,8 @@ class Planner:
 
     def _diff(self, step: Step, item: Item, rival: Item | None, place: Place) -> list[str]:
         edits, held = step.edits, step.held
+        if isinstance(item, Instructions) and item.path.suffix not in (".md", ".txt"):  # Such as an imported .env.
+            return [f"@@ {edits[0].path}{edits[0].slot.title}", f"+({len(item.text):,} characters of {item.path.name})"]
         if isinstance(item, Server):
             edits = self.target.write(privacy.masked(item), place, [])
             old = (

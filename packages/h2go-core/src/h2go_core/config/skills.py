@@ -13,7 +13,7 @@ from h2go_core.model import Json
 
 MOST_FILES, MOST_BYTES = 1000, 20 * 2**20
 LONGEST_DESCRIPTION = 1024
-GRANTS = ("allowed-tools", "hooks")
+GRANTS = ("allowed-tools", "allowed_tools", "allowedTools", "hooks")
 """The fields by which a harness would approve or run something for a skill."""
 _SWITCHES = ("disable-model-invocation", "user-invocable")
 _NOT_COPIED = (".git", "__pycache__", ".DS_Store")
