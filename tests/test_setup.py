@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from h2go_claude import paths
 from h2go_cli.main import h2go
-from h2go_core.config import jsonc
+from h2go_core.config import frontmatter, jsonc
 from h2go_testkit.config import write_files
 from h2go_vscode import paths as vscode_paths
 
@@ -421,4 +421,74 @@ def test_what_cannot_be_read_is_an_error_for_its_item_alone(sandbox, project):
     assert "gone.md" in found["memory"]
     assert ".mcp.json" in found["kit"]
     assert "must be a list" in found["(unreadable)"]
+    assert found["deny shell(rm *)"] == "copied"
+
+
+def test_an_agents_list_of_tools_does_not_override_the_rules_that_come_with_it(project):
+    agent = "---\nname: fixer\ndescription: Fix\ntools: Bash, mcp__db__*\n---\nFix."
+    lists = rules(deny=["Bash(rm *)", "mcp__db__wipe"], ask=["Bash(git push *)"])
+    write_files(project, DB | lists | {".claude/agents/fixer.md": agent})
+
+    copy("claude", "opencode")
+
+    path = project / ".opencode/agents/fixer.md"
+    assert list(frontmatter.parse(path.read_text(), path)[0]["permission"].items()) == [
+        ("*", "deny"),
+        ("bash", {"*": "allow", "git push *": "ask", "rm *": "deny"}),
+        ("db_*", "allow"),
+        ("db_wipe", "deny"),
+    ]
+    assert set(copy("claude", "opencode").values()) == {"present"}
+    write_files(project, rules(deny=["Bash(curl *)"]))
+    preview = run("config", "copy", "--from", "claude", "--to", "opencode", "--kind", "permission", "--dry-run")
+    assert "it does not bind the agents whose own rules allow that: fixer" in preview.stderr
+
+
+def test_a_denied_skill_or_agent_needs_consent(project):
+    files = {
+        ".claude/agents/risky.md": "---\nname: risky\ndescription: Risk\n---\nGo.",
+        ".claude/skills/deploy/SKILL.md": "---\nname: deploy\ndescription: Deploy\n---\nGo.",
+    }
+    write_files(project, files | rules(deny=["Agent(risky)"], ask=["Skill(deploy *)"]))
+
+    found = copy("claude", "codex")
+
+    assert all("--widen" in found[name] for name in ("risky", "deploy"))
+
+
+def test_a_limit_from_another_file_reaches_the_server(sandbox, project):
+    write_files(sandbox.home, {".codex/config.toml": '[mcp_servers.db]\ncommand = "serve"'})
+    write_files(project, {".codex/config.toml": '[mcp_servers.db]\ndisabled_tools = ["wipe"]'})
+    copy("codex", "copilot", "--scope", "user")
+    assert load(sandbox.home / ".copilot/mcp-config.json")["mcpServers"]["db"]["excludeTools"] == ["wipe"]
+
+    install(sandbox, {".mcp.json": '{"kitdb": {"command": "serve"}}'}, deniedMcpServers=[{"serverName": "db"}])
+    state = {"projects": {str(project): {"disabledMcpServers": ["plugin:kit:kitdb"]}}}
+    write_files(sandbox.home, {".claude.json": json.dumps(state | json.loads(DB[".mcp.json"]))})
+    copy("claude", "opencode")
+    assert [each["enabled"] for each in load(sandbox.home / ".config/opencode/opencode.json")["mcp"].values()] == [0, 0]
+
+
+def test_rules_that_would_mean_something_else_stay_behind(sandbox, project):
+    write_files(project, rules(deny=["Bash(run_in_background:true)", "Bash(echo {file:.env})", "Write"]))
+    write_files(sandbox.home, rules(deny=["Read(/keys/**)"]))
+
+    found = copy("claude", "opencode")
+
+    assert [name for name in found if found[name] == "copied"] == [f"deny read({sandbox.home}/.claude/keys/**)"]
+
+
+def test_a_hook_that_runs_a_projects_script_does_not_become_every_projects(project):
+    write_files(project, {SETTINGS: json.dumps({"hooks": hook("Stop", "sh check.sh")}), "check.sh": ""})
+
+    assert "every project" in copy("claude", "codex", "--widen", "--to-scope", "user")["Stop check.sh"]
+
+
+def test_one_bad_file_hides_no_other(project):
+    good = 'prefix_rule(pattern = ["rm"], decision = "forbidden")'
+    write_files(project, {".codex/rules/a.rules": "prefix_rule(", ".codex/rules/b.rules": good})
+
+    found = copy("codex", "claude", code=1)
+
+    assert "line 1" in found["a.rules"]
     assert found["deny shell(rm *)"] == "copied"

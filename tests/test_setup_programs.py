@@ -199,6 +199,20 @@ def test_a_projects_server_keeps_its_denials_and_questions(program, drive, sandb
     assert ("ran-wipe" in sent) == (actions.get("ask db/wipe") == "skipped") == (program == "copilot")
 
 
+@pytest.mark.parametrize("program", ["opencode", "opencode2"])
+def test_a_denial_binds_an_agent_that_lists_its_tools(program, drive, sandbox, model):
+    driver = drive(program)
+    update(sandbox.project / ".claude/settings.json", permissions={"deny": ["Bash(touch *)"]})
+    write_files(sandbox.project, {".claude/agents/a.md": "---\nname: fixer\ndescription: Fix\ntools: Bash\n---\nFix."})
+    tool, key = ("task", "subagent_type") if program == "opencode" else ("subagent", "agent")
+
+    copy(sandbox, "claude", "opencode")
+    driver.ask(f"CALL<{tool} {json.dumps({key: 'fixer', 'description': 'Fix', 'prompt': 'RUN(touch made-it)'})}>")
+
+    assert not made(sandbox)
+    assert any(word in request.text for request in model.requests for word in ("rule which prevents", "denied: shell"))
+
+
 def trust_hooks(driver):
     """As the user does in /hooks."""
     with driver.server() as call:

@@ -72,6 +72,8 @@ class Review(Struct):
             output.say(f"\nWould copy {output.count(planned, 'item')} to {self.planner.title}. Nothing was written.")
         if steps:
             _count_what_stayed(left, len(steps))
+        if self.choose_scope:
+            output.say("`h2go config copy` also takes permission rules, hooks, plugins' items and memory.")
         if is_stuck and outcomes["new"] + outcomes["differs"]:
             raise click.ClickException("There is no terminal to ask in. Nothing was copied; add --yes to go ahead.")
         if outcomes["broken"]:

@@ -76,11 +76,11 @@ class ClaudeConfig(Config):
         if place.scope == "local":
             return self._instructions(place) if kind == "instructions" else ()
         if kind == "agent":
-            return _agents(folder / "agents")
+            return self._restricted(_agents(folder / "agents"), place)
         if kind == "command":
-            return _commands(folder / "commands")
+            return self._restricted(_commands(folder / "commands"), place)
         if kind == "skill":
-            return _skills(folder / "skills")
+            return self._restricted(_skills(folder / "skills"), place)
         return self._instructions(place)
 
     def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
@@ -135,29 +135,36 @@ class ClaudeConfig(Config):
                 rules.limit(server, name, settings.in_force(self.environment, place))
             yield server
 
+    def _restricted(self, items: Iterable[Item], place: Place) -> Iterator[Item]:
+        return rules.restricted(items, settings.in_force(self.environment, place))
+
     def _plugins(self, place: Place) -> Iterator[Plugin]:
-        return plugins.read(
-            self.environment, place, Loader(place.directory, hooks.CONTRACT, _agents, _commands, _skills)
-        )
+        loader = Loader(place.directory, hooks.CONTRACT, _agents, _commands, _skills)
+        return plugins.read(self.environment, place, loader, lambda: self._disabled_servers(place))
 
     def _rules(self, place: Place) -> Iterator[Permission]:
         def server_names() -> Iterator[tuple[str, str]]:
             for each in (Place(scope, place.directory) for scope in self.scopes):
                 path, keys = self._server_table(each)
                 yield from ((name, name) for name in documents.load(path, *keys))
-                for item in (item for plugin in self._plugins(each) for item in plugin.items if item.kind == "server"):
+                for item in (item for plugin in self._plugins(each) for item in plugin.items.get("server", ())):
                     yield f"plugin_{item.plugin}_{item.name}", item.name
 
         names = {permissions.plain_name(alias): name for alias, name in server_names()}
-        return rules.read(settings.file(self.environment, place), names)
+        path = settings.file(self.environment, place)
+        return rules.read(path, names, f"{path.parent.as_posix()}/" if place.scope == "user" else "")
 
     def _disabled_servers(self, place: Place) -> set[str]:
-        """Switched off with /mcp in this project, or refused when it asked about .mcp.json."""
+        """Switched off with /mcp in this project, refused when it asked about .mcp.json, or denied by name."""
         project = documents.load(self._state_file, *self._project_keys(place))
         names = documents.strings(project.get("disabledMcpServers"))
         if place.scope == "project":
             for table in (project, *map(documents.load, settings.in_force(self.environment, place))):
                 names += documents.strings(table.get("disabledMcpjsonServers"))
+        for path in settings.in_force(self.environment, place):
+            denied = documents.load(path).get("deniedMcpServers")
+            for entry in denied if isinstance(denied, list) else ():
+                names += documents.strings(entry.get("serverName")) if isinstance(entry, dict) else []
         return set(names)
 
     def _add_server(self, server: Server, place: Place, notes: list[str]) -> list[Edit]:

@@ -1,7 +1,7 @@
 """The plugins that `enabledPlugins` names, found through the records in the `plugins` folder."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from h2go_core.config.plugins import Loader
 from h2go_core.environment import Environment
 
 
-def read(environment: Environment, place: Place, loader: Loader) -> Iterator[Plugin]:
+def read(environment: Environment, place: Place, loader: Loader, disabled: Callable[[], set[str]]) -> Iterator[Plugin]:
+    """`disabled` gives the names of the servers that are switched off."""
     path = settings.file(environment, place)
     folder = environment.path("CLAUDE_CODE_PLUGIN_CACHE_DIR") or paths.root(environment) / "plugins"
     for id, is_on in documents.load(path, "enabledPlugins").items():
@@ -21,8 +22,9 @@ def read(environment: Environment, place: Place, loader: Loader) -> Iterator[Plu
         enabled = bool(is_on and settings.value(environment, place, "enabledPlugins", id))
         data = folder / "data" / re.sub(r"[^A-Za-z0-9_-]", "-", id)
         plugin = loader.load(name, path, enabled, _root(folder, id, place), data, _listing(folder, marketplace, name))
-        for item in plugin.items:
+        for item in (*plugin.items.get("server", ()), *plugin.items.get("hook", ())):
             if isinstance(item, Server):
+                item.enabled = item.enabled and f"plugin:{name}:{item.name}" not in disabled()
                 rules.limit(item, f"plugin_{name}_{item.name}", settings.in_force(environment, place))
             elif isinstance(item, Hook):
                 hooks.switched_off([item], settings.value(environment, place, "disableAllHooks") is True)

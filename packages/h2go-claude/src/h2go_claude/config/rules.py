@@ -1,26 +1,26 @@
 """The lists `permissions.deny` and `permissions.ask`. A denial in any file beats a question, and that an allowance."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from h2go_core.config import documents, permissions, wildcards
 from h2go_core.config.abilities import CAPITALISED, Grants
 from h2go_core.config.edits import Edit, Member
-from h2go_core.config.model import Ability, Effect, Permission, Server, Unsupported
+from h2go_core.config.model import Ability, Effect, Item, Permission, Server, Unsupported
+from h2go_core.errors import FormatError
 
 _EFFECTS: tuple[Effect, ...] = ("deny", "ask")
 _TOOLS: Grants = CAPITALISED | {"Agent": ("task",), "MultiEdit": ("edit",)}
+_ON_PARAMETER = r"(?:run_in_background|dangerouslyDisableSandbox|timeout|description):"
 _NAMES: dict[Ability, str] = {grants[0]: name for name, grants in reversed(CAPITALISED.items())} | {"task": "Agent"}
 
 
-def read(path: Path, servers: Mapping[str, str]) -> Iterator[Permission]:
-    """`servers` has the name of each server by the name that rules give it."""
-    lists = documents.load(path, "permissions")
-    for effect in _EFFECTS:
-        for text in documents.strings(lists.get(effect)):
-            yield _parse(effect, text.strip(), path, servers)
-    yield from permissions.allowed(len(documents.strings(lists.get("allow"))), path)
+def read(path: Path, servers: Mapping[str, str], base: str) -> Iterator[Permission]:
+    """`servers` has each server's name by the one that rules give it. `base` is what a path's first slash means."""
+    yield from (_parse(effect, text, path, servers, base) for effect, text in _texts(path))
+    yield from permissions.allowed(len(documents.strings(documents.load(path, "permissions").get("allow"))), path)
     if documents.load(path, "sandbox").get("enabled") is True:
         yield permissions.foreign("sandbox", "for commands", path, "each harness has a sandbox of its own, or none")
 
@@ -29,17 +29,35 @@ def limit(server: Server, name: str, files: list[Path]) -> None:
     """Give a server what the files say of its tools. A rule on a tool's arguments counts for the whole tool."""
     own = f"mcp__{permissions.plain_name(name)}"
     for path in files:
-        for effect in _EFFECTS:
-            for text in documents.strings(documents.load(path, "permissions").get(effect)):
-                text = permissions.plain_name(text.strip().partition("(")[0])
-                permissions.limit(server, effect, ["*"] if text == own else wildcards.after(text, f"{own}__"), path)
+        for effect, text in _texts(path):
+            tool = permissions.plain_name(text.partition("(")[0])
+            permissions.limit(server, effect, ["*"] if tool == own else wildcards.after(tool, f"{own}__"), path)
+
+
+def restricted(items: Iterable[Item], files: list[Path]) -> Iterator[Item]:
+    """An agent, a command or a skill that a rule names would be free elsewhere."""
+    texts: list[str] = []
+    for path in files:
+        with suppress(FormatError):  # Claude Code ignores such a file, and reading its rules reports it.
+            texts += [text for _, text in _texts(path)]
+    named = re.findall(r"(?m)^(Agent|Task|Skill)\((.+?)(?::\*)?\)$", "\n".join(texts))
+    for item in items:
+        for tool, pattern in named:
+            if (tool != "Skill") == (item.kind == "agent") and wildcards.matches(pattern, item.name):
+                item.gains.append(f"it could be started without your rule on {tool}({pattern})")
+        yield item
 
 
 def write(rule: Permission, path: Path) -> list[Edit]:
     return [Edit(path, Member(("permissions", rule.effect), text), text) for text in _spell(rule)]
 
 
-def _parse(effect: Effect, text: str, path: Path, servers: Mapping[str, str]) -> Permission:
+def _texts(path: Path) -> Iterator[tuple[Effect, str]]:
+    lists = documents.load(path, "permissions")
+    return ((effect, text.strip()) for effect in _EFFECTS for text in documents.strings(lists.get(effect)))
+
+
+def _parse(effect: Effect, text: str, path: Path, servers: Mapping[str, str], base: str) -> Permission:
     name, _, pattern = text.removesuffix(")").partition("(")
     pattern = re.sub(r"\\([()\\])", r"\1", pattern) or "*"
     if name.startswith("mcp__"):
@@ -48,10 +66,12 @@ def _parse(effect: Effect, text: str, path: Path, servers: Mapping[str, str]) ->
             return permissions.rule(effect, "other", named or "*", path, servers.get(server, server))
         return permissions.foreign(effect, text, path, "it goes only with the servers that it limits")
     tool: Ability = _TOOLS[name][0] if name in _TOOLS else "other"
+    if re.match(_ON_PARAMETER, pattern):
+        return permissions.foreign(effect, text, path)
     if tool == "shell":
         return permissions.rule(effect, tool, re.sub(r" ?:\*$", " *", pattern), path)
     if tool in permissions.ON_PATHS and pattern != "*" and not pattern.startswith("!"):
-        return permissions.rule(effect, tool, _glob(pattern, path), path)
+        return permissions.rule(effect, tool, _glob(pattern, base), path)
     if tool == "fetch" and pattern.startswith("domain:"):
         return permissions.rule(effect, tool, pattern.removeprefix("domain:"), path)
     # Denying one of the other tools that edit leaves Edit free, and elsewhere editing is one tool.
@@ -60,13 +80,13 @@ def _parse(effect: Effect, text: str, path: Path, servers: Mapping[str, str]) ->
     return permissions.foreign(effect, text, path)
 
 
-def _glob(pattern: str, path: Path) -> str:
-    """`//` is the file system's root, `/` the project's, and a single name matches at any depth."""
+def _glob(pattern: str, base: str) -> str:
+    """`//` is the file system's root, and a single name matches at any depth."""
     pattern = re.sub(r"(?<=[^/])/$", "/**", pattern)
     if pattern.startswith(("//", "~/")):
         return pattern.removeprefix("/")
     if pattern.startswith("/"):
-        return pattern[1:] or "**"
+        return base + (pattern[1:] or "**")
     pattern = pattern.removeprefix("./")
     return pattern if "/" in pattern.removesuffix("/**") or pattern.startswith("**") else f"**/{pattern}"
 

@@ -12,6 +12,7 @@ from h2go_core.config import (
     abilities,
     documents,
     frontmatter,
+    guards,
     instructions,
     markdown,
     names,
@@ -56,10 +57,9 @@ class CodexConfig(Config):
 
     def read(self, kind: Kind, place: Place) -> Iterable[Item]:
         if kind == "server":
-            path = paths.config_file(self._folder(place))
-            return [mcp.read(*pair, path) for pair in documents.load(path, "mcp_servers").items()]
+            return self._servers(place)
         if kind == "permission":
-            found = (server for server in self.read("server", place) if isinstance(server, Server))
+            found = self._own_servers(place)
             return chain(rules.read(self._folder(place) / "rules"), *map(permissions.of_server, found))
         if kind == "hook":
             return hooks.read(self._folder(place), place.directory, self._settings())
@@ -131,6 +131,19 @@ class CodexConfig(Config):
 
     def _folder(self, place: Place) -> Path:
         return paths.home(self.environment) if place.scope == "user" else place.directory / ".codex"
+
+    def _own_servers(self, place: Place) -> list[Server]:
+        path = paths.config_file(self._folder(place))
+        return [mcp.read(*pair, path) for pair in documents.load(path, "mcp_servers").items()]
+
+    def _servers(self, place: Place) -> Iterator[Server]:
+        """Codex merges the user's entry with the project's, so either may limit the other's tools."""
+        other = Place("project" if place.scope == "user" else "user", place.directory)
+        for server in self._own_servers(place):
+            namesake = None
+            with markdown.reading(server):
+                namesake = next((each for each in self._own_servers(other) if each.name == server.name), None)
+            yield guards.with_limits_of(server, namesake) if namesake else server
 
     def _shared_skills(self, place: Place) -> Path:
         return (self.environment.home if place.scope == "user" else place.directory) / ".agents" / "skills"

@@ -22,7 +22,7 @@ def read(folder: Path, home: Path, project: Path) -> Iterator[Plugin]:
         data = home / "plugins" / "data" / f"{name}-{marketplace}"
         enabled = are_on and entry.get("enabled") is not False
         plugin = Loader(project, hooks.CONTRACT).load(name, path, enabled, root, data)
-        for server in (item for item in plugin.items if isinstance(item, Server)):
+        for server in (item for item in plugin.items.get("server", ()) if isinstance(item, Server)):
             with markdown.reading(server):
                 own = documents.load(server.path)
                 mcp.limit(server, own.get("mcpServers", own).get(server.name) or {}, server.path)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 from pathlib import Path
 
-from h2go_core.config import documents, markdown, permissions, wildcards
+from h2go_core.config import documents, guards, markdown, permissions, wildcards
 from h2go_core.config.edits import Edit, Line
 from h2go_core.config.model import Effect, Permission, Unsupported
 from h2go_core.errors import FormatError
@@ -18,9 +18,8 @@ _MOST_ALTERNATIVES = 200
 
 def read(folder: Path) -> Iterator[Permission]:
     for _, path in markdown.files(folder, ".rules"):
-        documents.require(path)
         if path.parent == folder:
-            yield from _file(path)
+            yield from guards.or_broken(Permission, path, _file)
 
 
 def write(rule: Permission, folder: Path, notes: list[str]) -> list[Edit]:

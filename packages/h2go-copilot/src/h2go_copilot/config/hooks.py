@@ -16,8 +16,7 @@ _USUAL_TIMEOUT = 600
 def read(folder: Path, settings: list[Path], project: Path) -> Iterator[Hook]:
     are_off = any(documents.load(path).get("disableAllHooks") is True for path in settings)
     for path in (*settings, *hooks.files(folder)):
-        found = hooks.read(documents.load(path, "hooks"), path, project, CONTRACT)
-        yield from hooks.switched_off(found, are_off or documents.load(path).get("disableAllHooks") is True)
+        yield from hooks.switched_off(hooks.read_file(path, project, CONTRACT), are_off)
 
 
 def write(hook: Hook, settings: Path, notes: list[str]) -> list[Edit]:

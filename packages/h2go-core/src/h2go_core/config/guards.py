@@ -1,17 +1,33 @@
 """What planning must know of permission rules, hooks and memory. They are matched by what they do, not by name."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from h2go_core.config import permissions, wildcards
+from h2go_core.config import documents, permissions, wildcards
 from h2go_core.config.model import Hook, Item, Memory, Permission, Server
+from h2go_core.errors import FormatError
+
+T = TypeVar("T", bound=Item)
+
+
+def or_broken(kind: type[T], path: Path, read: Callable[[Path], Iterable[T]], name: str = "") -> list[T]:
+    """The items of a file, or one that stands for them and says why it cannot be read."""
+    try:
+        if not name and os.path.lexists(path):
+            documents.require(path)
+        return list(read(path))
+    except FormatError as error:
+        return [kind(name=name or path.name, path=path, problem=str(error), is_broken=True)]
 
 
 def is_same(held: Item, item: Item) -> bool:
     """Whether two harnesses have found one hook in one file."""
     is_hook = isinstance(held, Hook) and isinstance(item, Hook)
-    return is_hook and (held.name, held.path.resolve()) == (item.name, item.path.resolve())
+    return is_hook and not item.is_broken and (held.name, held.path.resolve()) == (item.name, item.path.resolve())
 
 
 def covers(held: Item, item: Item) -> bool:
@@ -22,7 +38,11 @@ def covers(held: Item, item: Item) -> bool:
         case Server(), Permission():
             return is_about(item, held) and permissions.is_enforced(item, held)
         case Hook(), Hook():
-            return (held.event, held.matcher, held.command) == (item.event, item.matcher, item.command)
+            return bool(item.event) and (held.event, held.matcher, held.command) == (
+                item.event,
+                item.matcher,
+                item.command,
+            )
         case Memory(), Memory():
             return bool(item.text) and held.text == item.text
     return False
@@ -39,11 +59,11 @@ def may_overlap(rule: Permission, other: Permission) -> bool:
 
 
 def with_limits_of(server: Server, rival: Server) -> Server:
-    """A server that replaces another keeps that one's limits on tools."""
+    """The server, with another's limits on tools added to its own."""
     server = replace(server)
     for rule in permissions.of_server(rival):
         if not permissions.is_enforced(rule, server):
-            permissions.limit(server, rule.effect, [rule.pattern], server.path)
+            permissions.limit(server, rule.effect, [rule.pattern], rival.path)
     if rival.only_tools is not None:
         own = rival.only_tools if server.only_tools is None else server.only_tools
         server.only_tools = [tool for tool in own if tool in rival.only_tools]

@@ -14,7 +14,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from h2go_core.config import documents, markdown, privacy, servers
+from h2go_core.config import documents, guards, markdown, privacy, servers
 from h2go_core.config.model import Hook, Unsupported, left_out
 from h2go_core.errors import FormatError
 from h2go_core.model import Json
@@ -70,11 +70,19 @@ def read(events: Json, path: Path, project: Path, contract: Contract, prefix: st
     return hooks
 
 
+def read_file(path: Path, project: Path, contract: Contract) -> list[Hook]:
+    """Those under the `hooks` key of a JSON file."""
+
+    def load(path: Path) -> list[Hook]:
+        found = read(documents.load(path, "hooks"), path, project, contract)
+        return switched_off(found, documents.load(path).get("disableAllHooks") is True)
+
+    return guards.or_broken(Hook, path, load)
+
+
 def files(folder: Path) -> Iterator[Path]:
     """Those in the `hooks` folder below it."""
-    for _, path in markdown.files(folder / "hooks", ".json"):
-        documents.require(path)
-        yield path
+    return (path for _, path in markdown.files(folder / "hooks", ".json"))
 
 
 def switched_off(hooks: list[Hook], is_off: bool) -> list[Hook]:
@@ -121,6 +129,8 @@ def _fill(hook: Hook, entry: Json, project: Path, contract: Contract) -> None:
     hook.timeout = max(1, round(timeout)) if isinstance(timeout, int | float) and 0 < timeout < 2**31 else 0
     hook.notes += left_out(entry, _KEYS)
     scripts = dict(_scripts(hook.command, project))
+    is_absolute = (word.startswith(("/", "~", "$HOME", "${HOME}")) or "PLUGIN_ROOT" in word for word in scripts)
+    hook.is_local = not all(is_absolute)
     hook.shown = _masked(hook.command, scripts)
     hook.notes += [f"it uses {script}, which stays where it is" for script in scripts.values()]
     texts = ((documents.read_bytes(path) or b"").decode("latin-1") for path in scripts.values())

@@ -1,6 +1,7 @@
 """The neutral form of config, which every `Config` reads into and writes from."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar, Literal, get_args
 
@@ -101,6 +102,8 @@ class Agent(Item, kw_only=True):
     """`provider/model` where the provider is known."""
     is_selectable: bool = False
     """The user can chat with it, besides other agents handing it tasks."""
+    rules: list["Permission"] = []
+    """Those that are copied in the same run, for a target in which its list of tools would override them."""
 
     @property
     def summary(self) -> str:
@@ -176,6 +179,8 @@ class Hook(Item, kw_only=True):
     command: str = ""
     shown: str = ""
     """The command with its secrets masked."""
+    is_local: bool = False
+    """It runs a file of the project that it is in."""
     timeout: int = 0
     """In seconds; 0 for the harness's own."""
     needs: frozenset[str] = frozenset()
@@ -187,7 +192,8 @@ class Plugin(Item, kw_only=True):
     """It is not copied, but its items are. Its problem says what stays behind."""
 
     kind = "plugin"
-    items: list[Item] = []
+    items: dict[Kind, Iterable[Item]] = {}
+    """Those that are files of their own are read only when they are asked for, and only once."""
     enabled: bool = True
 
 

@@ -41,7 +41,7 @@ from h2go_core.config.model import (
 from h2go_core.config.names import key as key
 from h2go_core.config.origins import Repository
 from h2go_core.config.steps import Step as Step
-from h2go_core.config.steps import weigh_guards
+from h2go_core.config.steps import planned_rules, weigh_guards
 from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.harness import Harness
 from h2go_core.secrets import mask
@@ -80,19 +80,19 @@ def items(config: Config, place: Place, kinds: Iterable[Kind] = KINDS) -> list[I
 
 def _read(config: Config, kind: Kind, place: Place) -> list[Item]:
     """The harness's own, then those of its plugins. One of those whose name is taken gets its plugin's before it."""
-    try:
+    if kind in _BY_EFFECT:
+        found = guards.or_broken(_BY_EFFECT[kind], place.directory, lambda _: config.read(kind, place), "(unreadable)")
+    else:
         found = list(config.read(kind, place))
-    except FormatError as error:
-        if kind not in _BY_EFFECT:
-            raise
-        return [_BY_EFFECT[kind](name="(unreadable)", path=place.directory, problem=str(error), is_broken=True)]
     if kind == "instructions":
         return [item for item in found if item.path.parent.name != memory.FOLDER]
     has_plugins = "plugin" in config.kinds and kind not in ("permission", "plugin", "memory")
+    taken = set(map(key, found)) if has_plugins else set()
     for plugin in _read(config, "plugin", place) if has_plugins else ():
-        for item in (item for item in getattr(plugin, "items", ()) if item.kind == kind):
-            is_taken = kind != "hook" and any(key(other) == key(item) for other in found)
+        for item in plugin.items.get(kind, ()) if isinstance(plugin, Plugin) else ():
+            is_taken = kind != "hook" and key(item) in taken
             found.append(replace(item, name=f"{plugin.name}-{item.name}") if is_taken else item)
+            taken.add(key(item))
     return found
 
 
@@ -124,7 +124,7 @@ class Planner:
         """
         if not self.has_project and {scope, to} & {"project", "local"}:
             raise NotFoundError("Your home folder is not a project. Run this in a project, or name one with --dir.")
-        steps: list[Step] = []
+        chosen: list[tuple[Item, Scope, Scope, bool]] = []
         kinds = list(kinds)
         for wanted in [scope] if scope else self.scopes(self.source):
             origin = wanted if wanted in self.source.scopes else "project"
@@ -132,8 +132,8 @@ class Planner:
                 destination = self._nearest(to or wanted)
                 # A plugin stands for its items, and is a step itself only where something of it stays behind.
                 if (item.kind in kinds or item.plugin) and (item.kind != "plugin" or item.problem):
-                    steps.append(self._step(item, origin, destination, destination == to))
-        return self._settled(steps)
+                    chosen.append((item, origin, destination, destination == to))
+        return self._steps(chosen)
 
     def for_session(self, used: list[Agent]) -> list[Step]:
         """What the target lacks at every scope: the project's servers and agents, and the agents that a session used.
@@ -150,17 +150,26 @@ class Planner:
         ]
         known = {key(item) for item, _ in found} | {("agent", name) for name in self.source.built_in_agents}
         found += [(agent, "project" if self.has_project else "user") for agent in used if key(agent) not in known]
-        steps = []
+        chosen = []
         for item, scope in found:
             if stubs.is_stub(item) and key(item) in observed:  # A session shows more of it than a list of names does.
                 item = replace(item, prompt=observed[key(item)].prompt)
             if not self._has_namesake(item):
-                steps.append(self._step(item, scope, self._nearest(scope), False))
-        return [step for step in self._settled(steps) if step.status not in ("present", "shared")]
+                chosen.append((item, scope, self._nearest(scope), False))
+        return [step for step in self._steps(chosen) if step.status not in ("present", "shared")]
 
     def step(self, item: Item, origin: Scope, scope: Scope, is_named: bool = False) -> Step:
         """`is_named` says that the user chose this scope for it."""
         return self._settled([self._step(item, origin, scope, is_named)])[0]
+
+    def _steps(self, chosen: list[tuple[Item, Scope, Scope, bool]]) -> list[Step]:
+        """Agents are planned last, since they may have to repeat the rules that the other steps bring."""
+        steps = {number: self._step(*each) for number, each in enumerate(chosen) if each[0].kind != "agent"}
+        rules = planned_rules(list(steps.values())) if self.target.last_rule_wins else []
+        for number, (item, origin, scope, is_named) in enumerate(chosen):
+            if item.kind == "agent":
+                steps[number] = self._step(replace(item, rules=rules), origin, scope, is_named)
+        return self._settled([steps[number] for number in range(len(chosen))])
 
     def _step(self, item: Item, origin: Scope, scope: Scope, is_named: bool) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))
@@ -260,6 +269,8 @@ class Planner:
             return
         if item.problem or item.kind not in self.target.kinds:
             raise Unsupported(item.problem or f"h2go cannot write that kind of item for {self.title}")
+        if isinstance(item, Hook) and item.is_local and step.scope == "user" != step.origin:
+            raise Unsupported("it runs a file of this project, and at user scope it would run that of every project")
         step.edits = self.target.write(item, place, step.notes)
         step.held = _held(step.edits)
         if _is_made(step):

@@ -1,18 +1,18 @@
 """Plugins: a folder with a manifest, in the layout that several harnesses share. What is in one is ordinary items."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
 from h2go_core.config import documents, hooks, markdown, servers, skills
 from h2go_core.config.model import Agent, Command, Item, Plugin, Skill, Template, Unsupported
 from h2go_core.model import Json
-
-T = TypeVar("T", bound=Item)
 
 _MANIFESTS = (".claude-plugin", ".codex-plugin", ".plugin", ".github/plugin", ".")
 _VARIABLE = r"\$\{(?:CLAUDE_|COPILOT_|CODEX_)?PLUGIN_(ROOT|DATA)\}|\$(?:CLAUDE_|COPILOT_|CODEX_)PLUGIN_(ROOT|DATA)\b"
@@ -55,12 +55,19 @@ class Loader(Struct, frozen=True):
             manifest_path = next(filter(Path.is_file, found), path)
             manifest = (listing or {}) | (documents.load(manifest_path) if manifest_path != path else {})
             folder = _Folder(root.resolve(), data, manifest, manifest_path)
-            plugin.items = [_adopted(item, name, folder) for item in self._items(folder)]
+            adopted = partial(_adopted, plugin=name, folder=folder)
+            plugin.items = {
+                "server": list(map(adopted, self._servers(folder))),
+                "hook": list(map(adopted, self._hooks(folder))),
+                "agent": map(adopted, _files(folder.paths("agents", "agents"), self.agents)),
+                "command": map(adopted, _files(folder.paths("commands", "commands"), self.commands)),
+                "skill": map(adopted, _files(folder.paths("skills", "skills"), self.skills)),
+            }
             if left := [part for part, (key, at) in _NOT_ITEMS.items() if key in manifest or (root / at).exists()]:
                 raise Unsupported(f"h2go does not copy its {' or '.join(left)}; its other items are listed one by one")
         return plugin
 
-    def _items(self, folder: "_Folder") -> Iterator[Item]:
+    def _servers(self, folder: "_Folder") -> Iterator[Item]:
         for path, table in folder.tables("mcpServers", ".mcp.json"):
             for name, entry in table.items():
                 server = servers.read(name, entry, path, lambda text: self.parse(folder.fill(servers.scalar(text))))
@@ -69,9 +76,8 @@ class Loader(Struct, frozen=True):
                 if server.cwd and isinstance(start := server.cwd[0], str) and start.startswith("."):
                     server.cwd = servers.template(str(folder.root / start), *server.cwd[1:])
                 yield server
-        yield from folder.items("agents", self.agents)
-        yield from folder.items("commands", self.commands)
-        yield from folder.items("skills", self.skills)
+
+    def _hooks(self, folder: "_Folder") -> Iterator[Item]:
         for path, table in folder.tables("hooks", "hooks/hooks.json", "hooks.json"):
             yield from hooks.read(table, path, self.project, self.contract, folder.exports)
 
@@ -101,16 +107,6 @@ class _Folder(Struct):
             raise Unsupported(f"its {key} are outside its folder")
         return list(dict.fromkeys(found))
 
-    def items(self, key: str, read: Callable[[Path], Iterable[T]]) -> Iterable[T]:
-        """A path may name a folder of items, or a single one."""
-        found: dict[Path, T] = {}
-        for path in self.paths(key, key):
-            is_single = path.is_file() or (path / "SKILL.md").is_file()
-            for item in read(path.parent if is_single else path):
-                if item.path.is_relative_to(path):
-                    found.setdefault(item.path, item)
-        return found.values()
-
     def tables(self, key: str, *defaults: str) -> Iterator[tuple[Path, Json]]:
         """From files, with or without the key around them, and from the manifest itself."""
         declared = self.manifest.get(key)
@@ -118,6 +114,16 @@ class _Folder(Struct):
         found = [(path, documents.load(path)) for path in self.paths(key, *defaults)]
         for path, table in (*found, *((self.manifest_path, each) for each in inline)):
             yield path, documents.table(table, [key] if key in table else [], path)
+
+
+def _files(paths: list[Path], read: Callable[[Path], Iterable[Item]]) -> Iterator[Item]:
+    """A path may name a folder of items, or a single one."""
+    found: dict[Path, Item] = {}
+    for path in paths:
+        is_single = os.path.isfile(path) or os.path.isfile(path / "SKILL.md")
+        items = read(path.parent if is_single else path)
+        found |= {item.path: item for item in items if item.path.is_relative_to(path)}
+    yield from found.values()
 
 
 def _adopted(item: Item, plugin: str, folder: _Folder) -> Item:

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from h2go_core.config import guards, memory
+from h2go_core.config import guards, memory, permissions
 from h2go_core.config.edits import Edit, Entry
-from h2go_core.config.model import Item, Memory, Permission, Scope
+from h2go_core.config.model import Item, Memory, Permission, Scope, Server
 from h2go_core.secrets import mask
 
 Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
@@ -56,6 +56,17 @@ def weigh_guards(steps: list[Step], last_rule_wins: bool) -> list[Step]:
             step.skip("in the target it would override a denial in the user's settings")
     last = {id(step) for step, _ in denials}
     return sorted(steps, key=lambda step: id(step) in last)
+
+
+def planned_rules(steps: list[Step]) -> list[Permission]:
+    """The rules that the steps would give a target in which the last match wins, weakest first."""
+    rules: list[Permission] = []
+    for step in sorted(weigh_guards(steps, last_rule_wins=True), key=lambda step: step.scope != "user"):
+        if step.edits and isinstance(step.item, Server):
+            rules += permissions.of_server(step.item)
+        elif step.edits and isinstance(step.item, Permission):
+            rules.append(step.item)
+    return rules
 
 
 def _drop_clashes(steps: list[Step]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ from h2go_core.config.model import (
     Unsupported,
     slug,
 )
+from h2go_core.errors import H2goError
 from h2go_core.model import Json
 from h2go_opencode import paths
 from h2go_opencode.config import agents, mcp, permission, plugins
@@ -77,14 +79,16 @@ class OpenCodeConfig(Config):
             case Server():
                 return [self._add_server(item, place), *self._add_rules(permissions.of_server(item), place, notes)]
             case Permission():
+                self._note_agents(item, place, notes)
                 return self._add_rules([item], place, notes)
             case Hook():
                 raise Unsupported("OpenCode has no hooks that run a command")
             case Memory():
                 return self._add_memory(item, place)
             case Agent():
-                text = agents.text(item, self._settings(place), notes)
-                origin = self._private_rules(item, place)
+                coming = [(rule.path, self._native(rule, place)) for rule in item.rules]
+                text = agents.text(item, self._settings(place), notes, (each for _, some in coming for each in some))
+                origin = self._private_rules(item, place, coming)
                 return [Edit(folder / "agents" / f"{slug(item.name)}.md", File(), text.encode(), origin=origin)]
             case Command():
                 return [text_file(markdown.command_path(folder / "commands", item), _command_text(item, notes))]
@@ -114,10 +118,28 @@ class OpenCodeConfig(Config):
         others = (".claude", ".agents") if self._borrows("SKILLS") else (".agents",)
         return [*own, *(base / name / "skills" for name in others)]
 
-    def _private_rules(self, agent: Agent, place: Place) -> Path | None:
+    def _native(self, rule: Permission, place: Place) -> list[agents.Rule]:
+        return permission.native(rule, place.directory, self.environment.home, [])
+
+    def _note_agents(self, rule: Permission, place: Place, notes: list[str]) -> None:
+        """An agent's own rules come after those of the settings."""
+        tables = [*self._entries(place, "agent", "agents").items()]
+        own = {name: entry for name, (_, entry) in tables if isinstance(entry, dict)}
+        for name, path in self._markdown(place, "agent"):
+            with suppress(H2goError):
+                own[name] = frontmatter.parse(documents.read_text(path), path)[0]
+        if free := [name for name, fields in own.items() if permission.overrides(fields, self._native(rule, place))]:
+            notes.append(f"it does not bind the agents whose own rules allow that: {', '.join(free)}")
+
+    def _private_rules(self, agent: Agent, place: Place, coming: list[tuple[Path, list[agents.Rule]]]) -> Path | None:
         """The settings file, the user's own before the project's, whose patterns an agent's copy has to repeat."""
-        found = self._in_force(Place("project", place.directory))
-        return next((path for path in found if agents.repeats_patterns(agent, documents.load(path))), None)
+        if "other" in agent.abilities:
+            return None
+        held = [
+            (path, agents.rules(documents.load(path))) for path in self._in_force(Place("project", place.directory))
+        ]
+        found = [path for path, some in (*held, *coming) if agents.repeats_patterns(agent, some)]
+        return min(found, key=lambda path: path.is_relative_to(place.directory), default=None)
 
     def _folders(self, place: Place) -> list[Path]:
         """The one to add to comes first."""

@@ -1,11 +1,12 @@
 """OpenCode's agents, whose limits are an ordered list of rules in which the last match wins."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from h2go_core import files
-from h2go_core.config import documents, frontmatter, markdown
+from h2go_core.config import documents, frontmatter, markdown, wildcards
 from h2go_core.config.abilities import Toolbox
 from h2go_core.config.model import Agent, Unsupported, left_out
 from h2go_core.model import Json
@@ -88,8 +89,11 @@ def from_settings(agent: Agent, entry: Json, prompt: Any) -> Agent:
     return agent
 
 
-def text(agent: Agent, settings: Json, notes: list[str]) -> str:
-    """Only keys that it knows: a bad value stops it from starting, and an unknown key is sent to the provider."""
+def text(agent: Agent, settings: Json, notes: list[str], coming: Iterable[Rule] = ()) -> str:
+    """Only keys that it knows: a bad value stops it from starting, and an unknown key is sent to the provider.
+
+    `coming` are rules that the settings are about to get.
+    """
     fields: Json = {"description": agent.summary, "mode": "all" if agent.is_selectable else "subagent"}
     if _has_model(settings, agent.model):
         fields["model"] = agent.model
@@ -99,15 +103,22 @@ def text(agent: Agent, settings: Json, notes: list[str]) -> str:
         fields["permission"] = dict.fromkeys(TOOLBOX.denied(agent), "deny") or None
     else:
         # An agent's rules beat the user's own, so a bare "allow" could approve what the user wants to be asked about.
-        granted = {tool: _effects(rules(settings), tool) for tool in TOOLBOX.allowed(agent, notes)}
+        granted = _granted(TOOLBOX.allowed(agent, notes), [*rules(settings), *coming])
         fields["permission"] = {"*": "deny"} | {tool: e if len(e) > 1 else e["*"] for tool, e in granted.items()}
     return frontmatter.dump(fields, agent.prompt)
 
 
-def repeats_patterns(agent: Agent, settings: Json) -> bool:
-    """Whether `text` would copy patterns from these settings."""
+def repeats_patterns(agent: Agent, rules: list[Rule]) -> bool:
+    """Whether `text` would copy patterns or tools' names from these rules."""
     tools = [] if "other" in agent.abilities else TOOLBOX.allowed(agent, [])
-    return any(len(_effects(rules(settings), tool)) > 1 for tool in tools)
+    return any(len(effects) > 1 or tool not in tools for tool, effects in _granted(tools, rules).items())
+
+
+def _granted(tools: list[str], rules: list[Rule]) -> dict[str, dict[str, str]]:
+    """After a grant of all of a server's tools come the rules about some of them."""
+    limited = [rule.action for rule in rules if rule.effect != "allow"]
+    narrower = [action for action in limited if any(wildcards.covers(tool, action) for tool in tools)]
+    return {tool: _effects(rules, tool) for tool in (*tools, *narrower)}
 
 
 def _by_pattern(value: Any) -> Any:

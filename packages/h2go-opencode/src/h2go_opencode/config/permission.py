@@ -70,7 +70,7 @@ def write(
     wanted: Iterable[Permission], path: Path, files: list[Path], project: Path, home: Path, notes: list[str]
 ) -> list[Edit]:
     """Add rules to `path`. `files` are those in force with it, weakest first."""
-    if not (new := [rule for item in wanted for rule in _native(item, project, home, notes)]):
+    if not (new := [rule for item in wanted for rule in native(item, project, home, notes)]):
         return []
     before = {file: documents.load(file) for file in (files if path in files else [*files, path])}
     if not isinstance(before[path].get("permission", {}), dict):
@@ -81,6 +81,15 @@ def write(
     for old, now in zip(_orders(before), _orders(after), strict=True):
         _check(new, old, now)
     return list({edit.slot: edit for edit in edits}.values())[::-1]  # The last edit of a step is made first.
+
+
+def overrides(agent: Json, wanted: list[Rule]) -> bool:
+    """Whether an agent's own rules let through some of what the settings' rules would stop."""
+    try:
+        own = rules(agent)
+    except Unsupported:
+        return False
+    return any(rule not in own and _is_looser(each, rule) and _overlap(each, rule) for rule in wanted for each in own)
 
 
 def _neutral(rule: Rule, path: Path, servers: list[str]) -> Permission:
@@ -103,7 +112,9 @@ def _glob(wildcard: str) -> str:
     return "/".join("**" if part == "*" else f"**/{part}" if part.startswith("*") else part for part in parts)
 
 
-def _native(item: Permission, project: Path, home: Path, notes: list[str]) -> list[Rule]:
+def native(item: Permission, project: Path, home: Path, notes: list[str]) -> list[Rule]:
+    if re.search(r"\{(?:env|file):", item.pattern):
+        raise Unsupported("it holds literal text that the target would expand as a variable")
     if item.server:
         return [Rule(permissions.plain_name(f"{item.server}_{item.pattern}"), "*", item.effect)]
     action = _ACTIONS[item.tool]

@@ -34,7 +34,7 @@ def limited(server: Server, settings: list[Path]) -> Server:
 def read_hooks(place: Place, home: Path) -> Iterator[Hook]:
     folder = home / ".copilot" if place.scope == "user" else place.directory / ".github"
     for path in hooks.files(folder):
-        yield from hooks.read(documents.load(path, "hooks"), path, place.directory, CONTRACT)
+        yield from hooks.read_file(path, place.directory, CONTRACT)
 
 
 def plugins(path: Path, home: Path, loader: Loader) -> Iterator[Plugin]:
