@@ -106,6 +106,16 @@ def test_a_rule_for_certain_files_goes_under_a_line_that_states_its_scope(copy, 
     assert statuses(copy(target, "claude"))["py"] in ("present", "shared")
 
 
+@pytest.mark.parametrize("target", ["codex", "opencode"])
+def test_rules_that_would_always_be_sent_have_a_limit(copy, hub, sandbox, target):
+    files = {f".claude/rules/{name}.md": document(f"{name} rule.\n" * 7000, paths="src/**") for name in "abc"}
+    write_files(sandbox.project, files)
+    chosen = plan.Planner(hub.harness("claude"), hub.harness(target), sandbox.project).plan(first=["c"])
+    assert [step.status for step in chosen] == ["new", "skipped", "new"]
+    assert list(statuses(copy("claude", target)).values()) == ["new", "new", "skipped"]
+    assert list(statuses(copy("claude", target)).values()) == ["present", "present", "skipped"]
+
+
 @pytest.mark.parametrize(
     ("source", "files"),
     [

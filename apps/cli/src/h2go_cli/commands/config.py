@@ -89,7 +89,7 @@ def copy(
     hub = Hub()
     source = hub.harness(origin)
     planner = Planner(source, hub.harness(destination), Path(directory), widen)
-    steps = planner.plan(scope, to_scope, kinds or KINDS)
+    steps = planner.plan(scope, to_scope, kinds or KINDS, names)
     known = sorted({name for step in steps for name in (step.item.name, step.item.plugin) if name})
     if missing := [name for name in names if name not in known]:
         raise NotFoundError(f"{source.title} has no {missing[0]!r} here. It has: {', '.join(known) or 'nothing'}.")

@@ -137,7 +137,7 @@ class Block(Struct, frozen=True, tag="block"):
         return (before + block + after).encode()
 
     def _find(self, text: str) -> re.Match[str] | None:
-        return next((block for block in blocks(text) if block["label"] == self.label), None)
+        return next(blocks(text, re.escape(self.label)), None)
 
 
 Slot = File | Entry | Member | Element | Pattern | Line | Block
@@ -152,9 +152,9 @@ class Edit(Struct, frozen=True):
     """The file that its value, or a part of it, was taken from, where that is not the item's own."""
 
 
-def blocks(text: str) -> Iterator[re.Match[str]]:
-    body = r"(?P<text>(?:(?!<!-- h2go: ).)*?)"
-    return re.finditer(rf"(?s)<!-- h2go: (?P<label>[^\s<]+) -->\r?\n{body}\r?\n<!-- /h2go -->(?:\r?\n)?", text)
+def blocks(text: str, label: str = r"[^\s<]+") -> Iterator[re.Match[str]]:
+    body = r"(?P<text>(?:[^<\r\n]++|(?!<!-- h2go: ).)*?)"
+    return re.finditer(rf"(?s)<!-- h2go: (?P<label>{label}) -->\r?\n{body}\r?\n<!-- /h2go -->(?:\r?\n)?", text)
 
 
 def digest(value: Any) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,13 +23,16 @@ class Import(NamedTuple):
 
 def find(text: str, source: Path, pattern: str = REFERENCE) -> Iterator[tuple[re.Match[str], Path]]:
     """Each reference to a file that exists, outside code and comments. `source` is the file that holds the text."""
+
+    @cache
+    def file(name: str) -> Path | None:
+        names = (name, name.rstrip(".,;:!?)"))
+        paths = (os.path.normpath(os.path.join(source.parent, os.path.expanduser(each))) for each in names)
+        return next((Path(path) for path in paths if os.path.isfile(path)), None)
+
     for match in re.finditer(f"{_CODE}|{pattern}", text) if "@" in text else ():
-        name = (match["path"] or "").replace("\\ ", " ")
-        for candidate in (name, name.rstrip(".,;:!?)")) if name else ():
-            path = Path(os.path.normpath(source.parent / os.path.expanduser(candidate)))
-            if os.path.isfile(path):
-                yield match, path
-                break
+        if match["path"] and "\0" not in match["path"] and (path := file(match["path"].replace("\\ ", " "))):
+            yield match, path
 
 
 def follow(path: Path, root: Path, pattern: str = REFERENCE) -> list[Import]:

@@ -10,6 +10,8 @@ from h2go_core.config.edits import Block, Edit
 from h2go_core.config.model import Instructions, Unsupported, slug
 from h2go_core.model import Json
 
+MOST_SCOPED = 128 * 1024
+"""Characters of rules for certain files that a target may be given to send always. More would crowd out the work."""
 _SCOPE = "The instructions from here to the end of this section apply only to files that match: "
 
 
@@ -48,9 +50,10 @@ def with_imports(items: Iterable[Instructions], root: Path, pattern: str = impor
     """Each item, then each file that it imports. Those are items of their own, since each may be shared or private."""
     items = list(items)
     seen = {item.path.resolve() for item in items if not item.globs}
+    imported = {path: imports.follow(path, root, pattern) for path in {item.path for item in items}}
     for item in items:
         family = [item]
-        for path, is_outside in imports.follow(item.path, root, pattern):
+        for path, is_outside in imported[item.path]:
             if path.resolve() in seen:
                 continue
             if not item.globs:
@@ -89,6 +92,12 @@ def scoped_text(item: Instructions, notes: list[str]) -> str:
         return item.text
     notes.append("the target has no rules for certain files, so it always sends it, under a line that states its scope")
     return f"{_SCOPE}{', '.join(f'`{glob}`' for glob in item.globs)}\n\n{item.text}"
+
+
+def always_sent(edit: Edit) -> int:
+    """The size of a rule that an edit gives its target by `scoped_text`; 0 for any other edit."""
+    text = edit.value.decode(errors="replace") if isinstance(edit.value, bytes) else str(edit.value)
+    return len(text.partition("\n\n")[2].rstrip("\n")) if text.startswith(_SCOPE) else 0
 
 
 def _unscoped(item: Instructions) -> Instructions:

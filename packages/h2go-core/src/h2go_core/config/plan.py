@@ -1,6 +1,6 @@
 """Deciding what copying each item would do. Nothing here writes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from h2go_core.config import (
     Config,
     documents,
     guards,
+    instructions,
     memory,
     names,
     preview,
@@ -117,10 +118,17 @@ class Planner:
     def scopes(self, config: Config) -> list[Scope]:
         return [scope for scope in config.scopes if self.has_project or scope == "user"]
 
-    def plan(self, scope: Scope | None = None, to: Scope | None = None, kinds: Iterable[Kind] = KINDS) -> list[Step]:
+    def plan(
+        self,
+        scope: Scope | None = None,
+        to: Scope | None = None,
+        kinds: Iterable[Kind] = KINDS,
+        first: Collection[str] = (),
+    ) -> list[Step]:
         """A step for each item of one scope or of all. Local stands for project in a harness that lacks it.
 
-        What is private reaches a file that git would commit only if `to` names that file's scope.
+        What is private reaches a file that git would commit only if `to` names that file's scope. Where the target
+        has no room for all rules, those named in `first` go before the others.
         """
         if not self.has_project and {scope, to} & {"project", "local"}:
             raise NotFoundError("Your home folder is not a project. Run this in a project, or name one with --dir.")
@@ -128,12 +136,13 @@ class Planner:
         kinds = list(kinds)
         for wanted in [scope] if scope else self.scopes(self.source):
             origin = wanted if wanted in self.source.scopes else "project"
-            for item in items(self.source, Place(origin, self.directory), KINDS if "plugin" in kinds else kinds):
+            read = (kind for kind in KINDS if kind in kinds or "plugin" in kinds)
+            for item in (item for kind in read for item in self._items(self.source, kind, origin)):
                 destination = self._nearest(to or wanted)
                 # A plugin stands for its items, and is a step itself only where something of it stays behind.
                 if (item.kind in kinds or item.plugin) and (item.kind != "plugin" or item.problem):
                     chosen.append((item, origin, destination, destination == to))
-        return self._steps(chosen)
+        return self._steps(chosen, first)
 
     def for_session(self, used: list[Agent]) -> list[Step]:
         """What the target lacks at every scope: the project's servers and agents, and the agents that a session used.
@@ -162,13 +171,14 @@ class Planner:
         """`is_named` says that the user chose this scope for it."""
         return self._settled([self._step(item, origin, scope, is_named)])[0]
 
-    def _steps(self, chosen: list[tuple[Item, Scope, Scope, bool]]) -> list[Step]:
+    def _steps(self, chosen: list[tuple[Item, Scope, Scope, bool]], first: Collection[str] = ()) -> list[Step]:
         """Agents are planned last, since they may have to repeat the rules that the other steps bring."""
         steps = {number: self._step(*each) for number, each in enumerate(chosen) if each[0].kind != "agent"}
         rules = planned_rules(list(steps.values())) if self.target.last_rule_wins else []
         for number, (item, origin, scope, is_named) in enumerate(chosen):
             if item.kind == "agent":
                 steps[number] = self._step(replace(item, rules=rules), origin, scope, is_named)
+        self._cap_scoped_rules(sorted(steps.values(), key=lambda step: step.item.name not in first))
         return self._settled([steps[number] for number in range(len(chosen))])
 
     def _step(self, item: Item, origin: Scope, scope: Scope, is_named: bool) -> Step:
@@ -417,6 +427,18 @@ class Planner:
                 if (first := taken.setdefault(claim, step)) is not step and step.edits:
                     step.skip(f"the {first.origin} {first.item.kind} {first.item.name} takes its place")
 
+    def _cap_scoped_rules(self, steps: list[Step]) -> None:
+        """Skip the rules for certain files that would swell every request of a target that always sends them."""
+        sizes = [(step, size) for step in steps if step.edits and (size := instructions.always_sent(step.edits[0]))]
+        held = (item for scope in self.scopes(self.target) for item in self._loaded("instructions", scope))
+        total = sum(len(item.text) for item in held if isinstance(item, Instructions) and item.globs) if sizes else 0
+        for step, size in sizes:
+            if step.status == "new" and total + size > instructions.MOST_SCOPED:
+                most = f"{instructions.MOST_SCOPED >> 10} KiB"
+                step.skip(f"{self.title} would send it with every prompt, and such rules may take only {most}")
+            elif step.status == "new":
+                total += size
+
     def _make_room(self, steps: list[Step]) -> None:
         """Let the target read all of each instructions file, at the size that these steps give it together."""
         sharing: dict[Path, list[Step]] = {}
@@ -429,10 +451,11 @@ class Planner:
                 data = edit.slot.put(data, path, edit.value)
             notes: list[str] = []
             edits = self.target.make_room(path, len(data or b""), Place(some[0].scope, self.directory), notes)
+            held = _held(edits)
             for step in some:
                 step.notes += notes
-                step.edits, step.held = step.edits + edits, step.held + _held(edits)
-                step.diff += preview.diff(edits, _held(edits))
+                step.edits, step.held = step.edits + edits, step.held + held
+                step.diff += preview.diff(edits, held)
                 step.status = "new" if edits and step.status == "shared" else step.status
 
 
