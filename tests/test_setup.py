@@ -146,8 +146,8 @@ def test_rules_are_translated_and_allow_rules_are_not(whole_setup, project):
     ("user", "own", "lists", "outcome"),
     [
         ({}, {"bash": {"git *": "deny"}}, {"ask": ["Bash(git push *)"]}, "present"),
-        ({"bash": {"git push -f *": "deny"}}, {}, {"ask": ["Bash(git push *)"]}, "would only ask"),
-        ({}, {"*": "deny"}, {"ask": ["WebFetch"]}, "would only ask"),
+        ({"bash": {"git push -f *": "deny"}}, {}, {"ask": ["Bash(git push *)"]}, "would loosen"),
+        ({}, {"*": "deny"}, {"ask": ["WebFetch"]}, "would loosen"),
         ({}, {"bash": {"ls": "ask"}, "*": "allow"}, {"deny": ["Bash(rm *)"]}, "a later rule"),
         ({"bash": {"rm *": "ask", "*": "allow"}}, {}, {"deny": ["Bash(rm *)"]}, "a later rule"),
         ({}, {"bash": {"rm *": "allow"}}, {"deny": ["Bash(rm *)"]}, "kept"),
@@ -171,7 +171,8 @@ def test_a_question_comes_before_the_denial_that_narrows_it_and_the_users_word_s
     copy("claude", "opencode")
 
     found = load(project / "opencode.json")["permission"]
-    assert list(found["bash"].items()) == [("*", "ask"), ("rm *", "deny")]
+    assert load(sandbox.home / ".config/opencode/opencode.json") == {"permission": {"bash": {"*": "ask"}}}
+    assert found["bash"] == {"rm *": "deny"}
     assert list(found["edit"].values()) == ["ask", "ask", "deny", "deny"]
 
 
@@ -179,7 +180,7 @@ def test_a_projects_question_does_not_override_a_users_denial_from_the_same_run(
     write_files(sandbox.home, rules(deny=["Bash(git push -f *)"]))
     write_files(project, rules(ask=["Bash(git push *)"]))
 
-    assert "override a denial" in copy("claude", "opencode")["ask shell(git push *)"]
+    assert "would loosen" in copy("claude", "opencode")["ask shell(git push *)"]
 
 
 def test_a_rule_with_exceptions_stays_behind(project):

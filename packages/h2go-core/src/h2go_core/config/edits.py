@@ -94,6 +94,20 @@ class Pattern(Entry, frozen=True, tag="pattern"):
         return whole.put(data, path, table["*"]) if self.was_word and list(table) == ["*"] else data
 
 
+class Table(Entry, frozen=True, tag="table"):
+    """Such a word, written out as a table. Its value is the word, once it is written so."""
+
+    def get(self, data: bytes | None, path: Path) -> Any:
+        table = Entry(self.keys).get(data, path)
+        return table.get("*") if isinstance(table, dict) else None
+
+    def put(self, data: bytes | None, path: Path, value: Any) -> bytes | None:
+        held = Entry(self.keys).get(data, path)
+        if value is None:
+            return Entry(self.keys).put(data, path, held["*"]) if list(held) == ["*"] else data
+        return Entry(self.keys).put(data, path, {"*": held})
+
+
 class Line(Struct, frozen=True, tag="line"):
     """A line of a text file, added at its end. Its value is that line."""
 
@@ -140,7 +154,7 @@ class Block(Struct, frozen=True, tag="block"):
         return next(blocks(text, re.escape(self.label)), None)
 
 
-Slot = File | Entry | Member | Element | Pattern | Line | Block
+Slot = File | Entry | Member | Element | Pattern | Table | Line | Block
 
 
 class Edit(Struct, frozen=True):

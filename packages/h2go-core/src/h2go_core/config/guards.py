@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from h2go_core.config import documents, permissions, wildcards
+from h2go_core.config import documents, permissions
 from h2go_core.config.model import Hook, Item, Memory, Permission, Server
 from h2go_core.errors import FormatError
 
@@ -51,11 +51,6 @@ def covers(held: Item, item: Item) -> bool:
 def is_about(rule: Item, server: Item) -> bool:
     is_pair = isinstance(rule, Permission) and isinstance(server, Server)
     return is_pair and permissions.plain_name(getattr(rule, "server", "")) == permissions.plain_name(server.name)
-
-
-def may_overlap(rule: Permission, other: Permission) -> bool:
-    is_alike = (rule.tool, rule.server) == (other.tool, other.server)
-    return is_alike and (rule.tool in permissions.ON_PATHS or wildcards.overlap(rule.pattern, other.pattern))
 
 
 def with_limits_of(server: Server, rival: Server) -> Server:

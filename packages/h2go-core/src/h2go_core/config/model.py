@@ -1,9 +1,9 @@
 """The neutral form of config, which every `Config` reads into and writes from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from msgspec import Struct
 
@@ -168,6 +168,8 @@ class Permission(Item, kw_only=True):
     pattern: str = ""
     """A glob for read and edit, a domain for fetch, else a wildcard for a command or a server's tool. "*" is all."""
     server: str = ""
+    earlier: Sequence[Any] = ()
+    """The edits that the same run makes before it, for a target in which the order of rules matters."""
 
 
 class Hook(Item, kw_only=True):

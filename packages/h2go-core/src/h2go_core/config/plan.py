@@ -47,6 +47,8 @@ from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.harness import Harness
 from h2go_core.secrets import mask
 
+_Choice = tuple[Item, Scope, Scope, bool]
+"""An item, its scope, the scope of its copy, and whether the user named that."""
 _BY_EFFECT: dict[Kind, type[Item]] = {kind.kind: kind for kind in (Permission, Hook, Plugin, Memory)}
 """The kinds whose names say nothing of whether the target has them."""
 
@@ -132,7 +134,7 @@ class Planner:
         """
         if not self.has_project and {scope, to} & {"project", "local"}:
             raise NotFoundError("Your home folder is not a project. Run this in a project, or name one with --dir.")
-        chosen: list[tuple[Item, Scope, Scope, bool]] = []
+        chosen: list[_Choice] = []
         kinds = list(kinds)
         for wanted in [scope] if scope else self.scopes(self.source):
             origin = wanted if wanted in self.source.scopes else "project"
@@ -171,15 +173,33 @@ class Planner:
         """`is_named` says that the user chose this scope for it."""
         return self._settled([self._step(item, origin, scope, is_named)])[0]
 
-    def _steps(self, chosen: list[tuple[Item, Scope, Scope, bool]], first: Collection[str] = ()) -> list[Step]:
-        """Agents are planned last, since they may have to repeat the rules that the other steps bring."""
-        steps = {number: self._step(*each) for number, each in enumerate(chosen) if each[0].kind != "agent"}
-        rules = planned_rules(list(steps.values())) if self.target.last_rule_wins else []
-        for number, (item, origin, scope, is_named) in enumerate(chosen):
-            if item.kind == "agent":
-                steps[number] = self._step(replace(item, rules=rules), origin, scope, is_named)
-        self._cap_scoped_rules(sorted(steps.values(), key=lambda step: step.item.name not in first))
-        return self._settled([steps[number] for number in range(len(chosen))])
+    def _steps(self, chosen: list[_Choice], first: Collection[str] = ()) -> list[Step]:
+        steps = self._in_order(chosen) if self.target.last_rule_wins else [self._step(*each) for each in chosen]
+        self._cap_scoped_rules(sorted(steps, key=lambda step: step.item.name not in first))
+        return self._settled(steps)
+
+    def _in_order(self, chosen: list[_Choice]) -> list[Step]:
+        """For a target in which the last permission rule that matches wins."""
+        steps = [self._step(*each) for each in chosen if each[0].kind not in ("permission", "agent")]
+        earlier = [edit for step in steps if step.item.kind == "server" for edit in reversed(step.edits)]
+        steps += self._rule_steps([each for each in chosen if each[0].kind == "permission"], earlier)
+        # An agent's list of tools would override those rules, unless it repeats them.
+        coming = planned_rules(steps)
+        for item, origin, scope, is_named in (each for each in chosen if each[0].kind == "agent"):
+            steps.append(self._step(replace(item, rules=coming), origin, scope, is_named))
+        return sorted(steps, key=lambda step: KINDS.index(step.item.kind))
+
+    def _rule_steps(self, chosen: list[_Choice], earlier: list[Edit]) -> list[Step]:
+        """Judge each rule after those before it: the user's before the project's, and a question before a denial."""
+        steps, refused = [], []
+        for each in sorted(chosen, key=lambda each: (each[2] != "user", getattr(each[0], "effect", "") == "deny")):
+            step = self._step(replace(each[0], earlier=tuple(earlier)), *each[1:])
+            earlier = [*earlier, *reversed(step.edits)] if step.status == "new" else earlier
+            steps.append(step)
+            refused += [each] if step.status == "skipped" else []
+        if refused and any(step.status == "new" for step in steps):  # They may hold now that others are in place.
+            return [step for step in steps if step.status != "skipped"] + self._rule_steps(refused, earlier)
+        return steps
 
     def _step(self, item: Item, origin: Scope, scope: Scope, is_named: bool) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))
@@ -198,7 +218,7 @@ class Planner:
         """Weigh the steps against each other, and hold back those that need consent."""
         self._drop_rivals([step for step in steps if step.item.kind not in _BY_EFFECT])
         self._make_room(steps)
-        steps = weigh_guards(steps, self.target.last_rule_wins)
+        steps = weigh_guards(steps)
         for step in steps:
             if step.gains and not self.widen:
                 widened = replace(step)
@@ -375,7 +395,8 @@ class Planner:
         step.has_secret = privacy.has_secret(item) if isinstance(item, Server) else any(map(_has_secret, step.edits))
         if step.scope == "user":
             return
-        if outside := [edit.path for edit in step.edits if step.scope == "project" and not repository.holds(edit.path)]:
+        within = (edit.path for edit in step.edits if edit.path.is_relative_to(self.directory))
+        if outside := [path for path in within if step.scope == "project" and not repository.holds(path)]:
             step.notes.append(f"{outside[0].name} is a link to {outside[0].resolve()}, outside the project")
         if is_named and not step.has_secret:
             if step.origin != "project" and step.scope == "project":

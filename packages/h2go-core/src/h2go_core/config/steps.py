@@ -38,30 +38,20 @@ class Step(Struct):
         self.edits, self.held, self.notes, self.diff, self.gains = [], [], [], [], []
 
 
-def weigh_guards(steps: list[Step], last_rule_wins: bool) -> list[Step]:
-    """The steps that remain, in an order in which it is safe to apply them."""
+def weigh_guards(steps: list[Step]) -> list[Step]:
+    """The steps that remain."""
     # A rule about a server's tool is a part of that server's copy.
     new = [step.item for step in steps if step.status == "new" and step.item.kind == "server" and not step.gains]
     steps = [step for step in steps if not any(guards.is_about(step.item, server) for server in new)]
     _keep_memory_apart(steps)
-    rules = [(step, step.item) for step in steps if isinstance(step.item, Permission) and step.edits]
-    denials = [(step, rule) for step, rule in rules if rule.effect == "deny"]
-    questions = [(step, rule) for step, rule in rules if rule.effect == "ask"]
-    _drop_clashes([step for step, _ in denials + questions])
-    if not last_rule_wins:
-        return steps
-    weaker = [rule for step, rule in denials if step.scope == "user"]
-    for step, rule in questions:
-        if step.scope != "user" and any(guards.may_overlap(rule, denial) for denial in weaker):
-            step.skip("in the target it would override a denial in the user's settings")
-    last = {id(step) for step, _ in denials}
-    return sorted(steps, key=lambda step: id(step) in last)
+    _drop_clashes([step for step in reversed(steps) if step.item.kind == "permission"])
+    return steps
 
 
 def planned_rules(steps: list[Step]) -> list[Permission]:
-    """The rules that the steps would give a target in which the last match wins, weakest first."""
+    """The rules that the steps would give the target, the user's first."""
     rules: list[Permission] = []
-    for step in sorted(weigh_guards(steps, last_rule_wins=True), key=lambda step: step.scope != "user"):
+    for step in sorted(weigh_guards(steps), key=lambda step: step.scope != "user"):
         if step.edits and isinstance(step.item, Server):
             rules += permissions.of_server(step.item)
         elif step.edits and isinstance(step.item, Permission):

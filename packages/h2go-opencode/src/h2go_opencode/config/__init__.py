@@ -77,7 +77,7 @@ class OpenCodeConfig(Config):
         folder = self._folders(place)[0]
         match item:
             case Server():
-                return [self._add_server(item, place), *self._add_rules(permissions.of_server(item), place, notes)]
+                return [self._add_server(item, place), *self._add_rules([*permissions.of_server(item)], place, notes)]
             case Permission():
                 self._note_agents(item, place, notes)
                 return self._add_rules([item], place, notes)
@@ -135,9 +135,7 @@ class OpenCodeConfig(Config):
         """The settings file, the user's own before the project's, whose patterns an agent's copy has to repeat."""
         if "other" in agent.abilities:
             return None
-        held = [
-            (path, agents.rules(documents.load(path))) for path in self._in_force(Place("project", place.directory))
-        ]
+        held = [(path, agents.rules(documents.load(path))) for path in self._in_force(place)]
         found = [path for path, some in (*held, *coming) if agents.repeats_patterns(agent, some)]
         return min(found, key=lambda path: path.is_relative_to(place.directory), default=None)
 
@@ -166,7 +164,7 @@ class OpenCodeConfig(Config):
     def _settings(self, place: Place) -> Json:
         """All that holds in the project, merged as OpenCode does."""
         merged: Json = {}
-        for path in self._in_force(Place("project", place.directory)):
+        for path in self._in_force(place):
             merged = merge(merged, documents.load(path))
         return merged
 
@@ -193,16 +191,22 @@ class OpenCodeConfig(Config):
                 server = mcp.read(name, entry, path, settings)
                 server.origins = self._defining(place, name, "mcp")
                 with markdown.reading(server):
-                    permission.limit(server, self._in_force(Place("project", place.directory)))
+                    permission.limit(server, self._in_force(place))
                 yield server
 
     def _in_force(self, place: Place) -> list[Path]:
-        """The settings files that hold at a scope, weakest first."""
-        return self._files(Place("user", place.directory)) + (self._files(place) if place.scope != "user" else [])
+        """The settings files that hold in the project, weakest first."""
+        return self._files(Place("user", place.directory)) + self._files(Place("project", place.directory))
 
-    def _add_rules(self, rules: Iterable[Permission], place: Place, notes: list[str]) -> list[Edit]:
-        path = (self._files(place) or [self._default_file(place)])[-1]
-        return permission.write(rules, path, self._in_force(place), place.directory, self.environment.home, notes)
+    def _add_rules(self, rules: list[Permission], place: Place, notes: list[str]) -> list[Edit]:
+        if not rules:
+            return []
+        home = self.environment.home
+        new = [each for rule in rules for each in permission.native(rule, place.directory, home, notes)]
+        places = (Place("user", place.directory), Place("project", place.directory))
+        files = {each.scope: self._files(each) or [self._default_file(each)] for each in places}
+        in_force = list(dict.fromkeys(files["user"] + files["project"]))
+        return permission.write(new, files[place.scope][-1], in_force, rules[0].earlier)
 
     def _add_memory(self, item: Memory, place: Place) -> list[Edit]:
         edits = memory.write(item.text, self._folders(place)[0], place, self.environment)

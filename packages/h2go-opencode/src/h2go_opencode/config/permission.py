@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from h2go_core.config import documents, permissions, wildcards
-from h2go_core.config.edits import Edit, Entry, Pattern
+from h2go_core.config.edits import Edit, Entry, Pattern, Table
 from h2go_core.config.model import Effect, Permission, Server, Unsupported
 from h2go_core.model import Json
 from h2go_opencode.config.agents import TOOLBOX, Rule, rules
@@ -38,10 +39,11 @@ def read(files: list[Path], servers: Iterable[str]) -> Iterator[Permission]:
         found += [(rule, path) for rule in own]
         yield from permissions.allowed(sum(rule.effect not in _EFFECTS for rule in own), path)
     names = sorted(servers, key=len, reverse=True)
-    for number, (rule, path) in enumerate(found):
+    order = [rule for rule, _ in found]
+    for rule, path in found:
         if rule.effect in _EFFECTS:
             item = _neutral(rule, path, names)
-            if any(_is_looser(later, rule) and _overlap(later, rule) for later, _ in found[number + 1 :]):
+            if _exceptions(rule, order):
                 item.problem = "later rules make exceptions to it, and elsewhere it would override them"
             yield item
 
@@ -66,20 +68,24 @@ def limit(server: Server, files: list[Path]) -> None:
             permissions.limit(server, _EFFECTS[effect], [tool], path)
 
 
-def write(
-    wanted: Iterable[Permission], path: Path, files: list[Path], project: Path, home: Path, notes: list[str]
-) -> list[Edit]:
-    """Add rules to `path`. `files` are those in force with it, weakest first."""
-    if not (new := [rule for item in wanted for rule in native(item, project, home, notes)]):
-        return []
-    before = {file: documents.load(file) for file in (files if path in files else [*files, path])}
-    if not isinstance(before[path].get("permission", {}), dict):
+def write(new: list[Rule], path: Path, files: list[Path], earlier: Iterable[Edit] = ()) -> list[Edit]:
+    """Add rules to `path`, the last file of its scope. `files` are all that hold in the project, weakest first.
+
+    `earlier` are the edits that the same run makes first, if the user agrees to them.
+    """
+    now = {file: documents.load(file) for file in files}
+    if not isinstance(now[path].get("permission", {}), dict):
         raise Unsupported(f"the permission setting in {path} is one word for all tools; make it an object first")
-    edits = [edit for rule in new for edit in _denials(rule, path, reduce(merge, before.values()))]
-    edits += (edit for rule in new for edit in _edits(rule, path, before))
-    after = before | {path: reduce(_with, edits, before[path])}
-    for old, now in zip(_orders(before), _orders(after), strict=True):
-        _check(new, old, now)
+    edits = [edit for rule in new for edit in _denials(rule, path, reduce(merge, now.values()))]
+    edits += (edit for rule in new for edit in _edits(rule, path, now))
+    for before in (now, _edited(now, earlier)):
+        after = _edited(before, edits)
+        for count in {files.index(path) + 1, len(files)}:
+            for old, changed in zip(_orders(before, count), _orders(after, count), strict=True):
+                _require_kept(old, changed)
+        for changed in _orders(after, files.index(path) + 1):
+            if any(rule not in changed or _exceptions(rule, changed) for rule in new):
+                raise Unsupported("a later rule in OpenCode's settings would override it")
     return list({edit.slot: edit for edit in edits}.values())[::-1]  # The last edit of a step is made first.
 
 
@@ -147,11 +153,11 @@ def _edits(rule: Rule, path: Path, settings: dict[Path, Json]) -> Iterator[Edit]
     keys = ("permission", rule.action)
     own = settings[path].get("permission", {}).get(rule.action)
     if rule.action in _WITH_PATTERNS or isinstance(own, dict):
-        weaker = reduce(merge, list(settings.values())[: list(settings).index(path)], Json()).get("permission")
-        inherited = weaker.get(rule.action) if isinstance(weaker, dict) else None
-        if own is None and inherited in ("ask", "deny") and rule.resource != "*":
-            # In 1.x a table of patterns takes the place of a weaker file's single word.
-            yield Edit(path, Pattern((*keys, "*")), inherited)
+        for file in list(settings)[: list(settings).index(path)] if own is None else ():
+            # In 1.x a table of patterns would take the place of a weaker file's single word.
+            table = settings[file].get("permission")
+            if isinstance(table, dict) and isinstance(word := table.get(rule.action), str):
+                yield Edit(file, Table(keys), word)
         yield Edit(path, Pattern((*keys, rule.resource), isinstance(own, str)), rule.effect)
     else:
         yield Edit(path, Entry(keys), rule.effect)
@@ -170,33 +176,37 @@ def _denials(rule: Rule, path: Path, settings: Json) -> Iterator[Edit]:
             yield Edit(path, Pattern((*keys, rule.resource)) if rule.action == "edit" else Entry(keys), "deny")
 
 
-def _with(settings: Any, edit: Edit, depth: int = 0) -> Any:
-    """The settings after an edit."""
-    assert isinstance(edit.slot, Entry)
-    if depth == len(edit.slot.keys):
-        return edit.value
-    table, key = {"*": settings} if isinstance(settings, str) else settings or {}, edit.slot.keys[depth]
-    return table | {key: _with(table.get(key), edit, depth + 1)}
+def _edited(settings: dict[Path, Json], edits: Iterable[Edit]) -> dict[Path, Json]:
+    def put(value: Any, keys: tuple[str, ...], new: str) -> Any:
+        table = {"*": value} if isinstance(value, str) else value or {}
+        return table | {keys[0]: put(table.get(keys[0]), keys[1:], new)} if keys else new
+
+    settings = dict(settings)
+    for edit in edits:
+        if edit.path in settings and isinstance(edit.slot, Entry):
+            keys = (*edit.slot.keys, "*") if isinstance(edit.slot, Table) else edit.slot.keys
+            settings[edit.path] = put(settings[edit.path], keys, edit.value)
+    return settings
 
 
-def _orders(settings: dict[Path, Json]) -> tuple[list[Rule], list[Rule]]:
-    """The rules in force: 1.x merges the files, and 2.x takes one after another."""
-    return rules(reduce(merge, settings.values())), [rule for each in settings.values() for rule in rules(each)]
+def _orders(settings: dict[Path, Json], count: int) -> tuple[list[Rule], list[Rule]]:
+    """The rules of the first files. 1.x merges those, so a key keeps its first place, and 2.x takes them in turn."""
+    files = list(settings.values())[:count]
+    return rules(reduce(merge, files)), [rule for each in files for rule in rules(each)]
 
 
-def _check(new: list[Rule], before: list[Rule], after: list[Rule]) -> None:
-    """Refuse rules that would not hold, or would loosen one that does."""
-    for old in (rule for rule in before if rule.effect in _EFFECTS and rule not in after):
-        if not any(_covers(rule, old) and not _is_looser(rule, old) for rule in after):
-            raise Unsupported(f"it would take the place of OpenCode's own rule to {old.effect} {old.action}")
-    for rule in new:
-        at = max((number for number, other in enumerate(after) if other == rule), default=-1)
-        later = after[at + 1 :]
-        if at < 0 or any(_is_looser(other, rule) and _overlap(other, rule) for other in later):
-            raise Unsupported("a later rule in OpenCode's settings would override it")
-        stricter = [other for other in after[:at] if _is_looser(rule, other) and _overlap(rule, other)]
-        if rule not in before and any(other not in later for other in stricter):
-            raise Unsupported("OpenCode denies some of that, and would only ask after this rule")
+def _exceptions(rule: Rule, order: list[Rule]) -> set[Rule]:
+    """The rules that come after it and let through some of what it stops."""
+    later = takewhile(lambda other: other != rule, reversed(order))
+    return {other for other in later if _is_looser(other, rule) and _overlap(other, rule)}
+
+
+def _require_kept(before: list[Rule], after: list[Rule]) -> None:
+    present = set(after)
+    for old in (rule for rule in before if rule.effect in _EFFECTS):
+        kept = old if old in present else old._replace(effect="deny")
+        if kept not in present or _exceptions(kept, after) - _exceptions(old, before):
+            raise Unsupported(f"it would loosen OpenCode's own rule to {old.effect} {old.action}")
 
 
 def _is_looser(rule: Rule, other: Rule) -> bool:
