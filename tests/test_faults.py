@@ -12,12 +12,13 @@ from itertools import count
 
 import pytest
 
-from h2go_core import portable, registry
+from h2go_core import portable
 from h2go_testkit import conversations as make
+from h2go_testkit.capabilities import writable
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and capabilities"),
-    pytest.mark.parametrize("name", registry.names()),
+    pytest.mark.parametrize("name", writable()),
 ]
 
 KILLED_AT_STEP = """

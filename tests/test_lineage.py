@@ -26,13 +26,14 @@ from hypothesis.stateful import (
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from h2go_core import Compaction, Context, Media, Notices, Reasoning, Result, Turn, registry
+from h2go_core import Compaction, Context, Media, Notices, Reasoning, Result, Turn
 from h2go_core.errors import NotFoundError
 from h2go_core.lineage.undo import Undo, last_batch, named_copy, settle
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
+from h2go_testkit.capabilities import writable
 
-harnesses = st.sampled_from(registry.names())
+harnesses = st.sampled_from(writable())
 picks = st.integers(0, 100)
 PATCH = "*** Begin Patch\n*** Add File: a\n+1\n*** Add File: b\n+2\n*** End Patch"
 KINDS = ["output", "image", "document", "context", "reasoning", "subagent"]
@@ -234,7 +235,7 @@ def test_any_order_of_work_and_moves_loses_nothing(new_hub, sandbox):
 
 
 def test_ten_hops_add_only_the_new_turns(stores, sandbox):
-    names = registry.names()[:3]
+    names = writable()[:3]
     machine = Conversation(stores, sandbox.project)
     machine.start(names[0])
     (original,) = machine.sessions.values()

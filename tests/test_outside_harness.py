@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from h2go_testkit import conversations as make
+from h2go_testkit.live import install_parrot
 
 CHECKS = """
 from pathlib import Path
@@ -58,6 +59,18 @@ def test_the_test_kit_catches_a_writer_that_loses_a_turn(run_checks, package):
     module = package / "h2go_notebook.py"
     module.write_text(module.read_text().replace("if base else 0 :]", "if base else 0 : -1]"))
     assert "1 failed" in run_checks("-k", "long_output").stdout
+
+
+def test_the_test_kit_catches_a_store_that_ignores_the_base(run_checks, package):
+    module = package / "h2go_notebook.py"
+    module.write_text(module.read_text().replace("write(session, path, base)", "write(session, path)"))
+    assert "1 failed" in run_checks("-k", "from_the_base").stdout
+
+
+def test_a_harness_that_is_only_a_source_is_refused_as_a_target(sandbox, hub, convert):
+    install_parrot(sandbox).put("polly")
+    copy = convert("polly", "--to", "claude")
+    assert "cannot write them" in sandbox.run("h2go", "convert", copy["id"], "--to", "parrot", check=False).stderr
 
 
 def test_it_joins_the_commands(package, sandbox, hub, convert):

@@ -5,11 +5,12 @@ from itertools import product
 import pytest
 from hypothesis import given, settings
 
-from h2go_core import Compaction, Context, Media, Reply, ToolCall, marks, patches, registry
+from h2go_core import Compaction, Context, Media, Reply, ToolCall, marks, patches
 from h2go_core.tools import NEUTRAL
+from h2go_testkit.capabilities import writable
 from h2go_testkit.conversations import essence, sessions
 
-PAIRS = list(product(registry.names(), repeat=2))
+PAIRS = list(product(writable(), repeat=2))
 
 
 def said(session):

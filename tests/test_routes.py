@@ -18,6 +18,14 @@ ROUTES = [(a, b) for a, b in permutations(DRIVERS, 2) if DRIVERS[a].harness != D
 CASES = [("custom", False), ("stock", True), ("stock", False), ("custom", True)]
 
 
+def route(first, second):
+    """CI runs a ring through all the programs, and each to and from Claude Code. --all-routes runs the rest."""
+    names = [*DRIVERS, *DRIVERS]
+    following = next(name for name in names[names.index(first) :] if (first, name) in ROUTES)
+    is_usual = second == following or "claude" in (first, second)
+    return pytest.param(first, second, marks=() if is_usual else pytest.mark.all_routes)
+
+
 def case(source, target):
     return CASES[[a for a, b in ROUTES if b == target].index(source) % len(CASES)]
 
@@ -33,7 +41,7 @@ def offer(sandbox, convert):
     return run
 
 
-@pytest.mark.parametrize(("first", "second"), ROUTES)
+@pytest.mark.parametrize(("first", "second"), [route(*pair) for pair in ROUTES])
 def test_a_session_that_hit_its_limit_goes_on_elsewhere_and_comes_back(first, second, drive, model, convert, sandbox):
     provider, is_used = case(first, second)
     source, target = drive(first), drive(second, provider)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from h2go_core import Compaction, Context, Media, Notices, Reasoning, Reply, Text, portable, registry
+from h2go_core import Compaction, Context, Media, Notices, Reasoning, Reply, Text, portable
 from h2go_core.errors import RefusedError
 from h2go_core.lineage.sameness import are_same
 from h2go_core.lineage.undo import Undo, named_copy
@@ -16,6 +16,7 @@ from h2go_core.search import search
 from h2go_core.source import Source
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
+from h2go_testkit.capabilities import writable
 
 PDF = Media("application/pdf", "JVBERi0xLjQK")
 CHANGES = {
@@ -96,7 +97,7 @@ def test_a_copy_made_in_the_middle_of_a_turn_is_updated_and_can_be_undone(stores
     assert not refusal(stores, copy)
 
 
-@pytest.mark.parametrize("name", [name for name in registry.names() if name != "claude"])
+@pytest.mark.parametrize("name", [name for name in writable() if name != "claude"])
 def test_what_is_added_to_a_copied_turn_comes_back_beside_the_exact_turn(name, stores, sandbox):
     original, _ = stores.harness(name).install(make.showcase(sandbox.project))
     copy = stores.convert(stores.find(original.id), "claude")

@@ -3,6 +3,7 @@ from pathlib import Path
 from h2go_claude import Claude
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.completeness import RawFormat
+from h2go_testkit.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 
@@ -75,3 +76,8 @@ class TestClaude(HarnessChecks):
     fixtures = sorted(HERE.glob("fixtures/*/*.jsonl"))
     golden = HERE / "golden"
     raw = Raw()
+    native_marker = "bW9jay1zaWduYXR1cmU="
+
+
+class TestClaudeMessenger(MessengerChecks):
+    harness = Claude

@@ -1,10 +1,12 @@
 import re
 from pathlib import Path
+from typing import ClassVar
 
 from h2go_codex import Codex
 from h2go_codex.lines import open_rollout
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.completeness import RawFormat, parse
+from h2go_testkit.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 
@@ -57,3 +59,15 @@ class TestCodex(HarnessChecks):
     fixtures = sorted((HERE / "fixtures").rglob("rollout-*"))
     golden = HERE / "golden"
     raw = Raw()
+    native_marker = "bW9jay1vcGFxdWU="
+
+    def recorded(self, harness):
+        """Ciphertext is kept only for the provider that made it."""
+        harness.store.home.mkdir()
+        (harness.store.home / "config.toml").write_text('model_provider = "mock"')
+        return super().recorded(harness)
+
+
+class TestCodexMessenger(MessengerChecks):
+    harness = Codex
+    settings: ClassVar = {"H2GO_CODEX_AUTOSTART": "0"}

@@ -3,6 +3,7 @@ from pathlib import Path
 from h2go_copilot import Copilot
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.completeness import RawFormat
+from h2go_testkit.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 
@@ -35,3 +36,9 @@ class TestCopilot(HarnessChecks):
     fixtures = sorted(HERE.glob("fixtures/*/*/*.jsonl"))
     golden = HERE / "golden"
     raw = Raw()
+    native_marker = "c3RyaWN0LW1vZGVs"
+
+
+class TestCopilotMessenger(MessengerChecks):
+    harness = Copilot
+    driver = "copilot"

@@ -4,23 +4,19 @@ from base64 import b64encode
 import pytest
 
 from h2go_core import Compaction, Context, Media, Notices, Reply, Result, Text, jsonl, marks
+from h2go_core.dialect import IMAGES, Dialect
 from h2go_core.errors import EmptySessionError
-from h2go_core.harness import IMAGES, Dialect
 from h2go_core.prepare import images, pdfs, prepare
 from h2go_core.tools import Tool, Vocabulary
 from h2go_testkit import conversations as make
 
 LARGE = make.picture(2400, 1200)
-
-
-class Target:
-    name, title = "target", "Target"
-    dialect = Dialect(Vocabulary(Tool("shell", "sh", {"command": "cmd"})), IMAGES | {"application/pdf"})
+TARGET = Dialect(Vocabulary(Tool("shell", "sh", {"command": "cmd"})), IMAGES | {"application/pdf"}, name="target")
 
 
 def prepared(*turns, budget=100_000, native_turns=0):
     notices = Notices()
-    session = prepare(make.session(*turns), Target(), notices, budget, native_turns)
+    session = prepare(make.session(*turns), TARGET, notices, budget, native_turns)
     return session, [notice.kind for notice in notices]
 
 

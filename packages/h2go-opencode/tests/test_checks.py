@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
 
@@ -6,6 +8,7 @@ import pytest
 from h2go_opencode import OpenCode
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.completeness import RawFormat
+from h2go_testkit.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 
@@ -33,12 +36,32 @@ class TestOpenCode1(HarnessChecks):
     fixtures = sorted(HERE.glob("fixtures/1.*/*.json"))
     golden = HERE / "golden"
     raw = Raw()
+    native_marker = "bW9jay1zaWduYXR1cmU="
+    recording = "sessions.sql"
 
     @pytest.fixture(autouse=True)
     def _empty_database(self, prepare_home):
         self.prepare_home = lambda harness: prepare_home(harness, f"{self.version}/empty.sql")
+        self.fill = lambda harness: prepare_home(harness, f"{self.version}/{self.recording}")
+
+    def recorded(self, harness):
+        harness.store.path.unlink()
+        self.fill(harness)
+        return next(entry for entry in harness.store.scan() if self.native_marker in self.stored(harness, entry))
+
+    def stored(self, harness, entry):
+        with closing(sqlite3.connect(entry.path)) as db:
+            return "".join(line for line in db.iterdump() if entry.id in line)
 
 
 class TestOpenCode2(TestOpenCode1):
-    version = "2.2.5"
+    version, recording = "2.2.5", "upgraded.sql"
     fixtures = sorted(HERE.glob("fixtures/2.*/*.json"))
+
+
+class TestOpenCodeMessenger(MessengerChecks):
+    harness = OpenCode
+
+    @pytest.fixture(autouse=True)
+    def _empty_database(self, prepare_home):
+        self.prepare_home = prepare_home

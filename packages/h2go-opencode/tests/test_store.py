@@ -219,7 +219,7 @@ def test_a_2x_fork_closes_a_running_call_and_holds_its_own_media(opencode, sql):
     base, copy, _ = fork(harness, CART, 1)
     sql(harness, "DELETE FROM blob")
     turn = harness.store.load(copy, Notices()).turns[0]
-    assert (turn.prompt, fingerprints([turn])) == (base.turns[0].prompt, fingerprints(base.turns[:1]))
+    assert (turn.prompt, turn.answer) == (base.turns[0].prompt, base.turns[0].answer)
     assert not sql(harness, "SELECT 1 FROM session_message WHERE session_id = ? AND data LIKE '%streaming%'", copy.id)
 
 

@@ -53,3 +53,4 @@ class TestVSCode(HarnessChecks):
     fixtures = sorted((HERE / "fixtures").glob("*/*.json*"))
     golden = HERE / "golden"
     raw = Raw()
+    native_marker = "ad7e12ab-0977-4237-bd15-34266a65cd08"

@@ -7,7 +7,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from h2go_cli import layout
-from h2go_core import ids
+from h2go_core.catalog import describe
 from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
 
@@ -21,13 +21,12 @@ def session_ids(ctx: click.Context, param: click.Parameter, incomplete: str) -> 
     chosen = name or ctx.params.get("origin")
     summaries = []
     with suppress(H2goError, OSError):  # A completion has nowhere to complain.
-        harnesses = hub.harnesses([chosen] if chosen else None)
-        if not prefix:
-            summaries = hub.sessions([harness.name for harness in harnesses], os.getcwd(), limit=_MOST).sessions
-        for harness in harnesses if prefix else ():
-            with suppress(H2goError, OSError):
-                entries = sorted(harness.store.scan(prefix=prefix), key=lambda entry: -entry.written)[:_MOST]
-                summaries += filter(None, (harness.store.describe(e) for e in entries if ids.is_safe(e.id)))
+        names = [chosen] if chosen else None
+        if prefix:
+            entries = sorted(hub.scan(names, None, prefix, []), key=lambda pair: -pair[1].written)[:_MOST]
+            summaries = [summary for pair in entries if (summary := describe(*pair))]
+        else:
+            summaries = hub.sessions(names, os.getcwd(), limit=_MOST).sessions
     items = [
         CompletionItem(f"{name}{colon}{s.id}", help=f"{s.harness}, {layout.age(s.updated)}: {layout.title(s.title)}")
         for s in sorted(summaries, key=lambda summary: summary.updated, reverse=True)

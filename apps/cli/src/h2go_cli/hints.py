@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from h2go_cli.main import COMMANDS
+from h2go_cli.table import COMMANDS
 from h2go_core import registry
 from h2go_core.safety import shell_command
 

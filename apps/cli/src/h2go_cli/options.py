@@ -8,8 +8,9 @@ import click
 
 from h2go_cli import output
 from h2go_core import registry
+from h2go_core.budgets import BUDGET
+from h2go_core.catalog import Catalog
 from h2go_core.errors import NotFoundError
-from h2go_core.harness import BUDGET
 from h2go_core.hub import Hub
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ strict_option = click.option("--strict", is_flag=True, help="Fail, and write not
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
 
-def find(hub: Hub, reference: str, harness: str | None) -> "Summary":
+def find(hub: Catalog, reference: str, harness: str | None) -> "Summary":
     try:
         return hub.find(reference, harness)
     except NotFoundError as error:

@@ -9,15 +9,15 @@ from h2go_cli import output
 from h2go_cli.output import count
 from h2go_core.conversion import Conversion, Converter, Moved
 from h2go_core.errors import EmptySessionError
-from h2go_core.hub import label
 from h2go_core.safety import shell_command
 from h2go_core.source import Source
 from h2go_core.store import Summary
+from h2go_core.titles import label
 
 
 def summarise(converter: Converter, source: Source, done: Conversion) -> None:
     """What was taken, what moved and what did not."""
-    hub, target, would = converter.hub, converter.target.title, converter.dry_run
+    hub, target, would = converter.catalog, converter.target.title, converter.dry_run
     origin = hub.harness(source.harness) if source.harness in hub.names else None
     where = f" from {origin.title} ({source.id[: origin.short_id]})" if origin and source.summary else ""
     output.say(f'Session "{label(done.title)}"{where}', bold=True)
@@ -91,7 +91,7 @@ def _moved(moved: Moved) -> str:
 
 
 def missing_config(converter: Converter, source: Source, done: Conversion) -> None:
-    if source.harness in converter.hub.names and source.harness != done.harness:
+    if source.harness in converter.catalog.names and source.harness != done.harness:
         from h2go_cli.config_offer import mention
 
-        mention(converter.hub.harness(source.harness), converter.target, done.directory)
+        mention(converter.catalog.harness(source.harness), converter.target, done.directory)

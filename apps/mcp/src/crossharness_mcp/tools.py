@@ -1,7 +1,6 @@
 """The tools. Parameter names are the wire's, and each docstring is what a model reads."""
 
 import os
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import Context
@@ -9,10 +8,12 @@ from pydantic import Field
 
 from crossharness_mcp.calling import run, shareable, wait
 from h2go_core import clock, jsonl
+from h2go_core.conversion import Conversion, Converter
 from h2go_core.live import Answer, Switchboard
 from h2go_core.model import Json
 from h2go_core.safety import shell_command
 from h2go_core.search import search
+from h2go_core.source import Source
 from h2go_core.store import Summary
 
 Harness = Annotated[str, Field(description="The chat's harness, as list_chats gives it.")]
@@ -142,9 +143,12 @@ class Tools:
         `h2go undo` takes a new one back. This is also how to get an answer from a chat that cannot be messaged.
         """
         hub = self._board.hub
-        copy = await wait(
-            context, lambda _: hub.convert(hub.find(chatId, harness), to, _folder(directory), dry_run=dryRun)
-        )
+
+        def transfer(_: object) -> Conversion:
+            converter = Converter(hub, to, _folder(directory), dry_run=dryRun)
+            return converter.convert(Source(hub, hub.find(chatId, harness)))
+
+        copy = await wait(context, transfer)
         resume = shell_command(copy.resume, copy.directory) if copy.resume else None
         about: Json = {"harness": copy.harness, "chatId": copy.id, "directory": copy.directory, "action": copy.action}
         return _json(about | {"resumeCommand": resume, "notices": [*map(shareable, copy.notices)]})
@@ -173,7 +177,7 @@ class Tools:
 
 
 def _chat(summary: Summary) -> Json:
-    written = clock.iso(datetime.fromtimestamp(summary.entry.written, UTC))
+    written = clock.iso(summary.entry.time)
     about = {"title": shareable(summary.title), "directory": summary.directory, "updated": written}
     return {"harness": summary.harness, "chatId": summary.id, **about}
 

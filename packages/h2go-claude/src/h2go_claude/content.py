@@ -47,12 +47,8 @@ def part_of(block: Block, notices: Notices) -> str | Media | None:
     elif block.url:  # A hit of the API's own web search.
         return f"{block.title or ''} {block.url}".strip()
     else:
-        unknown(block, notices)
+        notices.unknown(block.type)
     return None
-
-
-def unknown(block: Block, notices: Notices) -> None:
-    notices.add("unknown", f"Skipped a content block of the unknown type {block.type[:40]!r}")
 
 
 def result_of(content: object, is_error: bool, notices: Notices) -> Result:

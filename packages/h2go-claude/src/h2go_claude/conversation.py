@@ -105,7 +105,7 @@ class Conversation:
             elif block.tool_use_id:  # The API ran the tool itself.
                 self._result(row, block)
             elif kind not in ("redacted_thinking", "fallback"):
-                content.unknown(block, self.notices)
+                self.notices.unknown(block.type)
 
     def _results(self, row: Row) -> None:
         others = []

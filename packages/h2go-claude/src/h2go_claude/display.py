@@ -4,9 +4,10 @@ from typing import Any
 
 from h2go_claude.tools import FOREIGN
 from h2go_core import jsonl
+from h2go_core.diffs import Hunk
 from h2go_core.model import Json, Result, ToolCall
 from h2go_core.safety import printable
-from h2go_core.transcript import headline
+from h2go_core.titles import headline
 
 MAX_CAPTION = 4000
 _AGENT = {"description", "prompt", "subagent_type", "model", "effort", "run_in_background", "name", "mode", "isolation"}
@@ -102,14 +103,14 @@ def whole(name: str, result: Result) -> str | Json:
 
 
 def _edit(given: Json) -> Json:
-    old, new = given["old"].splitlines(), given["new"].splitlines()
-    lines = ["-" + line for line in old] + ["+" + line for line in new]
+    hunk = Hunk.of_edit(given["old"], given["new"])
+    (old, new), lines = hunk.sizes, hunk.body.split("\n")[1:]
     return {
         "filePath": given["path"],
         "oldString": given["old"],
         "newString": given["new"],
         "originalFile": None,
-        "structuredPatch": [{"oldStart": 1, "oldLines": len(old), "newStart": 1, "newLines": len(new), "lines": lines}],
+        "structuredPatch": [{"oldStart": 1, "oldLines": old, "newStart": 1, "newLines": new, "lines": lines}],
         "userModified": False,
         "replaceAll": bool(given.get("replace_all")),
     }

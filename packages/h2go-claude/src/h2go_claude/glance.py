@@ -1,15 +1,14 @@
 """What the head and the tail of a transcript tell, without reading the rest."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from io import BytesIO
 
 from h2go_claude import labels
 from h2go_claude.records import CHAIN, LABEL, LABELS, ROW, Row
-from h2go_core import clock, jsonl
+from h2go_core import clock, ends, jsonl
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
-from h2go_core.transcript import headline
+from h2go_core.titles import headline
 
 WINDOW = 64 << 10
 """Of each end. Claude Code's own picker looks no further, so it repeats the title often enough to stay inside."""
@@ -21,10 +20,9 @@ MAX_LABEL = 2048
 
 def describe(entry: Entry) -> Summary | None:
     with open(entry.path, "rb", 0) as file:
-        lines = head = tail = BytesIO(file.read(WINDOW)).readlines()
+        lines = head = tail = BytesIO(ends.head(file, WINDOW)).readlines()
         if entry.size > WINDOW:
-            file.seek(entry.size - WINDOW)
-            tail = BytesIO(file.read(WINDOW)).readlines()
+            tail = BytesIO(ends.tail(file, entry.size, WINDOW)).readlines()
             lines = head + tail
     outside = [line for line in lines if len(line) < MAX_LABEL and not line.startswith(b'{"parentUuid"')]
     found = [label for label in jsonl.sound(LABEL, outside) if label.type in LABELS]
@@ -38,7 +36,7 @@ def describe(entry: Entry) -> Summary | None:
     first = next((row.cwd for row in _first_rows(entry, head) if row.cwd), last and last.cwd)
     # If one long row fills the tail, its time is near its end.
     time = last.timestamp if last else b"".join(tail).rpartition(b'"timestamp":"')[2][:24].decode(errors="replace")
-    updated = clock.parse(time) or datetime.fromtimestamp(entry.written, UTC)
+    updated = clock.parse(time) or entry.time
     return Summary("claude", entry, title, labels.directory(found, first or ""), updated)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.json import Decoder
 
 from h2go_claude import inbox, paths, running
 from h2go_core import jsonl
 from h2go_core.harness import Harness
-from h2go_core.live import Call, Delivery, Messenger, SendError, processes, records
+from h2go_core.live import Call, Delivery, Messenger, SendError, records
 from h2go_core.store import Summary
 
 SETTLE = 3.0
@@ -87,22 +86,21 @@ class ClaudeMessenger(Messenger):
     def _resume(self, chat: Summary, delivery: Delivery) -> str:
         if self.harness.location and self.harness.location.name != "projects":
             raise SendError(f"Claude Code cannot resume from {self.harness.location}, only from a folder `projects`.")
-        command = [self.program(), "-p", "--resume", chat.id, "--verbose", *_permission_mode(chat, delivery)]
-        command += ["--input-format", "stream-json", "--output-format", "stream-json"]
+        arguments = ["-p", "--resume", chat.id, "--verbose", *_permission_mode(chat, delivery)]
+        arguments += ["--input-format", "stream-json", "--output-format", "stream-json"]
         line = {"type": "user", "message": {"role": "user", "content": delivery.text}}
         # This keeps /command from being run and @file from being read. It also holds back reminders, so only if needed.
         verbatim = {"client_composed": True} if "@" in delivery.text or delivery.text.lstrip()[0] == "/" else {}
-        done = processes.run(command, chat.directory, delivery, "cli", f"{jsonl.encode(line | verbatim).decode()}\n")
-        results = [event for event in jsonl.sound(Decoder(_Event), done.output.split(b"\n")) if event.type == "result"]
+        done = self.run(arguments, chat, delivery, text=f"{jsonl.encode(line | verbatim).decode()}\n")
+        results = [event for event in done.events(_Event) if event.type == "result"]
         if not results:
             raise done.failure("claude")
         for denial in (denial for result in results for denial in result.permission_denials):
             delivery.declined(denial.tool_name)
         result = results[-1]
         if result.is_error:
-            raise SendError(f"Claude Code's turn failed: {result.result or ' '.join(result.errors)}")
-        if result.session_id != chat.id:
-            raise SendError(f"Claude Code answered in another session, {result.session_id}.")
+            raise self.failed(result.result or " ".join(result.errors))
+        self.check_session(chat, result.session_id)
         return result.result
 
 

@@ -85,7 +85,7 @@ class Log:
         elif not row.type:
             jsonl.damaged(self.notices, self.path, number, "it has no type")
         elif row.type not in BOOKKEEPING:
-            self.notices.add("unknown", f"Skipped a record of the unknown type {row.type[:40]!r}")
+            self.notices.unknown(row.type)
 
     def _sidechain(self, row: Row) -> Tree:
         tree = self._sidechain_of.get(row.parent_uuid) or self._sidechain_of.get(row.uuid)

@@ -6,6 +6,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from h2go_core import jsonl
+from h2go_core.model import Json
 
 ABSENT = Raw()
 UNSTATED = "?"
@@ -157,9 +158,16 @@ LABEL = Decoder(Label)
 def recognises(head: bytes) -> bool:
     if head.startswith((b'{"parentUuid":', b'{"entrypoint":')):  # Its first row may be longer than the head.
         return True
-    return any(
-        (row.type in CHAIN and (row.message is not None or row.parent_uuid != UNSTATED))
-        or row.type in LABELS
-        or row.type in ("file-history-snapshot", "permission-mode", "queue-operation")
-        for row in jsonl.sound(ROW, head.split(b"\n"))
-    )
+    return any(map(_is_own, jsonl.sound(Decoder(Json), head.split(b"\n"))))
+
+
+def _is_own(row: Json) -> bool:
+    """Other programs copy the names of these types, but not the keys that go with them."""
+    kind, message = row.get("type"), row.get("message")
+    if kind in ("user", "assistant"):
+        return isinstance(message, dict) and "content" in message
+    if kind in ("system", "attachment", "progress"):
+        return "isSidechain" in row
+    if kind in ("file-history-snapshot", "permission-mode", "queue-operation"):
+        return True
+    return isinstance(kind, str) and kind in LABELS and ("leafUuid" in row or "sessionId" in row)

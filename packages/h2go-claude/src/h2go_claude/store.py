@@ -1,21 +1,21 @@
 """Claude Code's sessions: one file each, in a folder for each project."""
 
 import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_claude import paths
 from h2go_core import files
 from h2go_core.environment import Environment
-from h2go_core.errors import RefusedError, StoreError
+from h2go_core.errors import RefusedError
+from h2go_core.file_store import FileStore
+from h2go_core.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Store, Summary
+from h2go_core.store import Base, Entry
 
 
-class ClaudeStore(Store):
+class ClaudeStore(FileStore):
     def __init__(self, environment: Environment, location: Path | None = None) -> None:
         """`location` is the projects folder."""
         self.environment = environment
@@ -25,70 +25,33 @@ class ClaudeStore(Store):
     def locations(self) -> list[str]:
         return [str(self.projects)]
 
-    def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
-        found: dict[str, Entry] = {}
+    def transcripts(self, under: str | None, prefix: str) -> Iterator[tuple[str, str]]:
         for folder in self._folders(under):
             for file in files.entries(folder):
                 name = file.name
                 if name.startswith(prefix) and name.endswith(".jsonl") and not name.startswith(("agent-", ".")):
-                    try:
-                        status = file.stat()
-                    except OSError:  # It was deleted a moment ago.
-                        continue
-                    id = name[:-6]
-                    # A project that was moved or copied leaves the same session in two folders.
-                    if file.is_file() and (id not in found or found[id].written < status.st_mtime):
-                        found[id] = Entry(id, file.path, status.st_mtime, status.st_size)
-        return found.values()
+                    yield name.removesuffix(".jsonl"), file.path
 
-    def describe(self, entry: Entry) -> Summary | None:
-        return self._describe(entry)
+    describe = imported("h2go_claude.glance:describe")
+    read = imported("h2go_claude.reader:read")
 
-    @cached_property
-    def _describe(self) -> Callable[[Entry], Summary | None]:
-        from h2go_claude.glance import describe
-
-        return describe
-
-    def load(self, entry: Entry, notices: Notices) -> Session:
-        from h2go_claude.reader import read
-
-        session = read(Path(entry.path), notices)
-        session.id = entry.id
-        return session
-
-    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
-        return self.install_as(self.new_id(), session, notices, base)
-
-    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+    def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_claude.writer import Chain
 
         real = os.path.realpath(session.directory)
         path = self.projects / (paths.fixed_slug(self.environment) or paths.slug(real)) / f"{id}.jsonl"
-        try:
-            with files.publish(path) as file:
-                chain = Chain(file, paths.side_folder(path), id, session.directory or real)
-                if base:
-                    from h2go_claude.fork import fork
+        with files.publish(path) as file:
+            chain = Chain(file, paths.side_folder(path), id, session.directory or real)
+            if base:
+                from h2go_claude.fork import fork
 
-                    fork(Path(base.entry.path), base.turns, chain)
-                chain.turns(session.turns[base.turns if base else 0 :])
-                chain.finish(session)
-        except BaseException:
-            _remove_side_folder(path)
-            raise
-        return Entry.of_file(id, path)
+                fork(Path(base.entry.path), base.turns, chain)
+            chain.turns(session.turns[base.turns if base else 0 :])
+            chain.finish(session)
+        return path
 
     def discard(self, id: str) -> None:
         files.delete_named(self.projects, id, 1)
-
-    def remove(self, entry: Entry) -> None:
-        self.check_removable(entry)
-        try:
-            Path(entry.path).unlink(missing_ok=True)
-        except OSError as error:
-            raise StoreError(f"Cannot remove {entry.path}: {error.strerror}.") from error
-        _remove_side_folder(Path(entry.path))
 
     def check_removable(self, entry: Entry) -> None:
         from h2go_claude.running import processes
@@ -127,10 +90,3 @@ def _is_slug(name: str) -> bool:
 def _letters(slug: str) -> str:
     """Versions differ in which punctuation they keep, and file systems in case."""
     return "".join(filter(str.isalnum, slug)).lower()
-
-
-def _remove_side_folder(transcript: Path) -> None:
-    import shutil
-
-    with suppress(OSError):
-        shutil.rmtree(paths.side_folder(transcript))

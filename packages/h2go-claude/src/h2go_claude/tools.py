@@ -5,10 +5,10 @@ from typing import Any
 
 from h2go_claude import tasks
 from h2go_core import patches
-from h2go_core.harness import IMAGES, Dialect
+from h2go_core.dialect import IMAGES, Dialect
 from h2go_core.model import Json, ToolCall
+from h2go_core.titles import headline
 from h2go_core.tools import Tool, Vocabulary
-from h2go_core.transcript import headline
 
 FOREIGN = "mcp__imported__"
 """Before a name that Claude Code does not know. It hides such calls, but shows those of any MCP server."""
@@ -118,4 +118,4 @@ TOOLS = ClaudeVocabulary(
 )
 
 _MEDIA = IMAGES | {"application/pdf"}
-DIALECT = Dialect(TOOLS, prompt_media=_MEDIA, result_media=_MEDIA)
+DIALECT = Dialect(TOOLS, prompt_media=_MEDIA, result_media=_MEDIA, children_need_task=True)

@@ -108,9 +108,8 @@ def mail(item: Item, notices: Notices) -> list[PromptPart]:
 
 
 def media(part: Part, notices: Notices) -> list[Media]:
-    url = part.image_url or ""
-    if url.startswith("data:") and (at := url.find(";base64,", 0, 200)) > 0:
-        return [Media(url[5:at], url[at + 8 :])]
+    if found := Media.from_url(part.image_url or ""):
+        return [found]
     what = "An image that is only linked to" if part.type == "input_image" else f"A part of type {part.type[:40]!r}"
     notices.add("unsupported", f"{what} is left out")
     return []

@@ -3,9 +3,11 @@
 from urllib.parse import quote
 
 from h2go_core import patches
+from h2go_core.diffs import Hunk, unified
 from h2go_core.jsonl import encode
 from h2go_core.model import Json, ToolCall
 
+_MOVE = "*** Move to: "
 _COMMAND = (
     b'{"type":"CommandExecution","id":"%b","command":["bash","-lc",%b],"cwd":"%b","parsed_cmd":[],"source":"agent",'
     b'"status":%b,"aggregated_output":%b}'
@@ -45,21 +47,9 @@ def _changes(patch: str) -> Json:
     changes: Json = {}
     for verb, path, lines in patches.sections(patch):
         if verb == "Update":
-            moved = lines.pop(0)[13:] if lines and lines[0].startswith("*** Move to: ") else None
-            changes[path] = {"type": "update", "unified_diff": _unified(lines), "move_path": moved}
+            moved = lines.pop(0).removeprefix(_MOVE) if lines and lines[0].startswith(_MOVE) else None
+            diff = unified([Hunk.of_lines(hunk) for hunk in patches.hunks(lines)])
+            changes[path] = {"type": "update", "unified_diff": diff, "move_path": moved}
         else:
             changes[path] = {"type": verb.lower(), "content": "".join([f"{line[1:]}\n" for line in lines])}
     return changes
-
-
-def _unified(lines: list[str]) -> str:
-    """A patch has no line numbers, and Codex draws no diff without them, so they count from 1."""
-    diff, old, new = [], 1, 1
-    for hunk in "\n".join(["\n", *[line or " " for line in lines if line != "*** End of File"]]).split("\n@@"):
-        if body := hunk.partition("\n")[2].lstrip("\n"):
-            body = f"\n{body}"
-            total = body.count("\n")
-            before, after = total - body.count("\n+"), total - body.count("\n-")
-            diff.append(f"@@ -{old},{before} +{new},{after} @@{body}\n")
-            old, new = old + before, new + after
-    return "".join(diff)

@@ -1,7 +1,7 @@
 """A line for a list, from a rollout's two ends."""
 
-import os
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
@@ -10,11 +10,11 @@ from msgspec import DecodeError
 from h2go_codex import content, lines
 from h2go_codex.records import Item, ItemLine, Meta, MetaLine
 from h2go_codex.rollouts import Neighbours
-from h2go_core import clock, marks
+from h2go_core import clock, ends, marks
 from h2go_core.model import Context, Text
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
-from h2go_core.transcript import headline
+from h2go_core.titles import headline
 
 HEAD = 32 << 20
 """Bytes in which the first request is looked for. Reading stops there, as a rule within the first 100 KB."""
@@ -36,7 +36,7 @@ def describe(entry: Entry, name: str) -> Summary | None:
         request = request if inherited is None else inherited
     if request is None:
         return None
-    updated = updated or datetime.fromtimestamp(entry.written, UTC)
+    updated = updated or entry.time
     return Summary("codex", entry, name or title or headline(request), meta.cwd, updated)
 
 
@@ -65,20 +65,10 @@ def _opening(file: IO[bytes], room: int = HEAD) -> tuple[Meta, str | None]:
 
 def _last_message(file: IO[bytes], size: int) -> datetime | None:
     """Not the last line's time: merely opening a thread appends to it."""
-    for length in TAILS:
-        file.seek(max(size - length, 0), os.SEEK_SET)
-        tail = file.read(length)
-        end = len(tail)
-        while (found := tail.rfind(b'"response_item"', 0, end)) >= 0:
-            end = tail.rfind(b"\n", 0, found) + 1
-            try:
-                record = lines.parse(tail[end : tail.find(b"\n", found) + 1 or None])
-            except DecodeError:
-                continue
-            if type(record) is ItemLine and _is_message(record.payload):
+    for line in ends.last_lines(file, size, b'"response_item"', TAILS):
+        with suppress(DecodeError):
+            if type(record := lines.parse(line)) is ItemLine and _is_message(record.payload):
                 return clock.parse(record.timestamp)
-        if length >= size:
-            break
     return None
 
 

@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.json import Decoder
 
 from h2go_codex import paths
 from h2go_codex.app_server import AppServer
-from h2go_core import jsonl
 from h2go_core.harness import Harness
 from h2go_core.holders import is_locked
 from h2go_core.live import Call, Delivery, Messenger, SendError, processes
@@ -114,15 +112,13 @@ class CodexMessenger(Messenger):
         turns = self.harness.store.load(chat.entry, Notices()).turns
         model = next((reply.model for turn in reversed(turns) for reply in reversed(turn.replies)), "")
         options = ["--json", "--skip-git-repo-check", *([f"--model={model}"] if model else [])]
-        done = processes.run(
-            [self.program(), "exec", "resume", *options, chat.id, "-"], chat.directory, delivery, "spawn"
-        )
+        done = self.run(["exec", "resume", *options, chat.id, "-"], chat, delivery, "spawn")
         reply = ""
-        for line in jsonl.sound(Decoder(_Line), done.output.split(b"\n")):
+        for line in done.events(_Line):
             if line.type == "item.completed" and line.item and line.item.type == "agent_message":
                 reply = line.item.text
             elif line.type == "turn.failed":
-                raise SendError(f"Codex's turn failed: {line.error.message if line.error else 'no cause given'}")
+                raise self.failed(line.error and line.error.message)
             elif line.type == "turn.completed":
                 return reply
         raise done.failure("codex")

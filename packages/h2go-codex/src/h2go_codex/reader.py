@@ -105,7 +105,7 @@ class Reader:
             elif type(record) is MetaLine:
                 self._headers += 1
             elif type(record) is OtherLine and record.type not in _QUIET_LINES:
-                self._unknown(record.type)
+                self.notices.unknown(record.type)
         self._stop_skipping(self.at + 1)
         self._unpack_scripts()
         meta, named = self.meta, rollouts.identify(Path(self.path).name, self.path)
@@ -160,7 +160,7 @@ class Reader:
             case "compaction" | "compaction_summary" | "context_compaction":
                 self._compaction(Summary(), stamp)
             case _:
-                self._unknown(item.type)
+                self.notices.unknown(item.type)
 
     def _message(self, parts: list[PromptPart], stamp: Any) -> None:
         contexts = [part for part in parts if type(part) is Context]
@@ -249,7 +249,7 @@ class Reader:
         elif kind.endswith("_end") or kind in _TOOL_EVENTS:
             self._entry(Shown(kind, event.call_id or "", event.status), event, line, stamp)
         elif not kind.endswith(("_begin", "_delta")):
-            self._unknown(kind)
+            self.notices.unknown(kind)
 
     def _entry(self, entry: Shown, event: Event, line: bytes, stamp: Any) -> None:
         if entry.type in _SPAWNS and (details := self._activity(line)) and (thread := details.spawned):
@@ -336,6 +336,3 @@ class Reader:
 
     def _time(self, stamp: Any) -> datetime | None:
         return clock.parse(stamp) or self._created
-
-    def _unknown(self, kind: str | None) -> None:
-        self.notices.add("unknown", f"Skipped a Codex record of unknown type {str(kind)[:60]!r}")

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +11,10 @@ from h2go_codex import paths, rollouts
 from h2go_core import clock, files
 from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
+from h2go_core.file_store import FileStore
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Store, Summary
+from h2go_core.store import Base, Entry, Summary
 
 if TYPE_CHECKING:
     from h2go_codex.names import Names
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from h2go_codex.settings import Settings
 
 
-class CodexStore(Store):
+class CodexStore(FileStore):
     def __init__(self, environment: Environment, location: Path | None = None) -> None:
         self.environment = environment
         self.home = paths.home(environment, location)
@@ -31,12 +31,10 @@ class CodexStore(Store):
     def locations(self) -> list[str]:
         return [str(self.home / paths.SESSIONS), str(self.home / paths.ARCHIVE)]
 
-    def scan(self, under: str | None = None, prefix: str = "") -> Iterator[Entry]:
+    def transcripts(self, under: str | None, prefix: str) -> Iterator[tuple[str, str]]:
         """A file's name does not tell a subagent's thread from another; `describe` does."""
         found = (rollout for rollout in rollouts.in_home(self.home) if rollout.thread.startswith(prefix))
-        for rollout in rollouts.current(found).values():
-            with suppress(OSError):  # It was archived a moment ago.
-                yield Entry.of_file(rollout.thread, rollout.path)
+        return ((rollout.thread, rollout.path) for rollout in rollouts.current(found).values())
 
     def describe(self, entry: Entry) -> Summary | None:
         from h2go_codex.glance import describe
@@ -46,17 +44,14 @@ class CodexStore(Store):
     def label(self, entry: Entry) -> str:
         return self._names.get(entry.id)
 
-    def load(self, entry: Entry, notices: Notices) -> Session:
+    def read(self, path: Path, notices: Notices) -> Session:
         from h2go_codex.reader import Reader
 
-        session = Reader(entry.path, rollouts.Neighbours(Path(entry.path)), notices).read()
-        session.id, session.title = entry.id, self._names.get(entry.id) or session.title
+        session = Reader(str(path), rollouts.Neighbours(path), notices).read()
+        session.title = self._names.get(session.id) or session.title
         return session
 
-    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
-        return self.install_as(self.new_id(), session, notices, base)
-
-    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+    def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_codex import index, writer
         from h2go_codex.threads import Thread
 
@@ -78,7 +73,7 @@ class CodexStore(Store):
                 rollout.turns(session.turns[base.turns if base else 0 :])
             if database := database or index.find(settings.databases):
                 index.add(database, written)
-        return Entry.of_file(thread.id, thread.path)
+        return thread.path
 
     def discard(self, id: str) -> None:
         from h2go_codex.threads import FAMILY

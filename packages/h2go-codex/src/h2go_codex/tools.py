@@ -1,6 +1,6 @@
 """Codex's tools. It reads and searches files through the shell, so those kinds keep their neutral names."""
 
-from h2go_core.harness import Dialect
+from h2go_core.dialect import Dialect
 from h2go_core.model import Json
 from h2go_core.tools import Tool, Vocabulary
 

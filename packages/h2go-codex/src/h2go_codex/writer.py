@@ -133,7 +133,7 @@ class Writer:
         sent, shown = [], []
         for part in turn.prompt:
             if isinstance(part, Media):
-                url = _data_url(part)
+                url = encode(part.url)
                 sent.append(_IMAGE % url)
                 shown.append(b'{"type":"image","image_url":%b}' % url)
             else:
@@ -188,7 +188,7 @@ class Writer:
             output = encode(result.excerpt)
         if result.media:
             parts = [_TEXT % output] if result.output else []
-            output = b"[%b]" % b",".join(parts + [_IMAGE % _data_url(media) for media in result.media])
+            output = b"[%b]" % b",".join(parts + [_IMAGE % encode(media.url) for media in result.media])
         self._item(
             kind, b'"call_id":"%b","output":%b,"h2go":"%b"' % (id, output, b"failed" if result.is_error else b"ok")
         )
@@ -222,7 +222,3 @@ class Writer:
     def _set_time(self, time: datetime | None) -> None:
         if time and time != self._time:
             self._time, self._stamp = time, clock.iso(time).encode()
-
-
-def _data_url(media: Media) -> bytes:
-    return encode(f"data:{media.mime};base64,{media.data}")

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.json import Decoder
 
 from h2go_copilot import paths, running
-from h2go_core import jsonl
-from h2go_core.live import Delivery, Messenger, SendError, processes, records
+from h2go_core.live import Delivery, Messenger, SendError, records
 from h2go_core.store import Summary
 
 PATIENCE = 5.0
@@ -27,19 +25,17 @@ class CopilotMessenger(Messenger):
     session_variables = ("COPILOT_AGENT_SESSION_ID",)
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
-        command = [self.program(), f"--resume={chat.id}", "--output-format=json", *_agent(chat)]
         self._wait_until_closed(chat, delivery)
         # On standard input, a message is never taken for an option, a command or a file's name.
-        done = processes.run(command, chat.directory, delivery, "cli")
-        events = list(jsonl.sound(Decoder(_Event), done.output.split(b"\n")))
+        done = self.run([f"--resume={chat.id}", "--output-format=json", *_agent(chat)], chat, delivery)
+        events = done.events(_Event)
         _report_denials(events, delivery)
         own = [event for event in events if not event.agent_id]
         result = next((event for event in own if event.type == "result"), None)
         if result is None or result.exit_code:
             errors = [event.data.get("message") for event in own if event.type == "session.error"]
-            raise SendError(f"Copilot's turn failed: {errors[-1]}") if errors else done.failure("copilot")
-        if result.session_id != chat.id:
-            raise SendError(f"Copilot answered in another session, {result.session_id}.")
+            raise self.failed(errors[-1]) if errors else done.failure("copilot")
+        self.check_session(chat, result.session_id)
         said = (event.data.get("content") for event in reversed(own) if event.type == "assistant.message")
         return str(next(filter(None, said), ""))
 

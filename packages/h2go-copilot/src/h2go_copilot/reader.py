@@ -75,7 +75,7 @@ class Reader:
                 if handler:
                     self._handle(handler, event, agent, number)
                 elif event.type not in records.BOOKKEEPING and not event.type.startswith(records.BOOKKEEPING_FAMILIES):
-                    self.notices.add("unknown", f"Skipped an event of the unknown type {event.type[:80]!r}")
+                    self.notices.unknown(event.type)
         return self._finish()
 
     def _handle(self, handler: "Handler", event: Event, agent: Agent | None, number: int) -> None:

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from h2go_copilot import paths, workspace
 from h2go_core import files
 from h2go_core.environment import Environment
-from h2go_core.errors import RefusedError, StoreError
+from h2go_core.errors import RefusedError
+from h2go_core.file_store import FileStore
+from h2go_core.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Store, Summary
+from h2go_core.store import Base, Entry, Summary
 
 
-class CopilotStore(Store):
+class CopilotStore(FileStore):
     def __init__(self, environment: Environment | None = None, location: Path | None = None) -> None:
         """`location` is the Copilot home, which holds `session-state`."""
         self.home = paths.home(environment or Environment(), location)
@@ -23,15 +24,12 @@ class CopilotStore(Store):
     def locations(self) -> list[str]:
         return [str(self.root)]
 
-    def scan(self, under: str | None = None, prefix: str = "") -> Iterator[Entry]:
+    def transcripts(self, under: str | None, prefix: str) -> Iterator[tuple[str, str]]:
         found = {item.name: item.path for item in files.entries(self.root) if item.name.startswith(prefix)}
         for name, path in found.items():
             id = name.removesuffix(".jsonl")  # Early versions kept a session in one file, which later ones move.
-            if name[0] != "." and (id == name or id not in found):
-                try:
-                    yield Entry.of_file(id, f"{path}{os.sep}{paths.EVENTS}" if id == name else path)
-                except OSError:  # A session has a folder before it has a message.
-                    continue
+            if not name.startswith(".") and (id == name or id not in found):
+                yield id, f"{path}{os.sep}{paths.EVENTS}" if id == name else path
 
     def describe(self, entry: Entry) -> Summary | None:
         from h2go_copilot import glance
@@ -49,25 +47,14 @@ class CopilotStore(Store):
     def label(self, entry: Entry) -> str:
         return workspace.title(workspace.load(self.root / entry.id))
 
-    def load(self, entry: Entry, notices: Notices) -> Session:
-        from h2go_copilot.reader import read
+    read = imported("h2go_copilot.reader:read")
 
-        session = read(Path(entry.path), notices)
-        session.id = entry.id
-        return session
-
-    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
-        return self.install_as(self.new_id(), session, notices, base)
-
-    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
-        folder = self.root / id
-        try:
-            with self._out_of_sight(id) as draft:
-                _fill(draft, folder, session, notices, base)
-                draft.rename(folder)
-        except OSError as error:
-            raise StoreError(f"Cannot write {folder}: {error.strerror}.") from error
-        return Entry.of_file(folder.name, folder / paths.EVENTS)
+    def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
+        folder, draft = self.root / id, self._out_of_sight(id)
+        _fill(draft, folder, session, notices, base)
+        draft.rename(folder)
+        draft.parent.rmdir()
+        return folder / paths.EVENTS
 
     def discard(self, id: str) -> None:
         files.delete_named(self.root, f"{files.DRAFT}{id}")
@@ -78,38 +65,20 @@ class CopilotStore(Store):
         if pid := running.holder(self.home, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Copilot (process {pid}). Close it first.")
 
-    def remove(self, entry: Entry) -> None:
-        self.check_removable(entry)
-        self._unindex(entry.id)
-        transcript = Path(entry.path)
-        try:
-            if folder := paths.session_folder(transcript):
-                with self._out_of_sight(entry.id) as gone:
-                    folder.rename(gone)
-            else:
-                transcript.unlink()
-        except OSError as error:
-            raise StoreError(f"Cannot remove {entry.path}: {error.strerror}.") from error
+    def delete(self, entry: Entry) -> None:
+        if folder := paths.session_folder(Path(entry.path)):
+            folder.rename(self._out_of_sight(entry.id))
+        super().delete(entry)
 
     def resume_command(self, entry: Entry) -> list[str]:
         return ["copilot", f"--resume={entry.id}"]
 
-    @contextmanager
-    def _out_of_sight(self, id: str) -> Iterator[Path]:
-        """A place for a session's folder, deleted afterwards. Copilot lists every folder in `root`, even hidden."""
-        cover = self.root / f"{files.DRAFT}{id}"
-        files.make_folder(cover)
-        try:
-            yield cover / "session"
-        finally:
-            try:
-                cover.rmdir()
-            except OSError:
-                import shutil
+    def _out_of_sight(self, id: str) -> Path:
+        """A place for a session's folder, one level down. Copilot lists every folder in `root`, even a hidden one."""
+        files.make_folder(cover := self.root / f"{files.DRAFT}{id}")
+        return cover / "session"
 
-                shutil.rmtree(cover, ignore_errors=True)
-
-    def _unindex(self, id: str) -> None:
+    def unregister(self, entry: Entry) -> None:
         """Copilot adds a session that it has opened to a search index, which its model can query."""
         from h2go_core import sqlite
 
@@ -118,9 +87,9 @@ class CopilotStore(Store):
         with sqlite.transaction(self.home / paths.INDEX) as db:
             tables = sqlite.tables(db)
             for table in tables & _INDEX_TABLES:
-                db.execute(f"DELETE FROM {table} WHERE session_id = ?", (id,))
+                db.execute(f"DELETE FROM {table} WHERE session_id = ?", (entry.id,))
             if "sessions" in tables:
-                db.execute("DELETE FROM sessions WHERE id = ?", (id,))
+                db.execute("DELETE FROM sessions WHERE id = ?", (entry.id,))
 
 
 _INDEX_TABLES = {

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from h2go_core.harness import BUDGET
-
+BUDGET = 100_000
+"""Tokens of history that a copy gives the model, unless told otherwise or its window is known to be small."""
 OVERHEAD = 16_000
 """Tokens for the system prompt and the tools, which the harnesses send as 30 to 50 KB."""
 MAX_ANSWER = 32_000

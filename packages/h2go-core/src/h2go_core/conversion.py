@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from h2go_core.catalog import Catalog
 from h2go_core.errors import (
     DiskFullError,
     EmptySessionError,
@@ -19,6 +19,7 @@ from h2go_core.errors import (
     StoreError,
 )
 from h2go_core.lineage.family import Family
+from h2go_core.lineage.ledger import Ledger
 from h2go_core.lineage.member import Member
 from h2go_core.lineage.plan import Action, Match, Plan, plan
 from h2go_core.lineage.record import Record
@@ -27,9 +28,6 @@ from h2go_core.model import Media, Reasoning, Reply, Session, ToolCall, Turn
 from h2go_core.notices import Notice, Notices
 from h2go_core.source import Source
 from h2go_core.store import Base, Entry, Summary
-
-if TYPE_CHECKING:
-    from h2go_core.hub import Hub
 
 _UNTRACKED = "This copy is not in the ledger, so undo and the exact way back will not know it."
 
@@ -80,7 +78,7 @@ class Converter:
 
     def __init__(
         self,
-        hub: "Hub",
+        catalog: Catalog,
         target: str,
         directory: str | None = None,
         budget: int | None = None,
@@ -91,8 +89,10 @@ class Converter:
 
         Without a `budget`, it is what the target's configured model has room for.
         """
-        self.hub, self.target = hub, hub.harness(target)
+        self.catalog, self.target = catalog, catalog.harness(target)
+        self.target.check_writable()
         self.directory, self.budget, self.dry_run, self.strict = directory, budget, dry_run, strict
+        self._ledger = Ledger(catalog.environment)
         self._batch: int | None = None
         self._entries: dict[str, Entry] = {}
         self._budgets: dict[str, int] = {}
@@ -108,13 +108,13 @@ class Converter:
         """Each session with its copy, or with why it has none."""
         self._entries = {entry.id: entry for entry in self.target.store.scan()}
         # Oldest first, so that the target's picker keeps their order; but of one conversation, only the newest.
-        known = self.hub.ledger.families()
+        known = self._ledger.families()
         families: dict[str, list[Summary]] = {}
         for summary in sorted(summaries, key=lambda summary: summary.updated, reverse=True):
             families.setdefault(known.get((summary.harness, summary.id), summary.id), []).append(summary)
         for summary in (summary for family in reversed(families.values()) for summary in family):
             try:
-                yield summary, self.convert(Source(self.hub, summary))
+                yield summary, self.convert(Source(self.catalog, summary))
             except H2goError as error:
                 yield summary, error
 
@@ -125,7 +125,7 @@ class Converter:
         path, notices = path.resolve(), Notices()
         if path.exists() and not path.is_file():
             raise RefusedError(f"{path} is not a regular file. Give --output a file name.")
-        check_replaceable(self.hub, path, source.file)
+        check_replaceable(self.catalog, path, source.file)
         directory = self.directory or source.directory or os.getcwd()
         session = self._prepare(source, source.session.turns, 0, directory, notices)
         self._check_strict(notices)
@@ -136,9 +136,9 @@ class Converter:
 
     def _attempt(self, source: Source) -> Conversion | None:
         """None if another run changed this conversation's copies in the meantime."""
-        notices, stores = Notices(), Stores(self.hub)
+        notices, stores = Notices(), Stores(self.catalog)
         directory = self._folder(source, notices)
-        family = Family(self.hub, source, stores)
+        family = Family(self.catalog, source, stores)
         chosen = plan(family.member, self._relatives(family, stores, directory))
         if chosen.remark:
             notices.add("lineage", chosen.remark)
@@ -206,7 +206,7 @@ class Converter:
         from h2go_core.health import why_unreadable
 
         if source.summary:
-            return why_unreadable(self.hub.harness(source.harness), source.summary.entry)
+            return why_unreadable(self.catalog.harness(source.harness), source.summary.entry)
         return next((f"{notice}." for notice in source.notices if notice.is_loss), "")
 
     def _recall_losses(self, source: Source, match: Match, notices: Notices) -> None:
@@ -231,15 +231,15 @@ class Converter:
 
     def _reuse(self, entry: Entry, family: Family, notices: Notices) -> None:
         if family.is_outdated or any(record.is_pending for record in family.records):
-            with suppress(StoreError), self.hub.ledger.lock(), self.hub.ledger.writing() as book:
+            with suppress(StoreError), self._ledger.lock(), self._ledger.writing() as book:
                 if family.is_current(book):
                     family.save(book)
-                Stores(self.hub).settle(book)
+                Stores(self.catalog).settle(book)
         self.target.store.register(entry, notices)
 
     def _install(self, session: Session, family: Family, chosen: Plan, notices: Notices) -> Entry | None:
         """The copy is recorded first, so no kill leaves one that the ledger lacks. The lock makes runs take turns."""
-        ledger, store = self.hub.ledger, self.target.store
+        ledger, store = self._ledger, self.target.store
         id, base = store.new_id(), chosen.match and chosen.match.other.source.summary
         record = None
         with ExitStack() as lock:
@@ -255,7 +255,7 @@ class Converter:
                 entry = store.install_as(id, session, notices, Base(base.entry, chosen.native_turns) if base else None)
             except BaseException as error:
                 with suppress(StoreError), ledger.writing() as book:
-                    Stores(self.hub).settle(book)
+                    Stores(self.catalog).settle(book)
                 raise self._failure(error) from error.__cause__
             self._has_installed = True
             if record:
@@ -266,8 +266,8 @@ class Converter:
     def _announce(self, id: str, session: Session, family: Family, chosen: Plan, notices: Notices) -> Record | None:
         budget, is_lossy = self._budget(session.directory), any(notice.is_loss for notice in notices)
         record = family.copy(self.target.name, id, chosen, session, is_lossy)
-        with self.hub.ledger.writing() as book:
-            Stores(self.hub).settle(book)
+        with self._ledger.writing() as book:
+            Stores(self.catalog).settle(book)
             if not family.is_current(book):
                 return None
             batch = self._batch or book.new_batch()

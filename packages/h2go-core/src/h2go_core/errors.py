@@ -1,5 +1,8 @@
 """Errors meant for the user. Each message gives the cause, the file, and what to do next."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class H2goError(Exception):
     """The base of all that h2go raises on purpose."""
@@ -31,3 +34,21 @@ class DiskFullError(StoreError):
 
 class RefusedError(H2goError):
     """Going on would lose or harm something."""
+
+
+class PluginError(H2goError):
+    """A harness's package is broken."""
+
+    def __init__(self, harness: str, cause: str) -> None:
+        super().__init__(f"The package for the harness {harness!r} failed: {cause}. Upgrade or uninstall it.")
+
+
+@contextmanager
+def blame(harness: str) -> Iterator[None]:
+    """Turn a crash in one harness's code into a PluginError, so that the caller can go on with the others."""
+    try:
+        yield
+    except (H2goError, OSError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise PluginError(harness, f"{type(error).__name__}: {error}") from error

@@ -2,36 +2,20 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
-from msgspec import Struct
+from msgspec.structs import replace
 
+from h2go_core.budgets import BUDGET
+from h2go_core.dialect import Dialect
 from h2go_core.environment import Environment
-from h2go_core.errors import FormatError
+from h2go_core.errors import FormatError, RefusedError
 from h2go_core.jsonl import StrPath
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Store
-from h2go_core.tools import Vocabulary
 
-if TYPE_CHECKING:
-    from h2go_core.config import Config
-    from h2go_core.live import Messenger
-
-IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
-BUDGET = 100_000
-"""Tokens of history that a copy gives the model, unless told otherwise or its window is known to be small."""
-
-
-class Dialect(Struct, frozen=True):
-    """What a format can hold. `prepare` leaves out the rest, with a notice, before a writer sees it."""
-
-    tools: Vocabulary
-    prompt_media: frozenset[str] = IMAGES
-    result_media: frozenset[str] = IMAGES
-    """MIME types."""
-    children_need_task: bool = False
-    """Whether only a call of the kind `task` can have a subagent's session."""
+__all__ = ["Dialect", "Harness"]
 
 
 class Harness(ABC):
@@ -50,6 +34,9 @@ class Harness(ABC):
     config_files: ClassVar[tuple[str, ...]] = ()
     """Where a project may keep its servers and agents. Without any, a conversion need not load `config`."""
 
+    is_writable: ClassVar[bool] = True
+    """False for a harness that is only a source. It needs no `dialect` or `encode`, and a `ReadOnlyStore` will do."""
+
     def __init__(self, environment: Environment | None = None, location: Path | None = None) -> None:
         """`location` overrides where the store is."""
         self.environment = environment or Environment()
@@ -60,8 +47,8 @@ class Harness(ABC):
     def store(self) -> Store: ...
 
     @property
-    @abstractmethod
-    def dialect(self) -> Dialect: ...
+    def dialect(self) -> Dialect:
+        raise self._not_writable()
 
     @abstractmethod
     def recognises(self, head: bytes) -> bool:
@@ -71,19 +58,25 @@ class Harness(ABC):
     def decode(self, path: Path, notices: Notices) -> Session:
         """The live branch of a native file."""
 
-    @abstractmethod
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
         """Write a prepared session as a native file, with any side files next to it. Touches no store."""
+        raise self._not_writable()
 
     def budget(self, directory: str) -> int:
         """Tokens of history that the model configured for this folder has room for. Starts no program."""
         return BUDGET
 
-    def config(self) -> "Config | None":
+    def config(self) -> Any:
+        """An `h2go_core.config.Config`, or None if the harness has no config."""
         return None
 
-    def messenger(self) -> "Messenger | None":
+    def messenger(self) -> Any:
+        """An `h2go_core.live.Messenger`, or None if its chats cannot be messaged."""
         return None
+
+    def check_writable(self) -> None:
+        if not self.is_writable:
+            raise self._not_writable()
 
     def read(self, path: StrPath, notices: Notices | None = None) -> Session:
         """Read a native file. Pass `notices` to learn what was skipped."""
@@ -108,4 +101,7 @@ class Harness(ABC):
         from h2go_core.prepare import prepare
 
         budget = self.budget(session.directory) if budget is None else budget
-        return prepare(session, self, notices, budget, native_turns)
+        return prepare(session, replace(self.dialect, name=self.name, title=self.title), notices, budget, native_turns)
+
+    def _not_writable(self) -> RefusedError:
+        return RefusedError(f"h2go reads {self.title}'s sessions, but cannot write them. Choose another target.")

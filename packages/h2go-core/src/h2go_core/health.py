@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 
 from h2go_core import jsonl
-from h2go_core.errors import H2goError
+from h2go_core.catalog import Catalog, describe, locations
+from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
-from h2go_core.hub import Hub
 from h2go_core.notices import Notices
 from h2go_core.store import Entry
 
@@ -16,23 +16,8 @@ READ_WHOLE = 8 << 20
 
 def problems(harness: Harness) -> list[str]:
     """A sentence for each session or folder of the harness's store that cannot be read."""
-    try:
-        doubtful = [
-            entry for entry in harness.store.scan() if entry.size <= READ_WHOLE or not _is_listed(harness, entry)
-        ]
-    except (H2goError, OSError):  # The store as a whole fails, and a list says so too.
-        return []
-    return unreadable(harness, doubtful)
-
-
-def ledger_problems(hub: Hub) -> list[str]:
-    try:
-        with hub.ledger.reading() as book:
-            book.check()
-    except H2goError as error:
-        advice = "Moving the file away loses no session, but h2go then forgets which are copies."
-        return [f"{error} Until that is mended, new copies cannot be undone or returned from exactly. {advice}"]
-    return []
+    entries = (entry for _, entry in Catalog([harness]).scan(None, None, "", []))  # A list reports a store that fails.
+    return unreadable(harness, [entry for entry in entries if entry.size <= READ_WHOLE or not describe(harness, entry)])
 
 
 def unreadable(harness: Harness, entries: Iterable[Entry]) -> list[str]:
@@ -41,20 +26,14 @@ def unreadable(harness: Harness, entries: Iterable[Entry]) -> list[str]:
     return [*_closed_folders(harness), *(f"Session {harness.name}:{id}: {why}" for id, why in causes.items() if why)]
 
 
-def _is_listed(harness: Harness, entry: Entry) -> bool:
-    try:
-        return harness.store.describe(entry) is not None
-    except (H2goError, OSError):
-        return False
-
-
 def why_unreadable(harness: Harness, entry: Entry) -> str:
     """Empty if it can be read."""
     notices = Notices()
     try:
-        has_turns = bool(harness.store.load(entry, notices).turns)
+        with blame(harness.name):
+            has_turns = bool(harness.store.load(entry, notices).turns)
         damage = [notice for notice in notices if notice.kind == "damaged" or (notice.is_loss and not has_turns)]
-        if damage and not (has_turns and _is_listed(harness, entry)):
+        if damage and not (has_turns and describe(harness, entry)):
             return f"{damage[0]}."
         if not has_turns and entry.path not in harness.store.locations():
             with open(entry.path, "rb") as file:
@@ -72,7 +51,7 @@ def why_unreadable(harness: Harness, entry: Entry) -> str:
 
 def _closed_folders(harness: Harness) -> Iterator[str]:
     errors: list[OSError] = []
-    for place in harness.store.locations():
+    for place in locations(harness):
         for _ in os.walk(place, onerror=errors.append):
             pass
     return (f"Cannot read {e.filename}: {e.strerror}." for e in errors if isinstance(e, PermissionError))

@@ -9,9 +9,9 @@ _SAFE = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-"
 
 
 def uuid() -> str:
-    """A random version 4 UUID. The `uuid` module alone would cost a tenth of a small conversion to import."""
-    digits = os.urandom(16).hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
+    from uuid import uuid4  # Only writing needs it, and it would add 2 ms to every list.
+
+    return str(uuid4())
 
 
 def uuids() -> Iterator[str]:

@@ -34,6 +34,16 @@ class Media(Value, tag="media"):
     """Base64."""
     name: str = ""
 
+    @classmethod
+    def from_url(cls, url: str) -> "Media | None":
+        """None unless it is a base64 data URL."""
+        mime, separator, data = url.partition(";base64,") if url.startswith("data:") else ("", "", "")
+        return cls(mime.removeprefix("data:"), data) if separator else None
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.mime};base64,{self.data}"
+
 
 class Context(Value, tag="context"):
     """Text that the harness gave the model and nobody typed: an attached file, a command's expansion, a report."""

@@ -33,6 +33,10 @@ class Notices:
     def add(self, kind: NoticeKind, message: str, count: int = 1) -> None:
         self._counts[kind, message] = self._counts.get((kind, message), 0) + count
 
+    def unknown(self, type: object) -> None:
+        """Report a record, or a part of one, that this version of h2go does not know."""
+        self.add("unknown", f"Skipped a record of the unknown type {str(type)[:60]!r}")
+
     def extend(self, notices: Iterable[Notice]) -> None:
         for notice in notices:
             self.add(notice.kind, notice.message, notice.count)

@@ -45,14 +45,19 @@ def to_edits(patch: str) -> list[tuple[Kind, Json]]:
         if verb == "Add":
             calls.append(("write", {"path": path, "content": "".join(f"{line[1:]}\n" for line in lines)}))
             continue
-        hunks: list[list[str]] = [[]]
-        for line in lines:
-            if line.startswith("@@"):
-                hunks.append([])
-            elif line != "*** End of File":
-                hunks[-1].append(line)
-        calls += [("edit", {"path": path, "old": _side(h, "+"), "new": _side(h, "-")}) for h in hunks if h]
+        calls += [("edit", {"path": path, "old": _side(h, "+"), "new": _side(h, "-")}) for h in hunks(lines)]
     return calls
+
+
+def hunks(lines: list[str]) -> list[list[str]]:
+    """The lines of one file's update, split at each `@@`."""
+    found: list[list[str]] = [[]]
+    for line in lines:
+        if line.startswith("@@"):
+            found.append([])
+        elif line != "*** End of File":
+            found[-1].append(line)
+    return [hunk for hunk in found if hunk]
 
 
 def _side(hunk: list[str], other: str) -> str:

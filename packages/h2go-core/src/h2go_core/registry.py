@@ -5,6 +5,7 @@ import sys
 from functools import cache
 from importlib import import_module
 
+from h2go_core.errors import PluginError, blame
 from h2go_core.files import entries
 from h2go_core.harness import Harness
 
@@ -18,9 +19,12 @@ def _entry_points() -> dict[str, str]:
     for folder in reversed(sys.path):
         for package in entries(folder or "."):
             if package.name.endswith("-info") and os.access(listing := f"{package.path}/entry_points.txt", os.R_OK):
-                with open(listing, encoding="utf-8") as file:
+                with open(listing, encoding="utf-8", errors="replace") as file:
                     section = file.read().partition(GROUP)[2].partition("\n[")[0]
-                found.update(line.partition("=")[::2] for line in section.replace(" ", "").split())
+                for line in section.splitlines():
+                    name, equals, target = line.partition("=")
+                    if equals and not line.startswith(("#", ";")):
+                        found[name.strip()] = target.partition("[")[0].replace(" ", "")
     return found
 
 
@@ -30,5 +34,8 @@ def names() -> list[str]:
 
 def load(name: str) -> type[Harness]:
     module, _, attribute = _entry_points()[name].partition(":")
-    harness: type[Harness] = getattr(import_module(module), attribute)
+    with blame(name):
+        harness = getattr(import_module(module), attribute)
+    if not (isinstance(harness, type) and issubclass(harness, Harness) and getattr(harness, "name", "") == name):
+        raise PluginError(name, f"{module}:{attribute} is not a Harness of that name")
     return harness

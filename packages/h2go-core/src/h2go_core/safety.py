@@ -1,6 +1,7 @@
 """Keeping a session's text as text when it goes to a terminal or into a printed command."""
 
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -27,10 +28,8 @@ def shell_command(arguments: Sequence[str], directory: str = "", platform: str =
 
 
 def _posix(argument: str) -> str:
-    if re.fullmatch(r"[A-Za-z0-9_@%+=:,./-]+", argument):
-        return argument
     if argument.isprintable():
-        return "'" + argument.replace("'", "'\\''") + "'"
+        return shlex.quote(argument)
     return "$'" + "".join(f"\\x{byte:02x}" for byte in argument.encode(errors="surrogateescape")) + "'"
 
 

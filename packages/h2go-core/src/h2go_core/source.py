@@ -2,35 +2,33 @@
 
 import os
 from functools import cached_property
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
+from h2go_core.catalog import Catalog
 from h2go_core.errors import FormatError
 from h2go_core.jsonl import StrPath
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Summary
 
-if TYPE_CHECKING:
-    from h2go_core.hub import Hub
-
 
 class Source:
-    def __init__(self, hub: "Hub", origin: Summary | Session, file: str = "") -> None:
-        self._hub, self._origin = hub, origin
+    def __init__(self, catalog: Catalog, origin: Summary | Session, file: str = "") -> None:
+        self._catalog, self._origin = catalog, origin
         self.summary = origin if isinstance(origin, Summary) else None
         self.harness, self.id, self.file = origin.harness, origin.id, file
         self.notices = Notices()
         """What reading it skipped."""
 
     @classmethod
-    def of_file(cls, hub: "Hub", path: StrPath, harness: str | None = None) -> "Source":
+    def of_file(cls, catalog: Catalog, path: StrPath, harness: str | None = None) -> "Source":
         notices = Notices()
-        source = cls(hub, hub.read(path, notices, harness), os.path.abspath(path))
+        source = cls(catalog, catalog.read(path, notices, harness), os.path.abspath(path))
         source.notices = notices
         return source
 
     @classmethod
-    def of_stream(cls, hub: "Hub", stream: IO[bytes], harness: str | None = None) -> "Source":
+    def of_stream(cls, catalog: Catalog, stream: IO[bytes], harness: str | None = None) -> "Source":
         import shutil
         import tempfile
 
@@ -39,7 +37,7 @@ class Source:
             with open(path, "wb") as file:
                 shutil.copyfileobj(stream, file)
             try:
-                source = cls.of_file(hub, path, harness)
+                source = cls.of_file(catalog, path, harness)
             except FormatError as error:
                 raise FormatError(str(error).replace(path, "The input")) from None
         source.file = ""
@@ -47,7 +45,7 @@ class Source:
 
     @cached_property
     def session(self) -> Session:
-        return self._hub.load(self._origin, self.notices) if isinstance(self._origin, Summary) else self._origin
+        return self._catalog.load(self._origin, self.notices) if isinstance(self._origin, Summary) else self._origin
 
     @property
     def title(self) -> str:

@@ -3,11 +3,13 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import NoReturn
 
 from msgspec import Struct
 
 from h2go_core import ids
+from h2go_core.errors import RefusedError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 
@@ -27,6 +29,10 @@ class Entry(Struct, frozen=True):
     def of_file(cls, id: str, path: str | os.PathLike[str]) -> "Entry":
         status = os.stat(path)
         return cls(id, os.fspath(path), status.st_mtime, status.st_size)
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(self.written, UTC)
 
     @property
     def stamp(self) -> str:
@@ -113,3 +119,12 @@ class Store(ABC):
 
     def get(self, id: str) -> Entry | None:
         return next((entry for entry in self.scan(prefix=id) if entry.id == id), None)
+
+
+class ReadOnlyStore(Store):
+    """Write `locations`, `scan`, `describe` and `load`."""
+
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
+        raise RefusedError("h2go only reads this store.")
+
+    install = remove = check_removable = resume_command = _refuse

@@ -18,15 +18,10 @@ from h2go_core.model import (
     Turn,
 )
 from h2go_core.notices import Notices
+from h2go_core.titles import headline
 
 MAX_DEPTH = 16
 """Levels of subagents that a reader follows."""
-
-
-def headline(text: str, length: int = 80) -> str:
-    """One line that can stand as a title."""
-    line = " ".join(text[: length * 20].split())
-    return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
 class Transcript:

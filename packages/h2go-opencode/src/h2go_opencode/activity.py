@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 
 from h2go_core import jsonl
 from h2go_core.live import SendError
-from h2go_opencode.database import MESSAGES
+from h2go_opencode.database import MESSAGES, reading
 from h2go_opencode.store import OpenCodeStore
 
 BETWEEN_STEPS = 5.0
@@ -46,7 +46,7 @@ class _Message(Struct):
 
 def standing(store: OpenCodeStore, id: str) -> Standing:
     if store.path.exists():
-        with store.reading() as database:
+        with reading(store.path) as database:
             if head := database.head(id):
                 model = None
                 with suppress(DecodeError):
@@ -73,7 +73,7 @@ def session_calling(store: OpenCodeStore, argument: str) -> str | None:
         WHERE json_valid(data) AND (json_extract(data, '$.state.status') = 'pending'
             OR json_extract(data, '$.state.status') = 'running' AND instr(json_extract(data, '$.state.input'), ?))
         ORDER BY json_extract(data, '$.state.status') = 'running' DESC, place DESC"""
-    with store.reading() as database:
+    with reading(store.path) as database:
         row = database.db.execute(query, (argument,)).fetchone() if "part" in database.tables else None
     return str(row[0]) if row else None
 
@@ -81,7 +81,7 @@ def session_calling(store: OpenCodeStore, argument: str) -> str | None:
 def root(store: OpenCodeStore, id: str) -> str:
     """The chat that a subagent's session works for."""
     seen = {id}
-    with store.reading() as database:
+    with reading(store.path) as database:
         while (head := database.head(id)) and (parent := head.info.parentID) and parent not in seen:
             seen.add(id := parent)
     return id
@@ -90,7 +90,7 @@ def root(store: OpenCodeStore, id: str) -> str:
 def _newest(store: OpenCodeStore, id: str, major: int) -> _Message:
     kind, order = ("''", "time_created DESC, id DESC") if major == 1 else ("type", "seq DESC")
     query = f"SELECT {kind}, CAST(data AS BLOB) FROM {MESSAGES[major]} WHERE session_id = ? ORDER BY {order} LIMIT 1"
-    with store.reading() as database, suppress(DecodeError):
+    with reading(store.path) as database, suppress(DecodeError):
         for role, data in database.db.execute(query, (id,)):
             message = jsonl.decode(Decoder(_Message), data)
             message.role = role or message.role

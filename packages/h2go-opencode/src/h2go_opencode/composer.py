@@ -241,7 +241,7 @@ class ComposerV2(Composer):
         if result.is_error:
             outcome: Json = {"status": "error", "error": {"type": "tool.execution", "message": result.for_model}}
         else:
-            files = [{"type": "file", "uri": _url(m), "mime": m.mime, **_named(m, "name")} for m in result.media]
+            files = [{"type": "file", "uri": m.url, "mime": m.mime, **_named(m, "name")} for m in result.media]
             texts = [{"type": "text", "text": result.for_model}] if result.output or not files else []
             outcome = {"status": "completed", "content": texts + files}
         return {"type": "tool", "id": part.id, "name": part.name, "state": outcome | state, "time": span}
@@ -257,11 +257,7 @@ def _prompt_part(part: PromptPart) -> Json:
 
 
 def _file(media: Media) -> Json:
-    return {"type": "file", "mime": media.mime, "url": _url(media), **_named(media, "filename")}
-
-
-def _url(media: Media) -> str:
-    return f"data:{media.mime};base64,{media.data}"
+    return {"type": "file", "mime": media.mime, "url": media.url, **_named(media, "filename")}
 
 
 def _named(media: Media, key: str) -> Json:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -147,3 +147,11 @@ class Database(Source):
         query = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
         for id, kind, data in self.db.execute(query, (session,)):
             yield id, kind, data, unfinished.get(id, [])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Database]:
+    """One consistent view, whatever OpenCode writes meanwhile."""
+    with sqlite.connect(path) as db:
+        db.execute("BEGIN")
+        yield Database(db, path)

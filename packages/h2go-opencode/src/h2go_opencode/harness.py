@@ -1,17 +1,12 @@
 """OpenCode as one object. Everything else in the package is imported on first use."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from h2go_core.harness import Dialect, Harness
+from h2go_core.dialect import Dialect
+from h2go_core.harness import Harness
+from h2go_core.lazy import constructed, imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-
-if TYPE_CHECKING:
-    from h2go_opencode.config import OpenCodeConfig
-    from h2go_opencode.live import OpenCodeMessenger
-    from h2go_opencode.store import OpenCodeStore
 
 
 class OpenCode(Harness):
@@ -22,11 +17,9 @@ class OpenCode(Harness):
     short_id = 16
     location_flags = ("--opencode-db", "--db")
 
-    @cached_property
-    def store(self) -> "OpenCodeStore":
-        from h2go_opencode.store import OpenCodeStore
-
-        return OpenCodeStore(self.environment, self.location)
+    store = constructed("h2go_opencode.store:OpenCodeStore", "environment", "location")
+    config = imported("h2go_opencode.config:OpenCodeConfig", "environment")
+    messenger = imported("h2go_opencode.live:OpenCodeMessenger", "self")
 
     @property
     def dialect(self) -> Dialect:
@@ -57,13 +50,3 @@ class OpenCode(Harness):
         from h2go_opencode.writer import write
 
         write(session, path, notices, self.environment, self.store.version)
-
-    def config(self) -> "OpenCodeConfig":
-        from h2go_opencode.config import OpenCodeConfig
-
-        return OpenCodeConfig(self.environment)
-
-    def messenger(self) -> "OpenCodeMessenger":
-        from h2go_opencode.live import OpenCodeMessenger
-
-        return OpenCodeMessenger(self)

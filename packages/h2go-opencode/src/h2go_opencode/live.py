@@ -159,7 +159,7 @@ class OpenCodeMessenger(Messenger):
         done = processes.run(command, chat.directory, delivery, "cli")
         for permission in re.findall(rb"permission requested: ([\w.-]+)", done.errors + done.output):
             delivery.declined(permission.decode())
-        events = list(jsonl.sound(Decoder(_Event), done.output.split(b"\n")))
+        events = done.events(_Event)
         if error := next((event.error for event in events if event.type == "error"), None):
             raise servers.failure(error)
         if not events or (done.code and not delivery.has_declined):

@@ -9,7 +9,7 @@ from h2go_core import files
 from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
 
-PATIENCE = 120
+TIMEOUT = 120
 """Seconds."""
 
 
@@ -57,7 +57,7 @@ class Program:
         return self.environment.which("opencode")
 
     def _run(self, *command: str) -> tuple[str, str]:
-        import subprocess
+        from h2go_core import programs
 
         variables = {
             **self.environment.variables,
@@ -67,19 +67,6 @@ class Program:
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
             "PWD": str(self.environment.home),
         }
-        try:
-            # Not in the project's folder, where it would run the project's plugins.
-            done = subprocess.run(
-                command,
-                cwd=self.environment.home,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=PATIENCE,
-                umask=-1 if self.environment.platform == "win32" else 0o077,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return "", str(error)
-        return done.stdout, done.stderr
+        # Not in the project's folder, where it would run the project's plugins.
+        done = programs.run(command, variables, self.environment.home, timeout=TIMEOUT)
+        return done.output.decode(errors="replace"), done.errors.decode(errors="replace")

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from h2go_core import git
 from h2go_core.environment import Environment
 
 
@@ -20,7 +21,9 @@ class Project(Struct, frozen=True):
 
 
 def project_of(directory: Path, version: int, environment: Environment) -> Project:
-    root = next((folder for folder in (directory, *directory.parents) if _is_repository(folder)), None)
+    root = git.root(directory)
+    while root and not _is_repository(root):  # OpenCode passes over a `.git` that is empty or broken.
+        root = git.root(root.parent) if root.parent != root else None
     if root is None:
         if version == 2:
             return Project(_hash(f"directory:{directory}"), directory, directory)
@@ -30,7 +33,7 @@ def project_of(directory: Path, version: int, environment: Environment) -> Proje
     id = (
         _remote_id(_origin(root, common, environment))
         or _text(common / "opencode")
-        or min(_git(root, environment, "rev-list", "--max-parents=0", "HEAD").split(), default="global")
+        or min(git.ask(root, environment, "rev-list", "--max-parents=0", "HEAD").split(), default="global")
     )
     return Project(id, root, common.parent if common.name == ".git" else root, "git")
 
@@ -52,7 +55,7 @@ def _origin(root: Path, common: Path, environment: Environment) -> str:
     is_plain = not re.search(r"(?i)insteadof|\[include", "".join([config, *map(_text, others)]))
     if is_plain and (found or '"origin"' not in config):
         return found[1] if found else ""
-    return _git(root, environment, "remote", "get-url", "origin").strip()
+    return git.ask(root, environment, "remote", "get-url", "origin").strip()
 
 
 def _remote_id(url: str) -> str:
@@ -65,18 +68,6 @@ def _remote_id(url: str) -> str:
         host, path = found.groups()
     path = re.sub(r"\.git/?$", "", path.lstrip("/")).rstrip("/")
     return _hash(f"git-remote:{host.lower()}/{path}") if host and path else ""
-
-
-def _git(root: Path, environment: Environment, *arguments: str) -> str:
-    import subprocess
-
-    with suppress(OSError):
-        if git := environment.which("git"):
-            done = subprocess.run(
-                [git, *arguments], cwd=root, env=environment.variables, stdin=subprocess.DEVNULL, capture_output=True
-            )
-            return "" if done.returncode else done.stdout.decode(errors="replace")
-    return ""
 
 
 def _hash(text: str) -> str:

@@ -156,7 +156,7 @@ class Reading:
         elif kind == "idle":
             self._error(message.error)
         elif kind not in _SWITCHES:
-            self.notices.add("unknown", f"A message of the unknown type {kind[:40]!r} is left out")
+            self.notices.unknown(kind)
 
     def _user(self, id: str, parts: Sequence[Part], time: datetime | None) -> None:
         """1.x. Only what somebody typed or attached starts a turn."""
@@ -263,7 +263,7 @@ class Reading:
 
     def _skip(self, part: Part) -> None:
         if part.type not in _BOOKKEEPING:
-            self.notices.add("unknown", f"A part of the unknown type {part.type[:40]!r} is left out")
+            self.notices.unknown(part.type)
 
 
 def _command(command: str, output: str) -> str:

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from h2go_core import settings
+from h2go_core import git, settings
 from h2go_core.environment import Environment
 from h2go_core.model import Json
 from h2go_opencode import paths
@@ -49,13 +48,8 @@ class Settings:
         environment, names = self.environment, ("opencode.json", "opencode.jsonc")
         yield from (paths.config_folder(environment) / name for name in ("config.json", *names))
         yield from filter(None, [environment.path("OPENCODE_CONFIG")])
-        upwards = []
-        if self.directory and not environment.variables.get("OPENCODE_DISABLE_PROJECT_CONFIG"):
-            for folder in (Path(self.directory), *Path(self.directory).parents):
-                upwards.append(folder)
-                with suppress(OSError, ValueError):
-                    if (folder / ".git").exists():
-                        break
+        has_project = self.directory and not environment.variables.get("OPENCODE_DISABLE_PROJECT_CONFIG")
+        upwards = git.up_to_root(Path(self.directory)) if has_project else []
         own = [folder / ".opencode" for folder in (*upwards, environment.home)]
         for place in (*reversed(upwards), *own, environment.path("OPENCODE_CONFIG_DIR")):
             yield from (place / name for name in names if place)

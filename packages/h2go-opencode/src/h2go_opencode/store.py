@@ -15,10 +15,11 @@ from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Base, Entry, Store, Summary
 from h2go_opencode import paths
-from h2go_opencode.database import Database, Head
+from h2go_opencode.database import Database, Head, reading
 from h2go_opencode.records import Info, Source
 
 if TYPE_CHECKING:
+    from h2go_opencode.installer import Installer
     from h2go_opencode.program import Program
     from h2go_opencode.reader import Reader
     from h2go_opencode.tree import Tree
@@ -57,7 +58,7 @@ class OpenCodeStore(Store):
         heads: dict[str, Head] = {}
         has_tree = self._has_tree()
         if self.path.exists():
-            with self.reading() as database:
+            with reading(self.path) as database:
                 # To hide its old files, a session must be found wherever it has moved since.
                 heads = database.heads(prefix, None if has_tree else under and under.replace("\\", "/"))
         self._scanned |= heads
@@ -75,7 +76,7 @@ class OpenCodeStore(Store):
         else:
             head = self._scanned.get(entry.id)
             if head is None or head.entry != entry:
-                with self.reading() as database:
+                with reading(self.path) as database:
                     head = database.head(entry.id)
             if head is None or not head.newest:
                 return None
@@ -97,20 +98,16 @@ class OpenCodeStore(Store):
         return self.install_as(self.new_id(), session, notices, base)
 
     def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
-        from h2go_opencode.installer import install
-
         if not self._versions():
             complaint = " ".join(self.program.create_database().split())[:300]
             if not self._versions():
                 raise StoreError(f"`opencode` did not create {self.path}. Start it once, then try again. {complaint}")
-        return install(self, session, notices, base, id)
+        return self._installer().install(id, session, notices, base)
 
     def register(self, entry: Entry, notices: Notices) -> None:
         """Bring a session from a layout that the installed OpenCode no longer reads into the one that it does."""
-        from h2go_opencode.installer import adopt
-
         if self._versions():
-            adopt(self, entry, notices)
+            self._installer().adopt(entry, lambda: self.load(entry, notices), notices)
 
     def remove(self, entry: Entry) -> None:
         from h2go_opencode.tables import delete
@@ -125,7 +122,7 @@ class OpenCodeStore(Store):
     def check_removable(self, entry: Entry) -> None:
         if self._is_file(entry):
             raise RefusedError(f"Session {entry.id} is in OpenCode's old JSON files, which h2go only reads.")
-        with self.reading() as database:
+        with reading(self.path) as database:
             if (head := database.head(entry.id)) is None:
                 raise NotFoundError(f"{self.path} no longer holds session {entry.id}.")
             is_busy = (database.field(head, "time_busy") or 0) > (database.field(head, "time_idle") or 0)
@@ -135,12 +132,10 @@ class OpenCodeStore(Store):
     def resume_command(self, entry: Entry) -> list[str]:
         return ["opencode", "--session", entry.id]
 
-    @contextmanager
-    def reading(self) -> Iterator[Database]:
-        """One consistent view, whatever OpenCode writes meanwhile."""
-        with sqlite.connect(self.path) as db:
-            db.execute("BEGIN")
-            yield Database(db, self.path)
+    def _installer(self) -> "Installer":
+        from h2go_opencode.installer import Installer
+
+        return Installer(self.path, self.environment, self.program, self.version, self.data)
 
     def reader(self, source: Source, notices: Notices) -> "Reader":
         from h2go_opencode.reader import Reader
@@ -152,13 +147,13 @@ class OpenCodeStore(Store):
         if self._is_file(entry):
             yield self._tree()
         else:
-            with self.reading() as database:
+            with reading(self.path) as database:
                 yield database
 
     def _versions(self) -> list[int]:
         if not self.path.exists():
             return []
-        with self.reading() as database:
+        with reading(self.path) as database:
             return database.versions
 
     def _first_request(self, entry: Entry, info: Info) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from h2go_core.harness import IMAGES, Dialect
+from h2go_core.dialect import IMAGES, Dialect
 from h2go_core.model import ToolCall
 from h2go_core.tools import Tool, Vocabulary
 

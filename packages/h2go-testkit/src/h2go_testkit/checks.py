@@ -6,6 +6,7 @@ import stat
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 from typing import ClassVar
@@ -16,11 +17,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from h2go_core import Environment, H2goError, Harness, Hub, Notices, Session, jsonl
+from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_testkit.completeness import RawFormat, findings
 from h2go_testkit.conversations import essence, sessions
 from h2go_testkit.sandbox import Sandbox
+
+writes = pytest.mark.usefixtures("writable")
 
 
 class HarnessChecks:
@@ -30,6 +34,22 @@ class HarnessChecks:
     golden: ClassVar[Path]
     raw: ClassVar[RawFormat | None] = None
     """What the fixtures hold besides the conversation. Without it, a lost text is only an expected failure."""
+    native_marker: ClassVar[str] = ""
+    """A text in a fixture that only the program's own records hold, such as a signature. A fork must keep it."""
+
+    @pytest.fixture
+    def writable(self) -> None:
+        if not self.harness.is_writable:
+            pytest.skip("the harness is only a source")
+
+    def recorded(self, harness: Harness) -> Entry:
+        """The fixture with the `native_marker`. Override this and `stored` for a store that is not made of files."""
+        path = next(path for path in self.fixtures if self.native_marker.encode() in path.read_bytes())
+        return Entry.of_file(path.stem, path)
+
+    def stored(self, harness: Harness, entry: Entry) -> str:
+        """A session's raw records."""
+        return Path(entry.path).read_text("utf-8")
 
     def prepare_home(self, harness: Harness) -> None:
         """Override to make what a store needs before it takes a session, without the real program."""
@@ -66,8 +86,9 @@ class HarnessChecks:
         assert not found, "\n".join(found)
 
     def test_only_this_harness_recognises_its_files(self, hub: Hub, tmp_path: Path) -> None:
-        self.harness().write(make.showcase(), tmp_path / "written")
-        for path in (*self.fixtures, tmp_path / "written"):
+        if self.harness.is_writable:
+            self.harness().write(make.showcase(), tmp_path / "written")
+        for path in (*self.fixtures, *tmp_path.glob("written")):
             head = path.read_bytes()[: jsonl.BUFFER].removeprefix(jsonl.BOM)
             others = [
                 other.name for other in hub.harnesses() if other.name != self.harness.name and other.recognises(head)
@@ -75,6 +96,7 @@ class HarnessChecks:
             assert self.harness().recognises(head), path
             assert not others, path
 
+    @writes
     def test_a_file_holds_what_was_written(self) -> None:
         @given(sessions())
         def check(session: Session) -> None:
@@ -86,6 +108,7 @@ class HarnessChecks:
 
         check()
 
+    @writes
     def test_the_store_holds_what_was_installed(self, sandbox: Sandbox) -> None:
         @given(sessions(), st.sampled_from([100_000, 300]))
         def check(session: Session, budget: int) -> None:
@@ -97,6 +120,7 @@ class HarnessChecks:
 
         check()
 
+    @writes
     def test_a_fork_keeps_its_leading_turns_and_stands_alone(self, sandbox: Sandbox) -> None:
         @given(sessions(), sessions(), st.integers(1, 3))
         def check(first: Session, second: Session, kept: int) -> None:
@@ -106,6 +130,43 @@ class HarnessChecks:
 
         check()
 
+    @writes
+    def test_a_fork_takes_its_leading_turns_from_the_base(self, sandbox: Sandbox) -> None:
+        harness = self.fresh()
+        original, _ = harness.install(make.session(make.turn("Native", "Yes"), directory=sandbox.project))
+        decoy = make.session(make.turn("Converted", "No"), make.turn("More", "Done"), directory=sandbox.project)
+        fork = harness.store.install(harness.prepare(decoy, Notices(), native_turns=1), Notices(), Base(original, 1))
+        assert [turn.request for turn in harness.store.load(fork, Notices()).turns] == ["Native", "More"]
+
+    @writes
+    def test_a_fork_of_a_recorded_session_keeps_its_native_marker(self, sandbox: Sandbox) -> None:
+        if not self.native_marker:
+            pytest.skip("no native_marker is named")
+        harness = self.fresh()
+        original = self.recorded(harness)
+        session = harness.store.load(original, Notices())
+        assert self.native_marker not in jsonl.encode(session).decode()
+        kept, session.directory = len(session.turns), str(sandbox.project)
+        session.turns.append(make.turn("More", "Done"))
+        prepared = harness.prepare(session, Notices(), native_turns=kept)
+        assert self.native_marker in self.stored(
+            harness, harness.store.install(prepared, Notices(), Base(original, kept))
+        )
+
+    @writes
+    def test_threads_can_list_at_once(self, sandbox: Sandbox) -> None:
+        hub = Hub([harness := self.fresh()])
+        ids = {harness.install(make.session(make.turn("Go", "Gone"), directory=sandbox.project))[0].id for _ in "abc"}
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-6)
+        try:
+            with ThreadPoolExecutor(4) as pool:
+                listings = list(pool.map(lambda _: hub.sessions(), range(200)))
+        finally:
+            sys.setswitchinterval(interval)
+        assert all({found.id for found in each.sessions} == ids and not each.problems for each in listings)
+
+    @writes
     def test_an_installed_session_is_listed_private_and_removable(self, sandbox: Sandbox) -> None:
         harness = self.fresh()
         hub, store = Hub([harness]), harness.store
@@ -132,6 +193,7 @@ class HarnessChecks:
         store.remove(entry)
         assert [found.id for found in store.scan()] == [other.id]
 
+    @writes
     def test_a_long_output_stays_whole_in_the_copy(self, sandbox: Sandbox) -> None:
         harness, output = self.fresh(), "".join(f"line {number}\n" for number in range(30_000))
         calls = [make.call("shell", {"command": "make"}, output), make.call("other", {}, output)]
@@ -150,14 +212,16 @@ class HarnessChecks:
             mangled.write_bytes(mangle(path.read_bytes(), random))
             try:
                 session = self.harness().read(mangled)
-                self.harness().write(session, tmp_path / "again")
+                if self.harness.is_writable:
+                    self.harness().write(session, tmp_path / "again")
             except H2goError:
                 return
-            assert msgspec.json.decode(jsonl.encode(session), type=Session).turns
+            assert msgspec.json.decode(jsonl.encode(session), type=Session).turns or not self.harness.is_writable
 
         check()
 
     @pytest.mark.parametrize("change", ["bom", "crlf", "blank lines"])
+    @writes
     def test_a_file_as_an_editor_saves_it_reads_the_same(self, change: str, tmp_path: Path) -> None:
         path = tmp_path / "session.jsonl"
         self.harness().write(make.showcase(), path)
@@ -172,6 +236,7 @@ class HarnessChecks:
         notices = Notices()
         session = read(notices)
         assert essence(session) == essence(prepared)
+        assert fingerprints(session.turns) == fingerprints(prepared.turns)
         assert session.title == prepared.title
         assert "[h2go" not in jsonl.encode(session).decode()
         assert not list(notices)

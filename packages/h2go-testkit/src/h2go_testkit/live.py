@@ -8,13 +8,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec.json import decode, encode
 
 from h2go_core import Harness, Notices, Reply, Session, Text, Turn, clock, files
 from h2go_core.live import Delivery, Messenger, processes
-from h2go_core.store import Entry, Store, Summary
+from h2go_core.store import Entry, ReadOnlyStore, Summary
 
 if TYPE_CHECKING:  # It imports pytest, which would slow down every process that loads the harness.
     from h2go_testkit.sandbox import Sandbox
@@ -58,13 +58,7 @@ else:
 """
 
 
-def _unsupported(*arguments: Any, **options: Any) -> NoReturn:
-    raise NotImplementedError
-
-
-class ParrotStore(Store):
-    install = remove = check_removable = resume_command = _unsupported
-
+class ParrotStore(ReadOnlyStore):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -106,15 +100,17 @@ class Parrot(Harness):
     """The least that a harness needs to be listed, read and messaged."""
 
     name, title, program = "parrot", "Parrot", "parrot"
-    dialect = property(_unsupported)
-    decode = encode = _unsupported
+    is_writable = False
 
     @property
     def store(self) -> ParrotStore:
         return ParrotStore(self.environment.home / ".parrot")
 
     def recognises(self, head: bytes) -> bool:
-        return False
+        return head.startswith(b'{"turns":')
+
+    def decode(self, path: Path, notices: Notices) -> Session:
+        return decode(path.read_bytes(), type=Session)
 
     def messenger(self) -> Messenger | None:
         return ParrotMessenger(self)

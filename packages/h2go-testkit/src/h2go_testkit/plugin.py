@@ -13,7 +13,7 @@ from h2go_testkit.drivers import Driver, Provider
 from h2go_testkit.model import Model
 from h2go_testkit.sandbox import Sandbox, system_programs
 
-pytest.register_assert_rewrite("h2go_testkit.checks")
+pytest.register_assert_rewrite("h2go_testkit.checks", "h2go_testkit.messaging")
 
 settings.register_profile(
     "h2go", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -23,6 +23,7 @@ settings.load_profile("h2go")
 
 OPTIONAL = {
     "harnesses": "install the real programs into .cache and test against them",
+    "all_routes": "test every route between the real programs, not only a ring and those of Claude Code",
     "editors": "install a real editor into .cache and test against it in a browser (slow)",
     "browser": "test pages in the Chromium on PATH",
     "installs": "build the packages and install them into clean environments",
@@ -32,12 +33,12 @@ OPTIONAL = {
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--accept", action="store_true", help="rewrite golden results")
     for marker, meaning in OPTIONAL.items():
-        parser.addoption(f"--{marker}", action="store_true", help=f"also {meaning}")
+        parser.addoption(f"--{marker.replace('_', '-')}", action="store_true", help=f"also {meaning}")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for marker, meaning in OPTIONAL.items():
-        config.addinivalue_line("markers", f"{marker}: with --{marker}, {meaning}")
+        config.addinivalue_line("markers", f"{marker}: with its option, {meaning}")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -10,8 +10,8 @@ from contextlib import suppress
 from msgspec import DecodeError
 from msgspec.json import Decoder
 
-from h2go_core import jsonl
-from h2go_core.transcript import headline
+from h2go_core import ends, jsonl
+from h2go_core.titles import headline
 from h2go_vscode import paths
 
 NEAR, FAR = 1 << 12, 1 << 18
@@ -25,7 +25,7 @@ _TEXT = Decoder(str)
 class Glance:
     def __init__(self, path: str, size: int) -> None:
         self.path, self.size = path, size
-        self._pieces: dict[tuple[int, int], bytes] = {}
+        self._pieces: dict[tuple[int, bool], bytes] = {}
 
     def has_requests(self) -> bool:
         return self.size > 2 * FAR or any(b'"message"' in end for end in self._ends())
@@ -33,7 +33,7 @@ class Glance:
     def title(self) -> str:
         if named := self._last(rb'"c(?:ustom|omputed)Title"(?:\s*:|\],\s*"v":)\s*').strip():
             return named
-        first = re.search(_PROMPT + _STRING, self._head(FAR))
+        first = re.search(_PROMPT + _STRING, self._read(FAR, is_tail=False))
         return headline(_decoded(first[1])) if first else ""
 
     def directory(self) -> str:
@@ -43,7 +43,7 @@ class Glance:
 
     def updated(self, length: int) -> int | None:
         """The newest time near the end, in epoch milliseconds."""
-        times = re.findall(rb'"(?:completedAt|timestamp)": ?(\d{13})\b', self._tail(length))
+        times = re.findall(rb'"(?:completedAt|timestamp)": ?(\d{13})\b', self._read(length, is_tail=True))
         return int(max(times)) if times else None
 
     def _last(self, key: bytes) -> str:
@@ -54,23 +54,18 @@ class Glance:
 
     def _ends(self) -> Iterator[bytes]:
         for length in (NEAR, FAR):
-            yield self._tail(length)
+            yield self._read(length, is_tail=True)
             if self.size <= length:
                 return
-            yield self._head(length)
+            yield self._read(length, is_tail=False)
 
-    def _head(self, length: int) -> bytes:
-        return self._read(0, length)
-
-    def _tail(self, length: int) -> bytes:
-        return self._read(max(self.size - length, 0), length)
-
-    def _read(self, start: int, length: int) -> bytes:
-        if (start, length) not in self._pieces:
+    def _read(self, length: int, is_tail: bool) -> bytes:
+        if (length, is_tail) not in self._pieces:
             with open(self.path, "rb", 0) as file:
-                file.seek(start)
-                self._pieces[start, length] = file.read(min(length, self.size))
-        return self._pieces[start, length]
+                self._pieces[length, is_tail] = (
+                    ends.tail(file, self.size, length) if is_tail else ends.head(file, length)
+                )
+        return self._pieces[length, is_tail]
 
 
 def _decoded(string: bytes) -> str:

@@ -88,7 +88,7 @@ def _apply(state: dict[str, Any], operation: Operation, notices: Notices) -> dic
     if operation.kind == INITIAL:
         return {"requests": [], **jsonl.decode(_OBJECT, operation.v)}
     if operation.kind not in (SET, PUSH, DELETE):
-        notices.add("unknown", f"Skipped a log entry of unknown kind {operation.kind}")
+        notices.unknown(operation.kind)
     elif operation.k:
         parent, key = _parent(state, operation.k), operation.k[-1]
         if operation.kind == PUSH:

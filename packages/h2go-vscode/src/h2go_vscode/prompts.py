@@ -20,15 +20,10 @@ def prompt(request: Request) -> list[PromptPart]:
     rendered = request.result.metadata.rendered_user_message
     pieces = [Rendered(rendered)] if isinstance(rendered, str) else rendered
     images = [image for variable in variables if (image := _image(variable))]
-    images = images or [image for piece in pieces if piece.image_url and (image := from_url(piece.image_url.url))]
+    images = images or [image for piece in pieces if piece.image_url and (image := Media.from_url(piece.image_url.url))]
     # Only the rendered prompt has a file's content as the model saw it; the variables merely point to the file.
     attached = _rendered(pieces, variables) if pieces else [_mention(v) for v in variables if not _is_ambient(v)]
     return [Text(typed(request)), *images, *map(Context, attached)]
-
-
-def from_url(url: str) -> Media | None:
-    mime, comma, data = url.removeprefix("data:").partition(";base64,")
-    return Media(mime, data) if comma and url.startswith("data:") else None
 
 
 def base64(value: Any) -> str:

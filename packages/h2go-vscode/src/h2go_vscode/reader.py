@@ -111,7 +111,7 @@ class Reader:
         has_rounds = any(r.response or r.tool_calls or r.thinking or r.hook_context for r in all_rounds)
         for part in request.response:
             if part.kind not in screen.KNOWN:
-                self.notices.add("unknown", f"Skipped a response part of unknown kind {part.kind[:60]!r}")
+                self.notices.unknown(part.kind)
             elif part.kind in screen.UNREAD and not has_rounds:
                 self.notices.add("unsupported", f"A {part.kind} widget is left out")
         if not has_rounds:

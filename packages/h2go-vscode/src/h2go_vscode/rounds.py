@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from h2go_core.model import Media, Result
 from h2go_vscode import screen
-from h2go_vscode.prompts import base64, from_url
+from h2go_vscode.prompts import base64
 from h2go_vscode.records import Call, Node, Part, Round, ToolResult
 
 _FAILURES = (
@@ -42,7 +42,7 @@ def _flatten(root: Node, media: list[Media]) -> str:
             if node.line_break_before and texts and not texts[-1].endswith("\n"):
                 texts.append("\n")
             texts.append(node.text)
-        elif node.props and node.props.src and (image := from_url(node.props.src)):
+        elif node.props and node.props.src and (image := Media.from_url(node.props.src)):
             media.append(image)
         stack += reversed(node.children)
     return "".join(texts)

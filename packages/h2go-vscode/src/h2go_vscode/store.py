@@ -1,19 +1,20 @@
 """The chats of every installed VS Code product: one file each, and an index for each window."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from h2go_core import clock, files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError, StoreError
+from h2go_core.file_store import FileStore
+from h2go_core.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Store, Summary
-from h2go_core.transcript import headline
+from h2go_core.store import Base, Entry, Summary
+from h2go_core.titles import headline
 from h2go_vscode import paths, workspaces
 from h2go_vscode.glance import FAR, NEAR, Glance
 from h2go_vscode.workspaces import Window
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from h2go_vscode.index import Listed
 
 
-class VSCodeStore(Store):
+class VSCodeStore(FileStore):
     def __init__(self, environment: Environment, location: Path | None = None) -> None:
         """`location` is a `User` folder, or the user data folder that holds it."""
         self.environment = environment
@@ -39,10 +40,9 @@ class VSCodeStore(Store):
     def locations(self) -> list[str]:
         return [str(folder) for folder in self.user_folders]
 
-    def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
+    def transcripts(self, under: str | None, prefix: str) -> Iterator[tuple[str, str]]:
         self._known.clear()
         self._opened.clear()
-        found: dict[str, Entry] = {}
         for window in self._windows():
             chats = [chat for chat in files.entries(window.chats) if chat.name.startswith(prefix)]
             if under and chats and (directory := window.directory()) and not files.is_under(directory, under):
@@ -50,14 +50,9 @@ class VSCodeStore(Store):
             names = {chat.name for chat in chats}
             for chat in chats:
                 id, _, suffix = chat.name.rpartition(".")
-                if paths.SUBAGENT in id or not (suffix == "jsonl" or (suffix == "json" and f"{id}.jsonl" not in names)):
-                    continue
-                with suppress(OSError):
-                    status = chat.stat()
-                    # Saving a workspace under a new name copies its chats.
-                    if chat.is_file() and (id not in found or found[id].written < status.st_mtime):
-                        found[id] = Entry(id, chat.path, status.st_mtime, status.st_size)
-        return found.values()
+                is_current = suffix == "jsonl" or (suffix == "json" and f"{id}.jsonl" not in names)
+                if is_current and paths.SUBAGENT not in id:
+                    yield id, chat.path
 
     def describe(self, entry: Entry) -> Summary | None:
         directory, index = self._about(os.path.dirname(entry.path))
@@ -69,19 +64,13 @@ class VSCodeStore(Store):
         else:
             return None
         directory = directory or paths.local_path((listed and listed.working_directory) or "") or glance.directory()
-        written = datetime.fromtimestamp(entry.written, UTC)
+        written = entry.time
         updated = clock.parse(glance.updated(NEAR) or ended or glance.updated(FAR)) or written
         return Summary("vscode", entry, title, directory, min(updated, written))
 
-    def load(self, entry: Entry, notices: Notices) -> Session:
-        from h2go_vscode.reader import read
+    read = imported("h2go_vscode.reader:read")
 
-        return read(Path(entry.path), notices)
-
-    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
-        return self.install_as(self.new_id(), session, notices, base)
-
-    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+    def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_vscode.writer import Writer
 
         window = self._window_for(session.directory, base)
@@ -102,7 +91,7 @@ class VSCodeStore(Store):
                     "a window without a folder lists it",
                 )
             self._enlist(window, entry, session.title, notices)
-        return entry
+        return path
 
     def discard(self, id: str) -> None:
         for window in self._windows():
@@ -116,18 +105,12 @@ class VSCodeStore(Store):
         if listed is None and (summary := self.describe(entry)):
             self._enlist(window, entry, summary.title, notices)
 
-    def remove(self, entry: Entry) -> None:
+    def unregister(self, entry: Entry) -> None:
         from h2go_vscode import index
 
-        self.check_removable(entry)
         window = _window(entry)
-        own = [Path(file.path) for file in files.entries(window.chats) if _belongs(file.name, entry.id)]
-        index.drop(window.database, {entry.id, *(path.stem for path in own)})
-        try:
-            for path in sorted(own, key=lambda path: path.stem != entry.id):
-                path.unlink()
-        except OSError as error:
-            raise StoreError(f"Cannot delete {error.filename}: {error.strerror}.") from error
+        own = (file.name.rpartition(".")[0] for file in files.entries(window.chats) if _belongs(file.name, entry.id))
+        index.drop(window.database, {entry.id, *own})
 
     def check_removable(self, entry: Entry) -> None:
         if _window(entry).is_running():
@@ -146,22 +129,23 @@ class VSCodeStore(Store):
             yield from (Window.empty(folder), *workspaces.workspaces(folder))
 
     def _about(self, chats: str) -> tuple[str, "dict[str, Listed]"]:
-        if chats not in self._known:
+        # Another thread may clear the cache at any moment, so each value is looked up only once.
+        if (known := self._known.get(chats)) is None:
             from h2go_vscode import index
 
-            window = Window(Path(chats))
-            self._known[chats] = window.directory(), {}
+            window, listed = Window(Path(chats)), {}
             with suppress(StoreError):  # The files say nearly as much.
-                self._known[chats][1].update(index.entries(window.database))
-        return self._known[chats]
+                listed = index.entries(window.database)
+            known = self._known[chats] = window.directory(), listed
+        return known
 
     def _window_for(self, directory: str, base: Base | None) -> Window:
         beside = _window(base.entry) if base else None
         if beside and directory and beside.directory() == directory:
             return beside
-        if directory not in self._opened:
-            self._opened[directory] = workspaces.find(self.user_folders, directory, self.environment.platform)
-        if found := self._opened[directory]:
+        if (found := self._opened.get(directory, False)) is False:
+            found = self._opened[directory] = workspaces.find(self.user_folders, directory, self.environment.platform)
+        if isinstance(found, Window):
             return found
         if base and beside and (summary := self.describe(base.entry)) and summary.directory == directory:
             return beside

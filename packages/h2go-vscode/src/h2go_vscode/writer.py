@@ -227,9 +227,7 @@ def _rendered(turn: Turn, text: str) -> list[Json]:
     pieces: list[Json] = []
     for part in turn.prompt:
         if isinstance(part, Media):
-            pieces.append(
-                {"type": 0, "imageUrl": {"url": f"data:{part.mime};base64,{part.data}", "mediaType": part.mime}}
-            )
+            pieces.append({"type": 0, "imageUrl": {"url": part.url, "mediaType": part.mime}})
         elif isinstance(part, Context):
             pieces.append({"type": 1, "text": part.text})
     return [*pieces, {"type": 1, "text": f"\n<userRequest>\n{text}\n</userRequest>\n"}]

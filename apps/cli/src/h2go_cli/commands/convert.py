@@ -59,13 +59,13 @@ def command(
 def convert_all(converter: Converter, origin: str, as_json: bool) -> None:
     from h2go_core import health
 
-    listing = converter.hub.sessions([origin])
+    listing = converter.catalog.sessions([origin])
     if listing.problems:
         raise click.ClickException(" ".join(listing.problems))
-    harness, listed = converter.hub.harness(origin), {summary.id for summary in listing.sessions}
+    harness, listed = converter.catalog.harness(origin), {summary.id for summary in listing.sessions}
     unreadable = health.unreadable(harness, [entry for entry in harness.store.scan() if entry.id not in listed])
     if not (listing.sessions or unreadable):
         output.say(f"{harness.title} has no sessions. `h2go doctor` says where h2go looks.")
-    for sentence in converter.hub.elsewhere(origin, None):
+    for sentence in converter.catalog.elsewhere(origin, None):
         output.say(sentence)
     report.many(converter, listing.sessions, unreadable, as_json)

@@ -10,6 +10,7 @@ import click
 
 from h2go_cli import options, output
 from h2go_core import health
+from h2go_core.hub import Hub
 from h2go_core.live import Switchboard
 from h2go_core.live.status import Status
 
@@ -23,15 +24,16 @@ def command(as_json: bool) -> None:
 
     Exits 1 if there is one. A harness that is not installed is no problem.
     """
-    switchboard = Switchboard()
-    hub, statuses = switchboard.hub, switchboard.status()
+    hub = Hub()
+    statuses = Switchboard(hub).status()
+    harnesses = {harness.name: harness for harness in hub.harnesses()}
     for status in statuses:
-        status.problems += health.problems(hub.harness(status.harness))
+        status.problems += health.problems(harnesses[status.harness]) if status.harness in harnesses else []
         if as_json:
             output.record(status)
         else:
             _section(f"{status.title} ({status.harness})", _facts(status))
-    own = health.ledger_problems(hub)
+    own = hub.ledger.problems()
     if not as_json:
         places = ((name, f"{hub.folder(name)} ({holds})") for name, holds in FOLDERS.items())
         _section("h2go", chain(places, _problems(own)))

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -10,10 +9,10 @@ import click
 
 from h2go_cli import filters, layout, output
 from h2go_core import clock, ids
-from h2go_core.errors import H2goError
+from h2go_core.catalog import describe, locations
 from h2go_core.hub import Hub
 from h2go_core.safety import one_line
-from h2go_core.store import Entry, Summary
+from h2go_core.store import Summary
 
 
 @click.command("list")
@@ -81,7 +80,7 @@ def _explain_nothing(hub: Hub, harnesses: Sequence[str] | None, under: str | Non
         return output.say(f"No sessions{filters.scope(under, since)}. {', or '.join(ways).capitalize()}.")
     output.say(f"No sessions{filters.scope(under, since)}, nor any others. Looked in:")
     for harness in hub.harnesses(harnesses):
-        first, *others = harness.store.locations() or ["nowhere"]
+        first, *others = locations(harness) or ["nowhere"]
         more = f" and {output.count(len(others), 'other place')}" if others else ""
         output.say(f"  {harness.title}: {layout.folder(first)}{more}")
     output.say("`h2go doctor` checks each harness.")
@@ -93,22 +92,13 @@ def _families(hub: Hub, sessions: list[Summary]) -> list[list[Summary]]:
     known = {(summary.harness, summary.id): summary for summary in sessions}
     wanted = {family_of[key] for key in known if key in family_of}
     unlisted = {key for key, family in family_of.items() if family in wanted and key not in known}
-    for name in {name for name, _ in unlisted} & set(hub.names):
-        for entry in _entries(hub, name):
-            with suppress(H2goError, OSError):
-                if (name, entry.id) in unlisted and (copy := hub.harness(name).store.describe(entry)):
-                    known[name, entry.id] = copy
+    for harness, entry in hub.scan({name for name, _ in unlisted} & set(hub.names), None, "", []):
+        if (harness.name, entry.id) in unlisted and (copy := describe(harness, entry)):
+            known[harness.name, entry.id] = copy
     members: dict[object, list[Summary]] = {}
     for key, summary in sorted(known.items(), key=lambda item: (item[1].updated, item[1].entry.written), reverse=True):
         members.setdefault(family_of.get(key, key), []).append(summary)
     return [members[family_of.get((s.harness, s.id), (s.harness, s.id))] for s in sessions]
-
-
-def _entries(hub: Hub, harness: str) -> list[Entry]:
-    try:
-        return list(hub.harness(harness).store.scan())
-    except (H2goError, OSError):  # The listing reports the stores that were asked for.
-        return []
 
 
 def _marks(hub: Hub, sessions: list[Summary]) -> list[str]:
@@ -127,7 +117,7 @@ def _marks(hub: Hub, sessions: list[Summary]) -> list[str]:
 
 def _table(hub: Hub, sessions: list[Summary], under: str | None) -> list[str]:
     with_folder = any(summary.directory != under for summary in sessions)
-    known = sorted(entry.id for name in hub.names for entry in _entries(hub, name))
+    known = sorted(entry.id for _, entry in hub.scan(None, None, "", []))
     table = {
         "HARNESS": [s.harness for s in sessions],
         "ID": [ids.shorten(s.id, hub.harness(s.harness).short_id, known) for s in sessions],

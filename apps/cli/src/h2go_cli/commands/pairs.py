@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from h2go_cli import options, report
-from h2go_cli.main import SETTINGS
+from h2go_cli.table import SETTINGS
 from h2go_core.errors import NotFoundError
 from h2go_core.harness import Harness
 from h2go_core.hub import Hub

@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from h2go_cli import layout
 from h2go_core import files, jsonl, patches, secrets
-from h2go_core.harness import IMAGES
+from h2go_core.dialect import IMAGES
 from h2go_core.model import Compaction, Context, Json, Media, Reasoning, Reply, Session, Text, ToolCall, Turn
 from h2go_core.safety import one_line, printable
+from h2go_core.titles import headline
 from h2go_core.tools import is_complete
-from h2go_core.transcript import headline
 
 
 class Prompt(Struct):
@@ -149,7 +149,7 @@ class _Maker(Struct):
     def _image(self, media: Media) -> Image:
         caption = f"{self.line(media.name or media.mime)}, {max(len(media.data) * 3 // 4000, 1):,} kB"
         is_picture = self.full and media.mime in IMAGES and re.fullmatch(r"[A-Za-z0-9+/=\r\n]++", media.data)
-        return Image(caption, f"data:{media.mime};base64,{media.data}" if is_picture else "")
+        return Image(caption, media.url if is_picture else "")
 
     def _call(self, call: ToolCall) -> Fold:
         kind = call.kind if is_complete(call.kind, call.arguments) else "other"

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from h2go_core.config import plan
 from h2go_core.config.model import KINDS, Kind, Place, Scope
-from h2go_core.errors import H2goError
+from h2go_core.errors import H2goError, NotFoundError, PluginError
 from h2go_core.harness import Harness
 
 
@@ -27,11 +27,16 @@ def inventory(
     harnesses: Iterable[Harness], directory: Path, scope: Scope | None = None, kinds: Sequence[Kind] = KINDS
 ) -> tuple[list[Row], list[str]]:
     """The rows, and the files that cannot be parsed. Those hide no other file's items."""
-    configs = {harness.name: config for harness in harnesses if (config := harness.config())}
+    configs, rows, problems = {}, [], []
+    for harness in harnesses:
+        try:
+            with suppress(NotFoundError):
+                configs[harness.name] = plan.config_of(harness)
+        except PluginError as error:
+            problems.append(str(error))
     project: Path | None = directory
     with suppress(H2goError):  # The same file fails again below.
         project = plan.project_folder(configs.values(), directory) if configs else None
-    rows, problems = [], []
     for name, config in configs.items():
         scopes = [each for each in config.scopes if scope in (None, each) and (project or each == "user")]
         for each, kind in product(scopes, kinds):

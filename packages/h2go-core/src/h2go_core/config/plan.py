@@ -43,7 +43,7 @@ from h2go_core.config.names import key as key
 from h2go_core.config.origins import Repository
 from h2go_core.config.steps import Step as Step
 from h2go_core.config.steps import planned_rules, weigh_guards
-from h2go_core.errors import FormatError, NotFoundError
+from h2go_core.errors import FormatError, NotFoundError, blame
 from h2go_core.harness import Harness
 from h2go_core.secrets import mask
 
@@ -54,7 +54,8 @@ _BY_EFFECT: dict[Kind, type[Item]] = {kind.kind: kind for kind in (Permission, H
 
 
 def config_of(harness: Harness) -> Config:
-    config = harness.config()
+    with blame(harness.name):
+        config: Config | None = harness.config()
     if config is None:
         raise NotFoundError(f"h2go cannot read or write the config of {harness.title}.")
     return config

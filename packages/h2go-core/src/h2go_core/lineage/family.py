@@ -1,13 +1,13 @@
 """The sessions of one conversation, and how a new copy joins them."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from h2go_core.catalog import Catalog
 from h2go_core.errors import StoreError
 from h2go_core.lineage.fingerprint import attachments, fingerprints
-from h2go_core.lineage.ledger import Book
+from h2go_core.lineage.ledger import Book, Ledger
 from h2go_core.lineage.member import Member
 from h2go_core.lineage.plan import Plan
 from h2go_core.lineage.record import History, Record, TurnRecord
@@ -15,21 +15,21 @@ from h2go_core.lineage.stores import Stores
 from h2go_core.model import Session
 from h2go_core.source import Source
 
-if TYPE_CHECKING:
-    from h2go_core.hub import Hub
-
 
 class Family:
     """A source and its relatives, as the ledger had them when this was made."""
 
-    def __init__(self, hub: "Hub", source: Source, stores: Stores) -> None:
-        location = str(hub.harness(source.harness).location or "") if source.summary else ""
+    def __init__(self, catalog: Catalog, source: Source, stores: Stores) -> None:
+        location = str(catalog.harness(source.harness).location or "") if source.summary else ""
         self._known: Record | None = None
         self._seen: list[Record] = []
-        with suppress(StoreError), hub.ledger.reading() as book:  # If it fails, so will writing, and that says so.
+        with (
+            suppress(StoreError),
+            Ledger(catalog.environment).reading() as book,
+        ):  # If it fails, so will writing, and that says so.
             self._known = book.get(source.harness, source.id)
         self.member = Member.of(source, self._known, location)
-        with suppress(StoreError), hub.ledger.reading() as book:
+        with suppress(StoreError), Ledger(catalog.environment).reading() as book:
             self._seen = book.family(self.member.record.family)
         self.records = self._seen
         if self.is_outdated:

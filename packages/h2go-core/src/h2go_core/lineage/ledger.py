@@ -11,6 +11,7 @@ from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import asdict
 
 from h2go_core import files, sqlite
+from h2go_core.environment import Environment
 from h2go_core.errors import DiskFullError, StoreError
 from h2go_core.lineage.record import History, Record
 
@@ -124,8 +125,8 @@ class Book:
 
 
 class Ledger:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, environment: Environment) -> None:
+        self.path = environment.own_folder("data") / "ledger.db"
 
     @contextmanager
     def reading(self) -> Iterator[Book]:
@@ -165,6 +166,15 @@ class Ledger:
                 return book.families()
         except StoreError:
             return {}
+
+    def problems(self) -> list[str]:
+        try:
+            with self.reading() as book:
+                book.check()
+        except StoreError as error:
+            advice = "Moving the file away loses no session, but h2go then forgets which are copies."
+            return [f"{error} Until that is mended, new copies cannot be undone or returned from exactly. {advice}"]
+        return []
 
     def remember_config(self, detail: str, batch: int | None = None) -> int:
         """Record a config copy, or replace the record of `batch`. Returns the batch's id."""

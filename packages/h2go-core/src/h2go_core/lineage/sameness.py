@@ -2,17 +2,18 @@
 
 from contextlib import suppress
 
+from h2go_core.catalog import Catalog
 from h2go_core.errors import H2goError
-from h2go_core.hub import Hub
+from h2go_core.lineage.ledger import Ledger
 from h2go_core.lineage.member import Member
 from h2go_core.source import Source
 from h2go_core.store import Summary
 
 
-def are_same(hub: Hub, one: Summary, other: Summary) -> bool:
+def are_same(catalog: Catalog, one: Summary, other: Summary) -> bool:
     """Whether both hold the same turns. They are read only where neither the ledger nor their times tell."""
     with suppress(H2goError):
-        with hub.ledger.reading() as book:
+        with Ledger(catalog.environment).reading() as book:
             first, second = book.get(one.harness, one.id), book.get(other.harness, other.id)
         if not (first and second and first.history and second.history):
             return False
@@ -21,7 +22,7 @@ def are_same(hub: Hub, one: Summary, other: Summary) -> bool:
             if summary.entry.stamp == record.stamp:
                 sides.append([turn.identity for turn in record.turns])
             elif abs((one.updated - other.updated).total_seconds()) < 1:  # Perhaps it was only opened and closed.
-                sides.append(Member(Source(hub, summary), record).identities)
+                sides.append(Member(Source(catalog, summary), record).identities)
             else:
                 return False
         return b"".join(sides[0]) == b"".join(sides[1])

@@ -1,8 +1,8 @@
 """Finding the sessions that the ledger knows, in whichever store each was when it was recorded."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from h2go_core.catalog import Catalog
 from h2go_core.errors import H2goError
 from h2go_core.harness import Harness
 from h2go_core.lineage.ledger import Book
@@ -11,18 +11,15 @@ from h2go_core.lineage.record import Record
 from h2go_core.source import Source
 from h2go_core.store import Entry
 
-if TYPE_CHECKING:
-    from h2go_core.hub import Hub
-
 
 class Stores:
-    def __init__(self, hub: "Hub") -> None:
-        self.hub = hub
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
         self._elsewhere: dict[tuple[str, str], Harness] = {}
         self._entries: dict[Harness, dict[str, Entry]] = {}
 
     def harness(self, record: Record) -> Harness:
-        usual = self.hub.harness(record.harness)
+        usual = self.catalog.harness(record.harness)
         if record.location == str(usual.location or ""):
             return usual
         if (key := (record.harness, record.location)) not in self._elsewhere:
@@ -37,7 +34,7 @@ class Stores:
                 self._entries[harness] = {entry.id: entry for entry in harness.store.scan()}
             entry = entry or self._entries[harness].get(record.id)
             summary = harness.store.describe(entry) if entry else None
-            member = Member(Source(type(self.hub)([harness]), summary), record) if summary else None
+            member = Member(Source(Catalog([harness]), summary), record) if summary else None
             return member if member and member.turns else None
         except (H2goError, OSError):
             return None
@@ -45,7 +42,7 @@ class Stores:
     def source_file(self, copy: Record, family: list[Record]) -> Member | None:
         """The file that the copy was made from, as it is now."""
         try:
-            source = Source.of_file(self.hub, copy.source_file) if copy.source_file else None
+            source = Source.of_file(self.catalog, copy.source_file) if copy.source_file else None
         except H2goError:
             return None
         if source is None:

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from h2go_core.catalog import Catalog
 from h2go_core.errors import H2goError, NotFoundError, RefusedError
 from h2go_core.harness import Harness
-from h2go_core.hub import Hub
 from h2go_core.lineage.alignment import Alignment
 from h2go_core.lineage.fingerprint import fingerprint, holds
-from h2go_core.lineage.ledger import Batch
+from h2go_core.lineage.ledger import Batch, Ledger
 from h2go_core.lineage.member import Member
 from h2go_core.lineage.migration import upgraded
 from h2go_core.lineage.record import Record
@@ -26,9 +26,9 @@ class Outcome(Struct):
     """Why it stays. Empty if it can go, or went."""
 
 
-def last_batch(hub: Hub, config_only: bool = False) -> Batch:
-    stores = Stores(hub)
-    with hub.ledger.reading() as book:
+def last_batch(catalog: Catalog, config_only: bool = False) -> Batch:
+    stores = Stores(catalog)
+    with Ledger(catalog.environment).reading() as book:
         for batch in book.batches():
             copies = [copy for copy in batch.copies if not (copy.is_pending and stores.is_gone(copy))]
             if batch.config is not None or (copies and not config_only):
@@ -36,46 +36,46 @@ def last_batch(hub: Hub, config_only: bool = False) -> Batch:
     raise NotFoundError("There is no config copy to undo." if config_only else "There is nothing to undo.")
 
 
-def named_copy(hub: Hub, reference: str) -> Record:
+def named_copy(catalog: Catalog, reference: str) -> Record:
     name, _, id = reference.rpartition(":")
-    with hub.ledger.reading() as book:
+    with Ledger(catalog.environment).reading() as book:
         known = book.copies(id)  # These include copies in stores that were named by a flag.
-    known = [record for record in known if not name or record.harness == hub.harness(name).name]
+    known = [record for record in known if not name or record.harness == catalog.harness(name).name]
     if len(known) == 1 and known[0].id == id:
         return known[0]
-    summary = hub.find(reference)
+    summary = catalog.find(reference)
     for record in known:
         if record.key == (summary.harness, summary.id):
             return record
     raise RefusedError(f"h2go did not write {summary.harness}:{summary.id}, so it will not remove it.")
 
 
-def settle(hub: Hub) -> None:
+def settle(catalog: Catalog) -> None:
     """Clear away what killed runs left half written or half removed."""
-    with hub.ledger.reading() as book:
+    with Ledger(catalog.environment).reading() as book:
         if not book.pending():
             return
-    with hub.ledger.lock(), hub.ledger.writing() as book:
-        Stores(hub).settle(book)
+    with Ledger(catalog.environment).lock(), Ledger(catalog.environment).writing() as book:
+        Stores(catalog).settle(book)
 
 
 class Undo:
     """Checks copies, and removes those that pass."""
 
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
 
     def check(self, copies: list[Record]) -> list[Outcome]:
-        stores, gone = Stores(self._hub), set[tuple[str, str]]()
+        stores, gone = Stores(self._catalog), set[tuple[str, str]]()
         return [self._take(record, stores, gone, remove=False) for record in copies]
 
     def remove(self, copies: list[Record]) -> list[Outcome]:
-        stores, gone = Stores(self._hub), set[tuple[str, str]]()
-        with self._hub.ledger.lock():
+        stores, gone = Stores(self._catalog), set[tuple[str, str]]()
+        with Ledger(self._catalog.environment).lock():
             return [self._take(record, stores, gone, remove=True) for record in copies]
 
     def _take(self, record: Record, stores: Stores, gone: set[tuple[str, str]], *, remove: bool) -> Outcome:
-        outcome, ledger = Outcome(f"{record.harness}:{record.id}", "(already gone)"), self._hub.ledger
+        outcome, ledger = Outcome(f"{record.harness}:{record.id}", "(already gone)"), Ledger(self._catalog.environment)
         try:
             store = stores.harness(record).store
             if entry := store.get(record.id):

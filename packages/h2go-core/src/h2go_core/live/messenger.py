@@ -3,17 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
 from h2go_core.environment import Environment
 from h2go_core.harness import Harness
+from h2go_core.live import processes
 from h2go_core.live.delivery import Delivery, SendError
+from h2go_core.live.processes import Finished
+from h2go_core.live.servers import Health, SharedServer
 from h2go_core.store import Summary
-
-if TYPE_CHECKING:
-    from h2go_core.live.servers import Health, SharedServer
 
 
 class Call(Struct, frozen=True):
@@ -56,14 +56,27 @@ class Messenger(ABC):
         """The ids of those that a running program holds open. It must answer quickly."""
         return set()
 
-    def server(self) -> "SharedServer | None":
+    def server(self) -> SharedServer | None:
         """The server that h2go may start and restart for this harness."""
         return None
 
-    def health(self, folder: Path) -> "Health | None":
+    def health(self, folder: Path) -> Health | None:
         """How the harness's server is, if it has such a thing. `folder` holds the logs of those that h2go started."""
         server = self.server()
         return server.health(folder) if server else None
+
+    def run(
+        self, arguments: Sequence[str], chat: Summary, delivery: Delivery, transport: str = "cli", text: str = ""
+    ) -> Finished:
+        """A headless send: run the harness's program in the chat's folder, with the message or `text` as its input."""
+        return processes.run([self.program(), *arguments], chat.directory, delivery, transport, text)
+
+    def failed(self, cause: object) -> SendError:
+        return SendError(f"{self.harness.title}'s turn failed: {cause or 'no cause given'}")
+
+    def check_session(self, chat: Summary, answered_in: str) -> None:
+        if answered_in != chat.id:
+            raise SendError(f"{self.harness.title} answered in another session, {answered_in}.")
 
     def variables(self) -> dict[str, str]:
         """The environment for the harness's program. Extend it to point the program at `harness.location`."""

@@ -10,17 +10,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
+from msgspec.json import Decoder
 
-from h2go_core import files
+from h2go_core import files, jsonl, programs
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Abandoned, Delivery, SendError
 from h2go_core.safety import printable
 from h2go_core.secrets import mask
 
 if TYPE_CHECKING:
     import psutil
+
+T = TypeVar("T")
 
 GRACE = 3.0
 """Seconds between TERM and KILL."""
@@ -31,10 +34,10 @@ alone = {"creationflags": 0x208} if sys.platform == "win32" else {"start_new_ses
 print(subprocess.Popen(sys.argv[1:], stdin=0, stdout=2, stderr=2, **alone).pid)"""
 
 
-class Finished(Struct):
-    code: int
-    output: bytes
-    errors: bytes
+class Finished(programs.Finished):
+    def events(self, kind: type[T]) -> list[T]:
+        """The lines of its output that are JSON of this type."""
+        return list(jsonl.sound(Decoder(kind), self.output.split(b"\n")))
 
     def failure(self, program: str) -> SendError:
         how = f"was killed by signal {-self.code}" if self.code < 0 else f"exited with status {self.code}"
@@ -87,11 +90,9 @@ def run(command: Sequence[str], directory: str, delivery: Delivery, transport: s
 
 def version(program: str, variables: Mapping[str, str]) -> str:
     """What `--version` says; empty if the program does not run."""
-    with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run([program, "--version"], input=b"", capture_output=True, env=variables, timeout=30)
-        if not done.returncode and (number := re.search(rb"\d+\.\d+(?:[\w.+-]*\w)?", done.stdout)):
-            return number[0].decode()
-    return ""
+    done = programs.run([program, "--version"], variables)
+    number = re.search(rb"\d+\.\d+(?:[\w.+-]*\w)?", done.output)
+    return number[0].decode() if number and not done.code else ""
 
 
 def detach(command: Sequence[str], variables: Mapping[str, str], log: Path, input: bytes = b"") -> int:

@@ -12,7 +12,7 @@ from h2go_core.model import Compaction, Context, Media, PromptPart, Session, Tex
 from h2go_core.safety import printable
 from h2go_core.secrets import mask
 from h2go_core.store import Summary
-from h2go_core.transcript import headline
+from h2go_core.titles import headline
 
 
 class Message(Struct, gc=False):

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
-from h2go_core import files, jsonl
+from h2go_core import ends, files, jsonl
 
 T = TypeVar("T")
 
@@ -34,8 +34,4 @@ def newest_first(path: str, marker: bytes, kind: type[T]) -> Iterator[T]:
         open(path, "rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
-        start = len(data)
-        while (found := data.rfind(marker, 0, start)) >= 0:
-            start = data.rfind(b"\n", 0, found) + 1
-            data.seek(start)
-            yield from jsonl.sound(decoder, [data.readline()])
+        yield from jsonl.sound(decoder, ends.lines_backwards(data, marker))

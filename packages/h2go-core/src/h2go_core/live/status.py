@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from h2go_core.errors import H2goError
+from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
 from h2go_core.live import processes
 from h2go_core.live.messenger import Messenger, find_program
@@ -29,8 +29,9 @@ class Status(Struct):
 def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Status:
     status = Status(harness.name, harness.title)
     try:
-        status.locations = harness.store.locations()
-        status.sessions = sum(1 for _ in harness.store.scan())
+        with blame(harness.name):
+            status.locations = harness.store.locations()
+            status.sessions = sum(1 for _ in harness.store.scan())
     except (H2goError, OSError) as error:
         status.problems.append(str(error))
     chosen = messenger.setting("binary") if messenger else ""
@@ -42,7 +43,11 @@ def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Stat
     elif messenger and chosen:
         status.problems.append(f"{messenger.variable('binary')} names {chosen}, which is not a program. Correct it.")
     if messenger:
-        status.server = messenger.health(folder)
+        try:
+            with blame(harness.name):
+                status.server = messenger.health(folder)
+        except (H2goError, OSError) as error:
+            status.problems.append(str(error))
         if status.server and status.server.state in ("WEDGED", "unusable"):
             status.problems.append(f"Its server is {status.server.state}. {status.server.detail}")
         status.messaging = bool(status.program or (status.server and status.server.state == "healthy"))

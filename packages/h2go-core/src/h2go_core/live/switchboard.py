@@ -13,8 +13,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from h2go_core.errors import H2goError, RefusedError
-from h2go_core.hub import Hub
+from h2go_core.catalog import Catalog
+from h2go_core.errors import H2goError, PluginError, RefusedError, blame
 from h2go_core.live import dispatches, guards, reading, sending, status
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
 from h2go_core.live.dispatches import Dispatch, Progress
@@ -46,9 +46,11 @@ class Chats(Struct):
 
 
 class Switchboard:
-    def __init__(self, hub: Hub | None = None, messengers: Iterable[Messenger] = (), stall_after: float = 120) -> None:
+    def __init__(
+        self, hub: Catalog | None = None, messengers: Iterable[Messenger] = (), stall_after: float = 120
+    ) -> None:
         """`messengers` take the place of their harnesses' own, for settings given by argument."""
-        self.hub = hub or Hub()
+        self.hub = hub or Catalog()
         self.stall_after = stall_after
         self._messengers: dict[str, Messenger | None] = {given.harness.name: given for given in messengers}
         self._lacking: dict[str, str] = {}
@@ -66,13 +68,15 @@ class Switchboard:
         owner = self.hub.harness(harness)
         if owner.name not in self._messengers:
             try:
-                self._messengers[owner.name] = owner.messenger()
-            except ModuleNotFoundError as error:  # One package without its extra must not stop the others.
-                package = type(owner).__module__.partition(".")[0].replace("_", "-")
-                self._lacking[owner.name] = (
-                    f"Messaging {owner.title} needs the module {error.name}. Install {package}[live] beside h2go."
-                )
-                self._messengers[owner.name] = None
+                with blame(owner.name):
+                    self._messengers[owner.name] = owner.messenger()
+            except PluginError as error:  # One package must not stop the others.
+                self._messengers[owner.name], self._lacking[owner.name] = None, str(error)
+                if isinstance(missing := error.__cause__, ModuleNotFoundError):
+                    package = type(owner).__module__.partition(".")[0].replace("_", "-")
+                    self._lacking[owner.name] = (
+                        f"Messaging {owner.title} needs the module {missing.name}. Install {package}[live] beside h2go."
+                    )
         return self._messengers[owner.name]
 
     def status(self) -> list[status.Status]:
@@ -83,6 +87,9 @@ class Switchboard:
         for each in found:
             if each.available and each.harness in self._lacking:
                 each.problems.append(self._lacking[each.harness])
+        for name in (name for name in self.hub.names if name not in [each.harness for each in found]):
+            found.append(broken := status.Status(name, name))
+            self.hub.harnesses([name], broken.problems)
         return found
 
     def chats(self, directory: str | None = None, harness: str | None = None, limit: int = 10) -> Chats:
@@ -205,7 +212,7 @@ class Switchboard:
         )
 
     def _all_messengers(self) -> list[Messenger]:
-        return [messenger for name in self.hub.names if (messenger := self.messenger(name))]
+        return [messenger for harness in self.hub.harnesses() if (messenger := self.messenger(harness.name))]
 
     def _variables(self, messenger: Messenger) -> dict[str, str]:
         """Without what would make another agent take itself for the sender."""

@@ -11,20 +11,16 @@ A writer can rely on this, in child sessions too, for every turn after the nativ
 - The last turn ends on a reply's text. Others may end on anything, or have no steps.
 """
 
-from typing import TYPE_CHECKING
-
 from h2go_core import marks
+from h2go_core.dialect import Dialect
 from h2go_core.errors import EmptySessionError
 from h2go_core.model import Context, Session
 from h2go_core.notices import Notices
 from h2go_core.prepare.fit import fit
 from h2go_core.prepare.repair import Repair, close
 
-if TYPE_CHECKING:
-    from h2go_core.harness import Harness
 
-
-def prepare(session: Session, target: "Harness", notices: Notices, budget: int, native_turns: int = 0) -> Session:
+def prepare(session: Session, target: Dialect, notices: Notices, budget: int, native_turns: int = 0) -> Session:
     """The first `native_turns` turns are already the target's, and pass untouched. `session` is never changed."""
     if not any(turn.prompt or turn.steps for turn in session.turns):
         raise EmptySessionError(f"Session {session.id or session.title} is empty: it holds no messages to convert.")
@@ -48,7 +44,7 @@ def _finish(session: Session, notices: Notices, budget: int, native_turns: int =
     close(turns)
 
 
-def _handover(session: Session, target: "Harness") -> str:
+def _handover(session: Session, target: Dialect) -> str:
     if session.harness in ("", target.name):
         return ""
     return (

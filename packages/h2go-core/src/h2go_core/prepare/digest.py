@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from h2go_core import ids, marks, patches
 from h2go_core.jsonl import encode
 from h2go_core.model import Compaction, Context, Session, Text, ToolCall, Turn
-from h2go_core.transcript import headline
+from h2go_core.titles import headline
 
 MAX_FIRST_REQUEST = 40_000
 """Bytes, or 40% of the room if that is less."""

@@ -1,11 +1,11 @@
 """Bringing history within the rules of the model APIs. One bad block there fails every later turn."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from h2go_core import clock, marks
+from h2go_core.dialect import Dialect
 from h2go_core.model import (
     Compaction,
     Context,
@@ -20,11 +20,8 @@ from h2go_core.model import (
 )
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
+from h2go_core.titles import headline
 from h2go_core.tools import MAX_NAME, api_word, is_complete
-from h2go_core.transcript import headline
-
-if TYPE_CHECKING:
-    from h2go_core.harness import Harness
 
 MAX_ID = 40
 """The longest call id that Chat Completions takes."""
@@ -37,8 +34,8 @@ _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 class Repair:
     """Copies one session and its children, mending on the way. Texts are shared, not copied."""
 
-    def __init__(self, target: "Harness", notices: Notices) -> None:
-        self.target, self.dialect, self.notices = target, target.dialect, notices
+    def __init__(self, target: Dialect, notices: Notices) -> None:
+        self.dialect, self.notices = target, notices
         self.children: list[Session] = []
         """The copies of subagents' sessions, at every depth."""
         self.id_keys: set[str] = set()
@@ -49,7 +46,7 @@ class Repair:
 
     def session(self, session: Session, native_turns: int = 0) -> Session:
         turns = session.turns[:native_turns]
-        self.is_native = session.harness == self.target.name
+        self.is_native = session.harness == self.dialect.name
         first = session.created or next((turn.time for turn in session.turns if turn.time), None)
         created = self._advance(first or self.latest)
         for turn in turns:
@@ -100,7 +97,7 @@ class Repair:
             media = replace(media, mime=mime)
         if media.mime in allowed and media.data:
             return replace(media)  # `fit` tells repeated media apart by identity.
-        self.notices.add("unsupported", f"{self.target.title} cannot hold {media.mime} in {place}, so it is left out")
+        self.notices.add("unsupported", f"{self.dialect.title} cannot hold {media.mime} in {place}, so it is left out")
         return None
 
     def _replies(self, reply: Reply) -> list[Reply]:
@@ -129,7 +126,7 @@ class Repair:
         elif not original.input.keys().isdisjoint(_REMARKS):
             self._report_remarks(original, calls[-1])
         if calls[-1].child and calls[-1].kind != "task" and self.dialect.children_need_task:
-            message = f"{self.target.title} cannot hold a subagent that a {original.name[:64]!r} call started"
+            message = f"{self.dialect.title} cannot hold a subagent that a {original.name[:64]!r} call started"
             self.notices.add("unsupported", f"{message}, so only the call's result is kept")
             calls[-1].child = None
         for call in calls:
@@ -154,7 +151,7 @@ class Repair:
     def _report_remarks(self, original: ToolCall, call: ToolCall) -> None:
         for key in _REMARKS:
             if (value := original.input.get(key)) and value not in call.input.values():
-                message = f"{self.target.title} has no place for the {key!r} of a {original.kind} call"
+                message = f"{self.dialect.title} has no place for the {key!r} of a {original.kind} call"
                 self.notices.add("unsupported", f"{message}, so it is left out")
 
     def _unique(self, id: str) -> str:

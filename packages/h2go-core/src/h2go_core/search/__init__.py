@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core import files, secrets
-from h2go_core.hub import Hub
+from h2go_core.catalog import Catalog
+from h2go_core.lineage.ledger import Ledger
 from h2go_core.search import passages, words
 from h2go_core.search.index import Index, using
 from h2go_core.search.passages import Snippet
@@ -37,7 +38,7 @@ class Results(Struct, frozen=True):
 
 
 def search(
-    hub: Hub,
+    hub: Catalog,
     query: str,
     harnesses: Iterable[str] | None = None,
     under: str | None = None,
@@ -58,18 +59,16 @@ def search(
     terms = words.parse(query)
     if not terms:
         return Results([], 0, [])
-    chosen = hub.harnesses(harnesses)
-    names = {harness.name for harness in chosen}
     floor = since.timestamp() if since else float("-inf")
-    refresh = Refresh(hub, chosen, tools, processes)
-    families = hub.ledger.families()
+    refresh = Refresh(hub, harnesses, tools, processes)
+    families = Ledger(hub.environment).families()
 
     def answer(index: Index) -> Results:
         refresh.apply(index, under, since, progress)
         groups: dict[object, list[Summary]] = {}
         for match in index.matches(terms):
             entry = refresh.entries.get(match.key)
-            is_wanted = match.key[0] in names and match.updated >= floor
+            is_wanted = match.key[0] in refresh.names and match.updated >= floor
             if entry and is_wanted and (under is None or files.is_under(match.directory, under)):
                 summary = Summary(
                     match.key[0], entry, match.title, match.directory, datetime.fromtimestamp(match.updated, UTC)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from h2go_core.environment import Environment
-from h2go_core.errors import H2goError
+from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
 from h2go_core.notices import Notices
 from h2go_core.search import passages
@@ -38,11 +38,12 @@ def stamp(harness: Harness, entry: Entry) -> str:
 def _document(harness: Harness, entry: Entry, tools: bool) -> Outcome:
     key = (harness.name, entry.id)
     try:
-        version = stamp(harness, entry)
-        summary = harness.store.describe(entry)
-        if summary is None:
+        with blame(harness.name):
+            version, summary = stamp(harness, entry), harness.store.describe(entry)
+            session = harness.store.load(entry, Notices()) if summary else None
+        if not (summary and session):
             return Document(key, version)
-        texts = passages.extract(harness.store.load(entry, Notices()), summary.title, tools)
+        texts = passages.extract(session, summary.title, tools)
     except (H2goError, OSError) as error:
         return f"{harness.title}: {entry.id} was not searched. {error}"
     return Document(key, version, summary.title, summary.directory, summary.updated.timestamp(), texts)

@@ -1,12 +1,10 @@
 """Bringing the index up to date with the stores. Only sessions whose stamp changed are opened."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from h2go_core import ids
-from h2go_core.errors import H2goError
+from h2go_core.catalog import Catalog
 from h2go_core.harness import Harness
-from h2go_core.hub import Hub
 from h2go_core.search import reading
 from h2go_core.search.index import Document, Index, Key
 from h2go_core.store import Entry
@@ -21,18 +19,18 @@ _BATCH = 4 << 20
 class Refresh:
     """What the stores hold now. All are scanned, so that a deleted session is forgotten whatever the filters."""
 
-    def __init__(self, hub: Hub, harnesses: list[Harness], tools: bool, processes: int) -> None:
-        self._harnesses, self._tools, self._processes = harnesses, tools, processes
+    def __init__(self, catalog: Catalog, wanted: Iterable[str] | None, tools: bool, processes: int) -> None:
+        self._harnesses, self._tools, self._processes = catalog.harnesses(wanted), tools, processes
+        self.names = {harness.name for harness in self._harnesses}
         self._unreadable: set[str] = set()
         self.entries: dict[Key, Entry] = {}
         self.problems: list[str] = []
-        for harness in hub.harnesses():
-            try:
-                self.entries |= {(harness.name, e.id): e for e in harness.store.scan() if ids.is_safe(e.id)}
-            except (H2goError, OSError) as error:
-                self._unreadable.add(harness.name)
-                if harness in harnesses:
-                    self.problems.append(f"{harness.title}: {error}")
+        for name in catalog.names:
+            problems: list[str] = []
+            self.entries |= {(name, entry.id): entry for _, entry in catalog.scan([name], None, "", problems)}
+            if problems:
+                self._unreadable.add(name)
+                self.problems += problems if wanted is None or name in self.names else []
 
     def forget(self, index: Index) -> dict[Key, str]:
         """Drop the sessions that are gone, and return the stamps that the index had."""

@@ -1,0 +1,15 @@
+"""The commands, and the settings that they share. `h2go --help` is made from this without loading any of them."""
+
+COMMANDS = {
+    "to": "Carry on this folder's newest session in another harness.",
+    "convert": "Copy a session to another harness, and print how to resume it.",
+    "list": "List sessions, newest first.",
+    "search": "Find sessions by what was said in them.",
+    "show": "Print a session as text, Markdown, HTML or JSON.",
+    "undo": "Take back the last thing that h2go wrote.",
+    "send": "Message a session's own agent, and print the reply.",
+    "config": "List and copy MCP servers, agents, commands, skills and instructions.",
+    "doctor": "Check each harness, and say what to do about a problem.",
+}
+PAIRS = ("A2B", "harness2go's spelling, for any pair: h2go claude2codex --help")
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}

@@ -1,0 +1,44 @@
+"""Diff hunks for the harnesses' screens. A change's place in its file is not known, so lines count from 1."""
+
+from msgspec import Struct
+
+
+class Hunk(Struct):
+    body: str
+    """Its lines, each after a line break and a " ", "+" or "-"."""
+
+    @classmethod
+    def of_edit(cls, old: str, new: str) -> "Hunk":
+        return cls(_marked("\n-", old.removesuffix("\n")) + _marked("\n+", new.removesuffix("\n")))
+
+    @classmethod
+    def of_lines(cls, lines: list[str]) -> "Hunk":
+        """From lines of a patch. Its headers, such as `@@`, are passed over."""
+        return cls("".join([f"\n{line or ' '}" for line in lines if line[:1] in " +-"]))
+
+    @property
+    def added(self) -> int:
+        return self.body.count("\n+")
+
+    @property
+    def removed(self) -> int:
+        return self.body.count("\n-")
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """Its lines before and after the change."""
+        total = self.body.count("\n")
+        return total - self.added, total - self.removed
+
+
+def unified(hunks: list[Hunk]) -> str:
+    text, old, new = [], 1, 1
+    for hunk in hunks:
+        before, after = hunk.sizes
+        text.append(f"@@ -{old},{before} +{new},{after} @@{hunk.body}\n")
+        old, new = old + before, new + after
+    return "".join(text)
+
+
+def _marked(start: str, text: str) -> str:
+    return start + text.replace("\n", start) if text else ""

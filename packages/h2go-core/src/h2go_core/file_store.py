@@ -1,0 +1,80 @@
+"""A store that keeps each session in a file, perhaps with side files."""
+
+import os
+import stat
+from abc import abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from h2go_core.errors import StoreError
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Base, Entry, Store
+
+
+class FileStore(Store):
+    """Write `locations`, `transcripts`, `describe`, `read`, `write` and `resume_command`; the rest is here.
+
+    A store with side files also writes `discard`, and one with an index `register` and `unregister`.
+    """
+
+    @abstractmethod
+    def transcripts(self, under: str | None, prefix: str) -> Iterable[tuple[str, str]]:
+        """The id and path of each session, as for `scan`. A path that is not a file is passed over."""
+
+    @abstractmethod
+    def read(self, path: Path, notices: Notices) -> Session: ...
+
+    @abstractmethod
+    def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
+        """Write the side files, then publish the transcript, and return its path. A failure is rolled back here."""
+
+    def unregister(self, entry: Entry) -> None:
+        """Take the session out of the harness's index."""
+
+    def check_removable(self, entry: Entry) -> None:
+        """By default nothing holds a session open."""
+
+    def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
+        """A project that was moved or copied can leave one session in two places. The newer file counts."""
+        found: dict[str, Entry] = {}
+        for id, path in self.transcripts(under, prefix):
+            try:
+                status = os.stat(path)
+            except OSError:
+                continue
+            if stat.S_ISREG(status.st_mode) and (id not in found or found[id].written < status.st_mtime):
+                found[id] = Entry(id, path, status.st_mtime, status.st_size)
+        return found.values()
+
+    def load(self, entry: Entry, notices: Notices) -> Session:
+        session = self.read(Path(entry.path), notices)
+        session.id = entry.id
+        return session
+
+    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        return self.install_as(self.new_id(), session, notices, base)
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        try:
+            return Entry.of_file(id, self.write(id, session, notices, base))
+        except BaseException as error:
+            with suppress(OSError):
+                self.discard(id)
+            if isinstance(error, OSError):
+                raise StoreError(f"Cannot write {error.filename or self.locations()[0]}: {error.strerror}.") from error
+            raise
+
+    def remove(self, entry: Entry) -> None:
+        self.check_removable(entry)
+        self.unregister(entry)
+        try:
+            self.delete(entry)
+        except OSError as error:
+            raise StoreError(f"Cannot delete {error.filename or entry.path}: {error.strerror}.") from error
+
+    def delete(self, entry: Entry) -> None:
+        """The transcript goes first, so that a kill never leaves a listed session without its side files."""
+        Path(entry.path).unlink(missing_ok=True)
+        self.discard(entry.id)
