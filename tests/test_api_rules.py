@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from h2go_core import Compaction, Media, Notices, Reply, ToolCall, clock, jsonl, registry
-from h2go_testkit import rules
+from h2go_core import Compaction, Media, Notices, Reply, ToolCall, clock, jsonl
+from h2go_core.catalog import registry
 from h2go_testkit.conversations import sessions
+from h2go_testkit.model import rules
 
 
 def block(part):

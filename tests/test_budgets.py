@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from h2go_core import Hub, budgets
-from h2go_core.harness import BUDGET
+from h2go_core import Hub
+from h2go_core.harness import BUDGET, budgets
 from h2go_testkit import conversations as make
 
 SMALL = 32_000

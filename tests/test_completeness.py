@@ -5,7 +5,7 @@ import pytest
 from h2go_core import Context, Notices
 from h2go_core.notices import Notice
 from h2go_testkit import conversations as make
-from h2go_testkit.completeness import RawFormat, findings
+from h2go_testkit.checks.completeness import RawFormat, findings
 
 RECORDS = """\
 {"type":"prompt","text":"Why is the total wrong?","id":"00000000-0000-4000-8000-000000000001"}

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from h2go_core import registry
+from h2go_core.catalog import registry
 from h2go_core.config import plan
 from h2go_core.config.apply import Copier
 from h2go_testkit.config import write_files

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's li
 # One process imports h2go and forks for each run, which spares a start-up for each of many kills.
 KILLER = """
 import os, sqlite3, sys
-import h2go_cli.config_review, h2go_cli.commands.config, h2go_core.lineage.ledger, yaml
+import h2go_cli.config.review, h2go_cli.commands.config, h2go_core.convert.lineage.ledger, yaml
 from h2go_cli.main import h2go
 from h2go_core import Hub
 [harness.config() for harness in Hub().harnesses()]

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from h2go_core import Hub, registry
+from h2go_core import Hub
+from h2go_core.catalog import registry
 from h2go_core.config import plan, servers, undo
 from h2go_core.config.apply import Copier, copying
 from h2go_core.config.model import (

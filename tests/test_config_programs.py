@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from h2go_core import registry
+from h2go_core.catalog import registry
 from h2go_testkit.config import write_files
 
 pytestmark = pytest.mark.harnesses

@@ -45,7 +45,7 @@ signal.signal(signal.SIGXFSZ, signal.SIG_DFL if is_fatal else signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 """
-IMPATIENT = "import h2go_core.sqlite, sys; h2go_core.sqlite.PATIENCE = float(sys.argv.pop(1))"
+IMPATIENT = "import h2go_core.sqlite, sys; h2go_core.sqlite.TIMEOUT = float(sys.argv.pop(1))"
 
 
 class Scene:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from h2go_claude.paths import slug
-from h2go_core.lineage.undo import Undo, last_batch, named_copy
+from h2go_core.convert.lineage.undo import Undo, last_batch, named_copy
 
 FIXTURE = Path(__file__).parent / "fixtures" / "ledger-1"
 ORIGINAL, IN_CODEX, IN_COPILOT, BACK = "01be4fe1", "48118cd7", "1db2e57c", "e2d12a2c"

@@ -27,8 +27,8 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from h2go_core import Compaction, Context, Media, Notices, Reasoning, Result, Turn
+from h2go_core.convert.lineage.undo import Undo, last_batch, named_copy, settle
 from h2go_core.errors import NotFoundError
-from h2go_core.lineage.undo import Undo, last_batch, named_copy, settle
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
 from h2go_testkit.capabilities import writable

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from h2go_core import registry
+from h2go_core.catalog import registry
 from h2go_testkit.drivers import installer_environment
 from h2go_testkit.sandbox import OUTSIDE
 

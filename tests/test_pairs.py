@@ -5,8 +5,9 @@ from itertools import product
 import pytest
 from hypothesis import given, settings
 
-from h2go_core import Compaction, Context, Media, Reply, ToolCall, marks, patches
-from h2go_core.tools import NEUTRAL
+from h2go_core import Compaction, Context, Media, Reply, ToolCall
+from h2go_core.tools import NEUTRAL, patches
+from h2go_core.transcript import markers
 from h2go_testkit.capabilities import writable
 from h2go_testkit.conversations import essence, sessions
 
@@ -39,7 +40,7 @@ def work(call):
         if kind == "write":
             required[1] = required[1].removesuffix("\n")
         yield kind, required
-    if call.result and call.result.output != patches.CONTINUED and not marks.is_note(call.result.output):
+    if call.result and call.result.output != patches.CONTINUED and not markers.is_note(call.result.output):
         yield call.result.output, call.result.is_error
     if call.child:
         yield said(call.child)

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 
 from h2go_core import Media, Result, portable
 from h2go_testkit import conversations as make
-from h2go_testkit import drivers, rules
+from h2go_testkit import drivers
+from h2go_testkit.model import rules
 
 pytestmark = pytest.mark.harnesses
 

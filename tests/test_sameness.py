@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from h2go_core import Compaction, Context, Media, Notices, Reasoning, Reply, Text, portable
+from h2go_core.catalog.source import Source
+from h2go_core.convert.lineage.sameness import are_same
+from h2go_core.convert.lineage.undo import Undo, named_copy
 from h2go_core.errors import RefusedError
-from h2go_core.lineage.sameness import are_same
-from h2go_core.lineage.undo import Undo, named_copy
 from h2go_core.search import search
-from h2go_core.source import Source
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
 from h2go_testkit.capabilities import writable

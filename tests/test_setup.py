@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from h2go_claude import paths
 from h2go_cli.main import h2go
-from h2go_core.config import frontmatter, jsonc
+from h2go_core.config import frontmatter
+from h2go_core.jsonl import jsonc
 from h2go_testkit.config import write_files
 from h2go_vscode import paths as vscode_paths
 

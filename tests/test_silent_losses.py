@@ -2,7 +2,8 @@
 
 import pytest
 
-from h2go_core import Notices, ToolCall, registry
+from h2go_core import Notices, ToolCall
+from h2go_core.catalog import registry
 from h2go_testkit import conversations as make
 
 EDIT = {"path": "/srv/a.py", "old": "a", "new": "b"}

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from h2go_testkit import rules
+from h2go_testkit.model import rules
 from h2go_testkit.terminal import Terminal
 
 pytestmark = pytest.mark.harnesses

@@ -7,10 +7,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from h2go_cli import config_offer
+from h2go_cli.config import offer
 from h2go_cli.main import h2go
-from h2go_core.config import jsonc
 from h2go_core.errors import FormatError, NotFoundError
+from h2go_core.jsonl import jsonc
 from h2go_core.model import Reply, Session, Text, ToolCall, Turn
 from h2go_testkit.config import write_files
 from h2go_testkit.terminal import Terminal
@@ -241,7 +241,7 @@ def test_a_terminal_is_told_what_an_item_would_gain(project, sandbox, answer, ou
 
 def test_the_wizard_asks_before_it_widens(project, hub):
     source, target = hub.harnesses(["claude", "codex"])
-    command = click.command()(lambda: config_offer.offer(hub, source, target, Session([]), ".", "always"))
+    command = click.command()(lambda: offer.offer(hub, source, target, Session([]), ".", "always"))
     for answer in ("n", "y"):
         asked = CliRunner().invoke(command, input=f"skip\nskip\nproject\n{answer}\n", catch_exceptions=False)
         assert "it could edit files" in asked.output
@@ -252,7 +252,7 @@ def test_the_wizard_offers_the_user_scope_for_a_private_secret(sandbox, hub):
     state = {"projects": {sandbox.project.as_posix(): {"mcpServers": {"db": SERVERS["db"]}}}}
     write_files(sandbox.home, {".claude.json": json.dumps(state)})
     source, target = hub.harnesses(["claude", "opencode"])
-    command = click.command()(lambda: config_offer.offer(hub, source, target, Session([]), ".", "always"))
+    command = click.command()(lambda: offer.offer(hub, source, target, Session([]), ".", "always"))
     for answer, copied in (("project", False), ("user", True)):
         assert SECRET not in CliRunner().invoke(command, input=f"{answer}\n", catch_exceptions=False).output
         assert (sandbox.home / ".config/opencode/opencode.json").exists() == copied
@@ -261,7 +261,7 @@ def test_the_wizard_offers_the_user_scope_for_a_private_secret(sandbox, hub):
 
 def test_a_conversion_mentions_what_the_target_lacks(project, hub, capsys):
     def said():
-        config_offer.mention(hub.harness("claude"), hub.harness("opencode"), str(project))
+        offer.mention(hub.harness("claude"), hub.harness("opencode"), str(project))
         return capsys.readouterr().err
 
     assert said().startswith("OpenCode lacks this project's server db, server web, agent critic. Run: h2go config")
@@ -274,7 +274,7 @@ def test_a_conversion_mentions_what_the_target_lacks(project, hub, capsys):
 def test_a_project_without_config_loads_none_of_its_code(sandbox):
     script = """
 import sys
-from h2go_cli.config_offer import mention
+from h2go_cli.config.offer import mention
 from h2go_core import Hub
 mention(*Hub().harnesses(["claude", "codex"]), ".")
 assert "h2go_core.config" not in sys.modules
@@ -290,7 +290,7 @@ def test_the_wizard_asks_for_each_scope_and_stubs_the_agents_that_have_no_file(p
         ]
         session = Session([Turn([Text("Go")], [Reply(calls)], datetime.now(UTC))])
         source, target = hub.harnesses(["claude", "opencode"])
-        command = click.command()(lambda: config_offer.offer(hub, source, target, session, str(project), "always"))
+        command = click.command()(lambda: offer.offer(hub, source, target, session, str(project), "always"))
         return CliRunner().invoke(command, input=answers, catch_exceptions=False)
 
     offer("user\nskip\nP\nproject\n")

@@ -11,7 +11,7 @@ from h2go_claude import Claude
 from h2go_core import Notices
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
-from h2go_testkit.rules import SEAL
+from h2go_testkit.model.rules import SEAL
 
 FIXTURES = Path(__file__).parent / "fixtures" / "2.1.358"
 WITH_LONG_OUTPUT = "c1a0de00-0000-4000-8000-000000000002"

@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from h2go_claude import Claude, inbox, running
+from h2go_claude import Claude
+from h2go_claude.live import inbox
+from h2go_claude.store import running
 from h2go_core import Hub
 from h2go_core.errors import RefusedError
 from h2go_core.live import SendError, Switchboard

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from h2go_claude import Claude, log
+from h2go_claude import Claude
+from h2go_claude.codec import log
 from h2go_core import Notices
 from h2go_core.model import Compaction, Context, Media, Reply, Text
 from h2go_core.store import Base, Entry

@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from h2go_claude import Claude, paths, running
+from h2go_claude import Claude, paths
+from h2go_claude.store import running
 from h2go_core import Notices
+from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.errors import RefusedError
-from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.model import Reply, Text
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
-from h2go_testkit.rules import SEAL
+from h2go_testkit.model.rules import SEAL
 from h2go_testkit.terminal import Terminal
 
 pytestmark = pytest.mark.harnesses

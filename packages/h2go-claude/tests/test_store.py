@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from h2go_claude import Claude, glance, paths, running, writer
+from h2go_claude import Claude, paths
+from h2go_claude.codec import writer
+from h2go_claude.store import running
+from h2go_claude.store.summary import WINDOW
 from h2go_core import Hub, Notices
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.model import Media
@@ -47,7 +50,7 @@ def test_a_glance_agrees_with_a_reading(path):
 
 
 def test_a_glance_passes_long_rows_and_local_commands(sandbox):
-    long = "word " * glance.WINDOW
+    long = "word " * WINDOW
     entry, _ = Claude().install(make.session(make.turn(long, long), directory=sandbox.project), budget=10**6)
     summary = Claude().store.describe(entry)
     assert (summary.title, summary.directory) == ("Fix the cart", str(sandbox.project))

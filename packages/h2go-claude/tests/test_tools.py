@@ -4,7 +4,7 @@ import pytest
 
 from h2go_claude import Claude
 from h2go_claude.tools import TOOLS
-from h2go_core import patches
+from h2go_core.tools import patches
 from h2go_testkit import conversations as make
 
 

@@ -3,10 +3,10 @@ from pathlib import Path
 from typing import ClassVar
 
 from h2go_codex import Codex
-from h2go_codex.lines import open_rollout
+from h2go_codex.codec.lines import open_rollout
 from h2go_testkit.checks import HarnessChecks
-from h2go_testkit.completeness import RawFormat, parse
-from h2go_testkit.messaging import MessengerChecks
+from h2go_testkit.checks.completeness import RawFormat, parse
+from h2go_testkit.checks.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from h2go_codex import Codex, app_server, paths
-from h2go_codex.live import CodexMessenger
+from h2go_codex import Codex, paths
+from h2go_codex.live import CodexMessenger, app_server
 from h2go_core import Hub
 from h2go_core.errors import RefusedError
 from h2go_core.live import Call, SendError, Switchboard, processes
@@ -47,7 +47,7 @@ def holder(sandbox):
 
 
 def test_a_silent_stranger_is_wedged_blocks_and_is_never_stopped(holder, sandbox, monkeypatch):
-    monkeypatch.setattr(app_server, "PATIENCE", 0.1)
+    monkeypatch.setattr(app_server, "TIMEOUT", 0.1)
     assert (health().state, health().pid) == ("WEDGED", os.getpid())
     with pytest.raises(ServerError, match=r"Blocked.*WEDGED"):
         board().ensure("codex")
@@ -99,7 +99,7 @@ def test_killed_mid_turn_then_stale_then_wedged(drive, model, monkeypatch):
     launcher = server.parent()
     server.suspend()
     with monkeypatch.context() as quick:
-        quick.setattr(app_server, "PATIENCE", 0.5)
+        quick.setattr(app_server, "TIMEOUT", 0.5)
         assert started and (health().state, health().pid) == ("WEDGED", server.pid) and health().uptime is not None
         with pytest.raises(ServerError, match="Blocked"):
             board().ensure("codex")

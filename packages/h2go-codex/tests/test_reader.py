@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from h2go_codex import Codex, lines, read
+from h2go_codex import Codex, read
+from h2go_codex.codec import lines
 from h2go_core import Compaction, Context, H2goError, Notices, Text, jsonl
 from h2go_core.store import Base
 from h2go_testkit import conversations as make

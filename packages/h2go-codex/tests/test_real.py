@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from h2go_codex import Codex
 from h2go_core import Compaction, Context, Notices
+from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.errors import RefusedError
-from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
-from h2go_testkit.rules import SEAL
+from h2go_testkit.model.rules import SEAL
 from h2go_testkit.terminal import Terminal
 
 pytestmark = pytest.mark.harnesses

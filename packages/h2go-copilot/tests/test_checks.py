@@ -2,8 +2,8 @@ from pathlib import Path
 
 from h2go_copilot import Copilot
 from h2go_testkit.checks import HarnessChecks
-from h2go_testkit.completeness import RawFormat
-from h2go_testkit.messaging import MessengerChecks
+from h2go_testkit.checks.completeness import RawFormat
+from h2go_testkit.checks.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 

@@ -7,9 +7,9 @@ import pytest
 
 from h2go_copilot import Copilot
 from h2go_core import Context, Notices, Result
-from h2go_core.lineage.fingerprint import fingerprints
+from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_testkit import conversations as make
-from h2go_testkit.rules import SEAL
+from h2go_testkit.model.rules import SEAL
 
 pytestmark = pytest.mark.harnesses
 PATCH = "*** Begin Patch\n*** Delete File: old.py\n*** End Patch"

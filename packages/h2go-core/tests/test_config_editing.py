@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from h2go_core.config import frontmatter, jsonc, toml_edit, writing
+from h2go_core.config import frontmatter, toml_edit, writing
 from h2go_core.config.edits import Block, Entry, Member
 from h2go_core.errors import FormatError, StoreError
+from h2go_core.jsonl import jsonc
 
 JSON, TOML = Path("settings.jsonc"), Path("config.toml")
 SERVER = {"command": 'say "é"\\', "args": ["//", "#", "]"], "env": {"A b": "\n"}}

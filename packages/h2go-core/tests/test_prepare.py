@@ -3,11 +3,12 @@ from base64 import b64encode
 
 import pytest
 
-from h2go_core import Compaction, Context, Media, Notices, Reply, Result, Text, jsonl, marks
-from h2go_core.dialect import IMAGES, Dialect
+from h2go_core import Compaction, Context, Media, Notices, Reply, Result, Text, jsonl
 from h2go_core.errors import EmptySessionError
 from h2go_core.prepare import images, pdfs, prepare
 from h2go_core.tools import Tool, Vocabulary
+from h2go_core.tools.dialect import IMAGES, Dialect
+from h2go_core.transcript import markers
 from h2go_testkit import conversations as make
 
 LARGE = make.picture(2400, 1200)
@@ -45,7 +46,7 @@ def test_a_session_that_hit_its_limit_ends_on_a_finished_turn_without_the_banner
     session, kinds = prepared(turn)
     (call,) = session.calls()
     assert (call.name, call.input, call.result.is_error) == ("sh", {"cmd": "ls"}, True)
-    assert marks.is_note(session.turns[0].steps[-1].parts[0].text)
+    assert markers.is_note(session.turns[0].steps[-1].parts[0].text)
     assert b"Limit reached" not in jsonl.encode(session)
     assert kinds == ["banner", "repaired"]
 
@@ -54,7 +55,7 @@ def test_ambient_context_stays_behind_and_attached_context_is_framed():
     turn = make.turn("Go", "Gone")
     turn.prompt += [Context("You are in /srv", ambient=True), Context("the attached file")]
     session, kinds = prepared(turn)
-    attached, handover = (marks.unframe(part.text) for part in session.turns[0].prompt[1:])
+    attached, handover = (markers.unframe(part.text) for part in session.turns[0].prompt[1:])
     assert (attached, kinds) == ("the attached file", [])
     assert "another coding agent (elsewhere)" in handover
 

@@ -3,7 +3,8 @@ import sys
 import pytest
 
 from h2go_core import files, ids
-from h2go_core.safety import printable, shell_command
+from h2go_core.text.quoting import shell_command
+from h2go_core.text.sanitising import printable
 
 
 def test_no_escape_sequence_is_printable():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from h2go_core.secrets import MASK, mask
+from h2go_core.text.secrets import MASK, mask
 
 BODY = "a1B2c3D4e5" * 4  # Tokens are put together here, so that no scanner takes this file for a leak.
 TOKENS = [

@@ -1,7 +1,6 @@
 from hypothesis import given
 
-from h2go_core import patches
-from h2go_core.tools import Tool, Vocabulary
+from h2go_core.tools import Tool, Vocabulary, patches
 from h2go_testkit import conversations as make
 
 EDITOR = Vocabulary(

@@ -7,8 +7,8 @@ import pytest
 
 from h2go_opencode import OpenCode
 from h2go_testkit.checks import HarnessChecks
-from h2go_testkit.completeness import RawFormat
-from h2go_testkit.messaging import MessengerChecks
+from h2go_testkit.checks.completeness import RawFormat
+from h2go_testkit.checks.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 

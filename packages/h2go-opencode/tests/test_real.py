@@ -6,12 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from h2go_core import Notices
-from h2go_core.lineage.fingerprint import fingerprints
+from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.model import Compaction, Context, Result
 from h2go_core.store import Base
 from h2go_opencode import OpenCode
 from h2go_testkit import conversations as make
-from h2go_testkit.rules import SEAL
+from h2go_testkit.model.rules import SEAL
 
 pytestmark = pytest.mark.harnesses
 both = pytest.mark.parametrize("name", ["opencode", "opencode2"])

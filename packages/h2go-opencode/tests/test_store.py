@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from h2go_core import Hub, Notices, sqlite
+from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.errors import FormatError, RefusedError, StoreError
-from h2go_core.lineage.fingerprint import fingerprints
 from h2go_core.model import Compaction
 from h2go_core.store import Base
 from h2go_opencode import OpenCode, paths
@@ -178,7 +178,7 @@ def test_no_query_walks_a_table(dump, opencode, sandbox, sql, monkeypatch):
 
 def test_a_locked_database_gets_nothing(opencode, monkeypatch):
     harness = opencode()
-    monkeypatch.setattr(sqlite, "PATIENCE", 0.05)
+    monkeypatch.setattr(sqlite, "TIMEOUT", 0.05)
     with sqlite.transaction(harness.store.path), pytest.raises(StoreError, match="locked"):
         harness.install(make.showcase())
     assert not list(harness.store.scan())

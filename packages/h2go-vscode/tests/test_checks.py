@@ -3,7 +3,7 @@ from operator import getitem
 from pathlib import Path
 
 from h2go_testkit.checks import HarnessChecks
-from h2go_testkit.completeness import RawFormat
+from h2go_testkit.checks.completeness import RawFormat
 from h2go_vscode import VSCode
 
 HERE = Path(__file__).parent

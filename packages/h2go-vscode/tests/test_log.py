@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from h2go_core import H2goError, Notices, jsonl
-from h2go_vscode import log
+from h2go_vscode.codec import log
 
 keys = st.sampled_from(["a", "b", "0", "é"])
 values = st.recursive(

@@ -15,7 +15,8 @@ from h2go_core import Hub, Notices, sqlite
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
-from h2go_vscode import VSCode, glance, index, paths
+from h2go_vscode import VSCode, paths
+from h2go_vscode.store import index, summary
 
 
 @pytest.fixture
@@ -197,9 +198,9 @@ def test_a_glance_agrees_with_a_full_reading(vscode, user, fixtures, name):
 
 
 def test_a_large_chat_is_listed_from_its_ends_and_the_index(vscode, storage, session, monkeypatch):
-    session.turns[0].calls[0].result.output = "x" * 4 * glance.FAR
+    session.turns[0].calls[0].result.output = "x" * 4 * summary.FAR
     entry, _ = vscode.install(session)
-    monkeypatch.delattr("h2go_vscode.log.load")
+    monkeypatch.delattr("h2go_vscode.codec.log.load")
     assert vscode.store.describe(entry).updated == session.turns[-1].time
     put(
         storage,
@@ -261,7 +262,7 @@ os._exit(0)"""
 def test_a_locked_index_is_waited_for_once(hub, sandbox, monkeypatch):
     first, _ = hub.harness("vscode").install(make.showcase(sandbox.project))
     waits, connect = [], sqlite3.connect
-    monkeypatch.setattr(sqlite, "PATIENCE", 0.5)
+    monkeypatch.setattr(sqlite, "TIMEOUT", 0.5)
     with closing(connect(Path(first.path).parent.with_name("state.vscdb"))) as db:
         db.execute("BEGIN EXCLUSIVE")
         monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: waits.append(k.get("timeout")) or connect(*a, **k))

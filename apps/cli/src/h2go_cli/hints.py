@@ -3,8 +3,8 @@
 from difflib import get_close_matches
 
 from h2go_cli.table import COMMANDS
-from h2go_core import registry
-from h2go_core.safety import shell_command
+from h2go_core.catalog import registry
+from h2go_core.text.quoting import shell_command
 
 _SYNONYMS = {"help": "--help", "version": "--version", "ls": "list", "find": "search", "resume": "to", "switch": "to"}
 

@@ -6,9 +6,10 @@ import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 
-from h2go_core import clock, files, secrets
+from h2go_core import clock, files
 from h2go_core.hub import Hub
-from h2go_core.safety import one_line, printable
+from h2go_core.text import secrets
+from h2go_core.text.sanitising import one_line, printable
 
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 _COLOURS = ("yellow", "cyan", "magenta", "green", "blue")

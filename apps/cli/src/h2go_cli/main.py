@@ -42,7 +42,7 @@ def h2go() -> None:
 
     When one agent hits its limit, `h2go to codex` opens another on the same conversation.
     """
-    from h2go_core import registry
+    from h2go_core.catalog import registry
 
     if not registry.names():
         raise click.ClickException("No harness package is installed beside h2go. Install one, such as h2go-claude.")

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from h2go_cli import output
-from h2go_core import registry
-from h2go_core.budgets import BUDGET
-from h2go_core.catalog import Catalog
+from h2go_core.catalog import Catalog, registry
 from h2go_core.errors import NotFoundError
+from h2go_core.harness.budgets import BUDGET
 from h2go_core.hub import Hub
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from h2go_core.source import Source
+    from h2go_core.catalog.source import Source
     from h2go_core.store import Summary
 
 
@@ -82,7 +81,7 @@ def choose(
 
 
 def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool, exclude: str | None) -> "Source":
-    from h2go_core.source import Source
+    from h2go_core.catalog.source import Source
 
     if reference and pick:
         raise click.UsageError("Give a SESSION or --pick, not both.")
@@ -107,7 +106,7 @@ def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool, ex
         if not found:
             raise NotFoundError("There are no sessions to pick from. `h2go doctor` says where h2go looks.")
         return Source(hub, picker.pick(hub, found))
-    from h2go_core.choice import newest
+    from h2go_core.convert.default_session import newest
 
     source, remark = newest(hub, os.getcwd(), names)
     if remark:

@@ -7,7 +7,7 @@ import click
 
 from h2go_core import jsonl
 from h2go_core.notices import Notice
-from h2go_core.safety import one_line, printable
+from h2go_core.text.sanitising import one_line, printable
 
 
 def result(text: str) -> None:

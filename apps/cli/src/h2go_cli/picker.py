@@ -15,13 +15,13 @@ from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, L
 from prompt_toolkit.output import create_output
 
 from h2go_cli import layout
-from h2go_core import secrets
 from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
 from h2go_core.model import Text
-from h2go_core.safety import one_line, printable
 from h2go_core.search.words import fold
 from h2go_core.store import Summary
+from h2go_core.text import secrets
+from h2go_core.text.sanitising import one_line, printable
 
 _PROMPT_LINES, _ANSWER_LINES = 2, 5
 _MOVES = {"up": -1, "c-p": -1, "s-tab": -1, "down": 1, "c-n": 1, "tab": 1, "pageup": -10, "pagedown": 10}

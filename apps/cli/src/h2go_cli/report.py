@@ -7,12 +7,12 @@ import click
 
 from h2go_cli import output
 from h2go_cli.output import count
-from h2go_core.conversion import Conversion, Converter, Moved
+from h2go_core.catalog.source import Source
+from h2go_core.convert.converter import Conversion, Converter, Moved
 from h2go_core.errors import EmptySessionError
-from h2go_core.safety import shell_command
-from h2go_core.source import Source
 from h2go_core.store import Summary
-from h2go_core.titles import label
+from h2go_core.text.quoting import shell_command
+from h2go_core.text.titles import label
 
 
 def summarise(converter: Converter, source: Source, done: Conversion) -> None:
@@ -92,6 +92,6 @@ def _moved(moved: Moved) -> str:
 
 def missing_config(converter: Converter, source: Source, done: Conversion) -> None:
     if source.harness in converter.catalog.names and source.harness != done.harness:
-        from h2go_cli.config_offer import mention
+        from h2go_cli.config.offer import mention
 
         mention(converter.catalog.harness(source.harness), converter.target, done.directory)

@@ -10,8 +10,8 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 
 from h2go_core.errors import H2goError
-from h2go_core.safety import printable
-from h2go_core.secrets import mask
+from h2go_core.text.sanitising import printable
+from h2go_core.text.secrets import mask
 
 T = TypeVar("T")
 

@@ -8,13 +8,13 @@ from pydantic import Field
 
 from crossharness_mcp.calling import run, shareable, wait
 from h2go_core import clock, jsonl
-from h2go_core.conversion import Conversion, Converter
+from h2go_core.catalog.source import Source
+from h2go_core.convert.converter import Conversion, Converter
 from h2go_core.live import Answer, Switchboard
 from h2go_core.model import Json
-from h2go_core.safety import shell_command
 from h2go_core.search import search
-from h2go_core.source import Source
 from h2go_core.store import Summary
+from h2go_core.text.quoting import shell_command
 
 Harness = Annotated[str, Field(description="The chat's harness, as list_chats gives it.")]
 OnlyHarness = Annotated[str | None, Field(description="Only the chats of this harness.")]

@@ -1,7 +1,7 @@
 """Claude Code as one object. Everything else in the package is imported on first use."""
 
 from h2go_core.harness import Harness
-from h2go_core.lazy import constructed, imported
+from h2go_core.harness.lazy import constructed, imported
 
 
 class Claude(Harness):
@@ -15,8 +15,8 @@ class Claude(Harness):
     store = constructed("h2go_claude.store:ClaudeStore", "environment", "location")
     dialect = imported("h2go_claude.tools:DIALECT")
     budget = imported("h2go_claude.settings:budget", "environment")
-    recognises = imported("h2go_claude.records:recognises")
-    decode = imported("h2go_claude.reader:read")
-    encode = imported("h2go_claude.writer:write")
+    recognises = imported("h2go_claude.codec.records:recognises")
+    decode = imported("h2go_claude.codec.reader:read")
+    encode = imported("h2go_claude.codec.writer:write")
     config = imported("h2go_claude.config:ClaudeConfig", "environment")
     messenger = imported("h2go_claude.live:ClaudeMessenger", "self")

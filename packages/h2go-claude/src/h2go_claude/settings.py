@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from h2go_claude import paths
-from h2go_core import budgets, settings
 from h2go_core.environment import Environment
+from h2go_core.harness import budgets, settings
 from h2go_core.model import Json
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from h2go_claude import tasks
-from h2go_core import patches
-from h2go_core.dialect import IMAGES, Dialect
 from h2go_core.model import Json, ToolCall
-from h2go_core.titles import headline
-from h2go_core.tools import Tool, Vocabulary
+from h2go_core.text.titles import headline
+from h2go_core.tools import Tool, Vocabulary, patches
+from h2go_core.tools.dialect import IMAGES, Dialect
 
 FOREIGN = "mcp__imported__"
 """Before a name that Claude Code does not know. It hides such calls, but shows those of any MCP server."""

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from h2go_core.harness import Harness
-from h2go_core.lazy import constructed, imported
+from h2go_core.harness.lazy import constructed, imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 
@@ -25,7 +25,7 @@ class Codex(Harness):
     store = constructed("h2go_codex.store:CodexStore", "environment", "location")
     dialect = imported("h2go_codex.tools:DIALECT")
     budget = imported("h2go_codex.settings:budget", "environment", "location")
-    decode = imported("h2go_codex.reader:read")
+    decode = imported("h2go_codex.codec.reader:read")
     config = imported("h2go_codex.config:CodexConfig", "environment")
     messenger = imported("h2go_codex.live:CodexMessenger", "self")
 
@@ -33,6 +33,6 @@ class Codex(Harness):
         return head.startswith(b"\x28\xb5\x2f\xfd") or re.search(_ROLLOUT, head) is not None
 
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
-        from h2go_codex.writer import write
+        from h2go_codex.codec.writer import write
 
         write(session, path, notices, self.store.settings().provider)

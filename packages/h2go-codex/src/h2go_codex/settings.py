@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from h2go_codex import paths
-from h2go_core import budgets
 from h2go_core.environment import Environment
 from h2go_core.errors import FormatError
+from h2go_core.harness import budgets
+from h2go_core.harness.settings import table
 from h2go_core.model import Json
-from h2go_core.settings import table
 
 STOCK_PROVIDER = "openai"
 

@@ -1,8 +1,8 @@
 """Codex's tools. It reads and searches files through the shell, so those kinds keep their neutral names."""
 
-from h2go_core.dialect import Dialect
 from h2go_core.model import Json
 from h2go_core.tools import Tool, Vocabulary
+from h2go_core.tools.dialect import Dialect
 
 # How Codex polls, clips and sandboxes a command. That means nothing elsewhere, and stays in the call's own input.
 _PLUMBING = frozenset({

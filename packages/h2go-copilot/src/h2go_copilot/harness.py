@@ -1,7 +1,7 @@
 """Copilot CLI as one object. Everything else in the package is imported on first use."""
 
 from h2go_core.harness import Harness
-from h2go_core.lazy import constructed, imported
+from h2go_core.harness.lazy import constructed, imported
 
 
 class Copilot(Harness):
@@ -14,8 +14,8 @@ class Copilot(Harness):
 
     store = constructed("h2go_copilot.store:CopilotStore", "environment", "location")
     dialect = imported("h2go_copilot.tools:DIALECT")
-    decode = imported("h2go_copilot.reader:read")
-    encode = imported("h2go_copilot.writer:write")
+    decode = imported("h2go_copilot.codec.reader:read")
+    encode = imported("h2go_copilot.codec.writer:write")
     config = imported("h2go_copilot.config:CopilotConfig", "environment")
     messenger = imported("h2go_copilot.live:CopilotMessenger", "self")
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from h2go_copilot import paths, running
+from h2go_copilot import paths
+from h2go_copilot.store import running
 from h2go_core.live import Delivery, Messenger, SendError, records
 from h2go_core.store import Summary
 
-PATIENCE = 5.0
+TIMEOUT = 5.0
 """Seconds to wait for a session to be let go. A headless run may be about to end; a window stays."""
 
 
@@ -51,7 +52,7 @@ class CopilotMessenger(Messenger):
 
     def _wait_until_closed(self, chat: Summary, delivery: Delivery) -> None:
         """Copilot would run the turn all the same, but the open window would neither show it nor tell its model."""
-        give_up_at = max(delivery.remaining - PATIENCE, delivery.remaining / 2)
+        give_up_at = max(delivery.remaining - TIMEOUT, delivery.remaining / 2)
         while pid := self._holder(chat):
             if delivery.remaining <= give_up_at:
                 raise SendError(

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from h2go_copilot import todos
-from h2go_core.dialect import Dialect
 from h2go_core.model import Json, ToolCall
 from h2go_core.tools import Tool, Vocabulary, is_complete, without
+from h2go_core.tools.dialect import Dialect
 
 Reshape = Callable[[Json], Json]
 

@@ -6,7 +6,7 @@ import re
 from h2go_copilot.paths import WORKSPACE
 from h2go_core import clock, jsonl
 from h2go_core.model import Session
-from h2go_core.titles import headline
+from h2go_core.text.titles import headline
 
 MAX_SIZE = 1 << 16
 """Only a whole prompt that stands as a name is longer, and the folder comes before it."""

@@ -3,19 +3,19 @@
 from typing import TYPE_CHECKING
 
 from h2go_core.catalog import Catalog
+from h2go_core.catalog.source import Source
 from h2go_core.model import Session
-from h2go_core.source import Source
 from h2go_core.store import Summary
 
 if TYPE_CHECKING:
-    from h2go_core.conversion import Conversion
-    from h2go_core.lineage.ledger import Ledger
+    from h2go_core.convert.converter import Conversion
+    from h2go_core.convert.lineage.ledger import Ledger
 
 
 class Hub(Catalog):
     @property
     def ledger(self) -> "Ledger":
-        from h2go_core.lineage.ledger import Ledger
+        from h2go_core.convert.lineage.ledger import Ledger
 
         return Ledger(self.environment)
 
@@ -29,7 +29,7 @@ class Hub(Catalog):
         strict: bool = False,
     ) -> "Conversion":
         """Get the conversation into the target's store, reusing or forking an earlier copy where there is one."""
-        from h2go_core.conversion import Converter
+        from h2go_core.convert.converter import Converter
 
         converter = Converter(self, target, directory, budget, dry_run, strict)
         return converter.convert(source if isinstance(source, Source) else Source(self, source))

@@ -10,7 +10,7 @@ from typing import Literal
 
 from h2go_core.errors import DiskFullError, LockedError, StoreError
 
-PATIENCE = 10.0
+TIMEOUT = 10.0
 """Seconds to wait for another program's lock."""
 
 _still_locked: dict[Path, float] = {}
@@ -24,7 +24,7 @@ def connect(
     """A connection in autocommit mode. Whatever SQLite raises inside the block becomes a StoreError."""
     if mode == "ro" and os.path.exists(f"{path}-journal"):
         mode = "rw"  # A killed writer left it, and SQLite reads nothing until it has rolled that back.
-    timeout = timeout or PATIENCE
+    timeout = timeout or TIMEOUT
     if path in _still_locked and time.monotonic() - _still_locked[path] < timeout:
         timeout /= 100
     try:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from h2go_core.dialect import Dialect
 from h2go_core.harness import Harness
-from h2go_core.lazy import constructed, imported
+from h2go_core.harness.lazy import constructed, imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
+from h2go_core.tools.dialect import Dialect
 
 
 class OpenCode(Harness):
@@ -28,7 +28,7 @@ class OpenCode(Harness):
         return DIALECTS[self.store.version]
 
     def budget(self, directory: str) -> int:
-        from h2go_opencode.models import budget
+        from h2go_opencode.codec.models import budget
         from h2go_opencode.settings import Settings
 
         return budget(Settings(self.environment, directory))
@@ -42,11 +42,11 @@ class OpenCode(Harness):
         return re.match(b"|".join((export, reordered, tree)), head, re.DOTALL) is not None
 
     def decode(self, path: Path, notices: Notices) -> Session:
-        from h2go_opencode.reader import read
+        from h2go_opencode.codec.reader import read
 
         return read(path, notices, self.environment)
 
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
-        from h2go_opencode.writer import write
+        from h2go_opencode.codec.writer import write
 
         write(session, path, notices, self.environment, self.store.version)

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from h2go_core import git
 from h2go_core.environment import Environment
+from h2go_core.files import git
 
 
 class Project(Struct, frozen=True):

@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from h2go_core import git, settings
 from h2go_core.environment import Environment
+from h2go_core.files import git
+from h2go_core.harness import settings
 from h2go_core.model import Json
 from h2go_opencode import paths
 

@@ -2,9 +2,9 @@
 
 import re
 
-from h2go_core.dialect import IMAGES, Dialect
 from h2go_core.model import ToolCall
 from h2go_core.tools import Tool, Vocabulary
+from h2go_core.tools.dialect import IMAGES, Dialect
 
 _EDIT = {"old": "oldString", "new": "newString", "replace_all": "replaceAll"}
 _V1 = (

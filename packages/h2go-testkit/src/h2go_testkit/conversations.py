@@ -8,7 +8,6 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from h2go_core import marks
 from h2go_core.model import (
     Compaction,
     Context,
@@ -24,6 +23,7 @@ from h2go_core.model import (
     Turn,
 )
 from h2go_core.tools import NEUTRAL
+from h2go_core.transcript import markers
 
 START = datetime(2026, 3, 1, 9, tzinfo=UTC)
 _PIXEL = (
@@ -179,7 +179,7 @@ def essence(session: Session) -> list[Any]:
 
 
 def _turn(turn: Turn) -> Json:
-    typed = [part.text for part in turn.prompt if isinstance(part, Text) and not marks.is_note(part.text)]
+    typed = [part.text for part in turn.prompt if isinstance(part, Text) and not markers.is_note(part.text)]
     parts = [part for step in turn.steps for part in (step.parts if isinstance(step, Reply) else [step])]
     return {
         "request": "\n\n".join(typed),
@@ -191,10 +191,10 @@ def _turn(turn: Turn) -> Json:
 
 def _part(part: Text | Reasoning | ToolCall | Context | Compaction) -> Any:
     if isinstance(part, ToolCall):
-        result = part.result if part.result and part.result.output != marks.NO_RESULT else None
-        output = result and ("" if marks.is_note(result.output) else result.output)
+        result = part.result if part.result and part.result.output != markers.NO_RESULT else None
+        output = result and ("" if markers.is_note(result.output) else result.output)
         outcome = result and (output, result.is_error, [(media.mime, media.data) for media in result.media])
         return part.kind, part.name, part.arguments or part.input, outcome, part.child and essence(part.child)
-    text = part.summary if isinstance(part, Compaction) else marks.unframe(part.text) or part.text
-    is_dropped = marks.is_note(text) or (isinstance(part, Context) and part.ambient)
+    text = part.summary if isinstance(part, Compaction) else markers.unframe(part.text) or part.text
+    is_dropped = markers.is_note(text) or (isinstance(part, Context) and part.ambient)
     return None if is_dropped else (type(part).__name__, text)

@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 import pytest
 
-from h2go_core import registry
+from h2go_core.catalog import registry
 from h2go_core.files import entries
 
 OUTSIDE = dict(os.environ)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from h2go_core.harness import Harness
-from h2go_core.lazy import constructed, imported
+from h2go_core.harness.lazy import constructed, imported
 
 
 class VSCode(Harness):
@@ -17,9 +17,9 @@ class VSCode(Harness):
 
     store = constructed("h2go_vscode.store:VSCodeStore", "environment", "location")
     dialect = imported("h2go_vscode.tools:DIALECT")
-    recognises = imported("h2go_vscode.log:recognises")
-    decode = imported("h2go_vscode.reader:read")
-    encode = imported("h2go_vscode.writer:write")
+    recognises = imported("h2go_vscode.codec.log:recognises")
+    decode = imported("h2go_vscode.codec.reader:read")
+    encode = imported("h2go_vscode.codec.writer:write")
     config = imported("h2go_vscode.config:VSCodeConfig", "environment", "user_folders")
 
     @property

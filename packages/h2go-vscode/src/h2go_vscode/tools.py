@@ -2,10 +2,9 @@
 
 import re
 
-from h2go_core import patches
-from h2go_core.dialect import Dialect
 from h2go_core.model import Json, ToolCall
-from h2go_core.tools import Tool, Vocabulary, is_complete, without
+from h2go_core.tools import Tool, Vocabulary, is_complete, patches, without
+from h2go_core.tools.dialect import Dialect
 
 SCREEN_IDS = {
     "read_file": "copilot_readFile",

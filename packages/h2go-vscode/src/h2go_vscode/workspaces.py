@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
-from h2go_core import files, holders, jsonl
+from h2go_core import files, jsonl
+from h2go_core.processes import pids
 from h2go_vscode import paths
 
 
@@ -67,7 +68,7 @@ class Window(Struct, frozen=True):
             return True
         # An id from inside Flatpak, or from Windows as WSL sees it, says nothing here.
         is_foreign = ".var" in self.chats.parts or ("AppData" in self.chats.parts and os.name != "nt")
-        return is_foreign or not 0 < pid < 2**31 or holders.is_alive(pid)
+        return is_foreign or not 0 < pid < 2**31 or pids.is_alive(pid)
 
 
 def directory_of(chats: Path) -> str:
@@ -118,7 +119,7 @@ def _first_folder(workspace: str) -> str:
     path = paths.local_path(workspace)
     folder = path[: max(path.rfind("/"), path.rfind("\\"), 0)]
     if workspace.startswith("file:") and os.path.isfile(path):
-        from h2go_core.config import jsonc
+        from h2go_core.jsonl import jsonc
 
         with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
             first = jsonc.loads(Path(path).read_text("utf-8-sig"))["folders"][0]

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from h2go_core import Context, H2goError, Notices, Result, Session
-from h2go_core.lineage.fingerprint import fingerprints
+from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_vscode import paths

@@ -16,7 +16,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote
 
-from h2go_vscode import VSCode, index, paths
+from h2go_vscode import VSCode, paths
+from h2go_vscode.store import index
 
 SETTINGS = {
     "workbench.startupEditor": "none",
@@ -44,11 +45,11 @@ UNFOLD = """() => document.querySelectorAll(
     '.interactive-response details:not([open]) > summary, .interactive-response .monaco-button[aria-expanded="false"]'
 ).forEach(element => element.offsetParent && element.click())"""
 STATE = "vscode-web-state-db-"
-PATIENCE = 420
+TIMEOUT = 420
 """Seconds. On a busy machine Copilot takes minutes over a chat of 20 MB."""
 
 
-def until(condition, what, seconds=PATIENCE):
+def until(condition, what, seconds=TIMEOUT):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what}"
@@ -122,7 +123,7 @@ class Workbench:
         self.page.goto(f"{self._url}/healthz")
 
     def run(self, command, *arguments):
-        with closing(HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)) as connection:
+        with closing(HTTPConnection("127.0.0.1", self._port, timeout=TIMEOUT)) as connection:
             connection.request("POST", "/", json.dumps([command, *arguments]))
             outcome = json.load(connection.getresponse())
         assert "error" not in outcome, outcome

@@ -7,7 +7,7 @@ from h2go_cli import options, output
 from h2go_core.config.model import KINDS, Kind, Scope
 from h2go_core.errors import NotFoundError
 from h2go_core.hub import Hub
-from h2go_core.safety import one_line
+from h2go_core.text.sanitising import one_line
 
 if TYPE_CHECKING:
     from h2go_core.config.inventory import Row
@@ -81,7 +81,7 @@ def copy(
 
     Each item is shown as a diff with its secrets masked, and copied if you agree. `h2go undo` takes a copy back.
     """
-    from h2go_cli.config_review import Review
+    from h2go_cli.config.review import Review
     from h2go_core.config.plan import Planner
 
     if origin == destination and to_scope in (None, scope):

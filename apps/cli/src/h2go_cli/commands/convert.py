@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from h2go_cli import options, output, report
-from h2go_core.conversion import Converter
+from h2go_core.convert.converter import Converter
 from h2go_core.hub import Hub
 
 
@@ -57,7 +57,7 @@ def command(
 
 
 def convert_all(converter: Converter, origin: str, as_json: bool) -> None:
-    from h2go_core import health
+    from h2go_core.catalog import health
 
     listing = converter.catalog.sessions([origin])
     if listing.problems:

@@ -9,7 +9,7 @@ from textwrap import indent
 import click
 
 from h2go_cli import options, output
-from h2go_core import health
+from h2go_core.catalog import health
 from h2go_core.hub import Hub
 from h2go_core.live import Switchboard
 from h2go_core.live.status import Status

@@ -11,8 +11,8 @@ from h2go_cli import filters, layout, output
 from h2go_core import clock, ids
 from h2go_core.catalog import describe, locations
 from h2go_core.hub import Hub
-from h2go_core.safety import one_line
 from h2go_core.store import Summary
+from h2go_core.text.sanitising import one_line
 
 
 @click.command("list")
@@ -108,7 +108,7 @@ def _marks(hub: Hub, sessions: list[Summary]) -> list[str]:
         if summary is newest:
             marks.append("newest" if others else "")
         else:
-            from h2go_core.lineage.sameness import are_same
+            from h2go_core.convert.lineage.sameness import are_same
 
             is_older = (newest.updated - summary.updated).total_seconds() >= 1
             marks.append("same" if are_same(hub, summary, newest) else "older" if is_older else "other")

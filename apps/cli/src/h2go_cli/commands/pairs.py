@@ -71,7 +71,7 @@ def _group(name: str, source: Harness, target: Harness) -> click.Group:
     @options.json_option
     def convert(reference: str | None, everything: bool, wizard: str, as_json: bool, **settings: Any) -> None:
         from h2go_cli.commands.convert import convert_all
-        from h2go_core.conversion import Converter
+        from h2go_core.convert.converter import Converter
 
         hub = Hub(locations=locations)
         converter = Converter(hub, target.name, **settings)
@@ -83,7 +83,7 @@ def _group(name: str, source: Harness, target: Harness) -> click.Group:
         done = converter.convert(chosen)
         report.one(converter, chosen, done, as_json)
         if wizard != "never" and not (converter.dry_run or as_json):
-            from h2go_cli.config_offer import offer
+            from h2go_cli.config.offer import offer
 
             offer(hub, hub.harness(source.name), converter.target, chosen.session, done.directory, wizard)
 
@@ -92,10 +92,10 @@ def _group(name: str, source: Harness, target: Harness) -> click.Group:
     @click.option("--widen", is_flag=True, help="Also copy what could do more in the target than in its source.")
     @options.dry_run_option
     def import_global(yes: bool, widen: bool, dry_run: bool) -> None:
-        from h2go_cli import config_offer
+        from h2go_cli.config import offer
 
         hub = Hub(locations=locations)
-        config_offer.import_global(hub, hub.harness(source.name), hub.harness(target.name), yes, widen, dry_run)
+        offer.import_global(hub, hub.harness(source.name), hub.harness(target.name), yes, widen, dry_run)
 
     for command in (pair, *pair.commands.values()):
         command.params += flags

@@ -56,7 +56,7 @@ def command(
     skipped = max(len(source.session.turns) - last, 0) if last else 0
     shown = replace(source.session, turns=source.session.turns[skipped:])
     if path:
-        from h2go_core.output import check_replaceable
+        from h2go_core.convert.output import check_replaceable
 
         check_replaceable(hub, path, source.file, shown if form == "json" else None)
     if form == "json":

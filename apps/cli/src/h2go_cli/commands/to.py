@@ -4,10 +4,10 @@ import sys
 import click
 
 from h2go_cli import options, output, report
-from h2go_core.conversion import Converter
+from h2go_core.convert.converter import Converter
 from h2go_core.errors import NotFoundError
 from h2go_core.hub import Hub
-from h2go_core.safety import shell_command
+from h2go_core.text.quoting import shell_command
 
 
 class PassingOn(click.Command):

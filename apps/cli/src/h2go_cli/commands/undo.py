@@ -3,11 +3,11 @@ import sys
 import click
 
 from h2go_cli import options, output
+from h2go_core.convert.lineage.ledger import Batch
+from h2go_core.convert.lineage.record import Record
+from h2go_core.convert.lineage.undo import Outcome, Undo, last_batch, named_copy, settle
 from h2go_core.hub import Hub
-from h2go_core.lineage.ledger import Batch
-from h2go_core.lineage.record import Record
-from h2go_core.lineage.undo import Outcome, Undo, last_batch, named_copy, settle
-from h2go_core.titles import label
+from h2go_core.text.titles import label
 
 
 @click.command("undo")

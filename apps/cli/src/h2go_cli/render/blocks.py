@@ -9,12 +9,13 @@ import msgspec
 from msgspec import Struct
 
 from h2go_cli import layout
-from h2go_core import files, jsonl, patches, secrets
-from h2go_core.dialect import IMAGES
+from h2go_core import files, jsonl
 from h2go_core.model import Compaction, Context, Json, Media, Reasoning, Reply, Session, Text, ToolCall, Turn
-from h2go_core.safety import one_line, printable
-from h2go_core.titles import headline
-from h2go_core.tools import is_complete
+from h2go_core.text import secrets
+from h2go_core.text.sanitising import one_line, printable
+from h2go_core.text.titles import headline
+from h2go_core.tools import is_complete, patches
+from h2go_core.tools.dialect import IMAGES
 
 
 class Prompt(Struct):

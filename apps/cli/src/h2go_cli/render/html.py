@@ -13,7 +13,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_all_lexers, get_lexer_by_name
 
 from h2go_cli.render.blocks import Block, Code, Exchange, Failure, Fold, Image, Page, Prompt, Prose
-from h2go_core.safety import printable
+from h2go_core.text.sanitising import printable
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk", "*": "hunk"}

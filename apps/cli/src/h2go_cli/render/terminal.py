@@ -17,7 +17,7 @@ from rich.theme import Theme
 from h2go_cli import layout
 from h2go_cli.render.blocks import Block, Code, Failure, Fold, Image, Page, Prompt, Prose
 from h2go_cli.render.text import MARKS, spaced
-from h2go_core.safety import printable
+from h2go_core.text.sanitising import printable
 
 _COLOURS = {"call": "green", "failed": "red", "aside": "dim", "compaction": "yellow", "subagent": "magenta"}
 _THEME = Theme({"markdown.code": "cyan"})  # rich's own has a black background.

@@ -15,10 +15,11 @@ import msgspec
 from msgspec import Struct
 
 from h2go_core import files
+from h2go_core.catalog import Catalog
 from h2go_core.config import documents, writing
 from h2go_core.config.edits import Edit, Entry, File, Member, Slot, digest
+from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.errors import H2goError, RefusedError
-from h2go_core.hub import Hub
 
 if TYPE_CHECKING:
     from h2go_core.config.plan import Step
@@ -116,16 +117,16 @@ class Copier:
 
 
 @contextmanager
-def copying(hub: Hub) -> Iterator[Copier]:
+def copying(hub: Catalog) -> Iterator[Copier]:
     """One batch for `h2go undo`."""
     batch: int | None = None
 
     def record(copied: list[Copied]) -> None:
         nonlocal batch
         if copied:
-            batch = hub.ledger.remember_config(msgspec.json.encode(copied).decode(), batch)
+            batch = Ledger(hub.environment).remember_config(msgspec.json.encode(copied).decode(), batch)
             return
-        with hub.ledger.writing() as book:
+        with Ledger(hub.environment).writing() as book:
             if last := next((known for known in book.batches() if known.id == batch), None):
                 book.forget_batch(last)
 

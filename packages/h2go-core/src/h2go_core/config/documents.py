@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from h2go_core.config import jsonc
 from h2go_core.errors import FormatError
+from h2go_core.jsonl import jsonc
 from h2go_core.model import Json
 
 LIMIT = 100 * 2**20

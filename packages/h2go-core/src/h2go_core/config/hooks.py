@@ -18,7 +18,7 @@ from h2go_core.config import documents, guards, markdown, privacy, servers
 from h2go_core.config.model import Hook, Unsupported, left_out
 from h2go_core.errors import FormatError
 from h2go_core.model import Json
-from h2go_core.secrets import mask
+from h2go_core.text.secrets import mask
 
 TOOL_EVENTS = ("PreToolUse", "PostToolUse")
 PROJECT = "CLAUDE_PROJECT_DIR"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from h2go_core.config import jsonc
 from h2go_core.config.documents import line_end
+from h2go_core.jsonl import jsonc
 
 Key = str | int
 _SPACE = re.compile(r"[\s,:]*")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from h2go_core.config import wildcards
 from h2go_core.config.model import Ability, Effect, Permission, Server
-from h2go_core.secrets import mask
+from h2go_core.text.secrets import mask
 
 ON_PATHS: tuple[Ability, ...] = ("read", "edit")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from h2go_core import registry
+from h2go_core.catalog import registry
 from h2go_core.config import (
     Config,
     documents,
@@ -45,7 +45,7 @@ from h2go_core.config.steps import Step as Step
 from h2go_core.config.steps import planned_rules, weigh_guards
 from h2go_core.errors import FormatError, NotFoundError, blame
 from h2go_core.harness import Harness
-from h2go_core.secrets import mask
+from h2go_core.text.secrets import mask
 
 _Choice = tuple[Item, Scope, Scope, bool]
 """An item, its scope, the scope of its copy, and whether the user named that."""

@@ -5,7 +5,7 @@ from difflib import unified_diff
 from pathlib import Path
 
 from h2go_core.config.edits import Edit, File
-from h2go_core.secrets import mask
+from h2go_core.text.secrets import mask
 
 
 def diff(edits: Sequence[Edit], held: Sequence[object]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from h2go_core.config.model import Server, Template, Variable
-from h2go_core.secrets import MASK, mask
+from h2go_core.text.secrets import MASK, mask
 
 _SENSITIVE = (
     r"(?i)key|token|secret|pass|pw|auth|cred|cookie|session|private|sign|dsn|(?<![a-z])(?:pat|pin|sig)(?![a-z])"

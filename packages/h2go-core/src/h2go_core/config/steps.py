@@ -7,7 +7,7 @@ from msgspec import Struct
 from h2go_core.config import guards, memory, permissions
 from h2go_core.config.edits import Edit, Entry
 from h2go_core.config.model import Item, Memory, Permission, Scope, Server
-from h2go_core.secrets import mask
+from h2go_core.text.secrets import mask
 
 Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
 """Shared: the target loads the source's own file. Broken: a file cannot be read or parsed."""

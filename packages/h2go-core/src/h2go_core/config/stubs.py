@@ -5,8 +5,8 @@ from pathlib import Path
 
 from h2go_core.config.model import Agent
 from h2go_core.model import Session, ToolCall
-from h2go_core.safety import one_line
-from h2go_core.secrets import mask
+from h2go_core.text.sanitising import one_line
+from h2go_core.text.secrets import mask
 
 _OPENING = "This agent is a stub: h2go found its name, but not its definition. Replace this text with its prompt."
 _FACTS = ("- Name: ", "- Uses: ", "- Model: ", "- Task: ")

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import msgspec
 
+from h2go_core.catalog import Catalog
 from h2go_core.config import documents, writing
 from h2go_core.config.apply import Change, Copied
 from h2go_core.config.edits import digest
 from h2go_core.errors import H2goError
-from h2go_core.hub import Hub
 
 
-def describe(hub: Hub, detail: str) -> list[str]:
+def describe(hub: Catalog, detail: str) -> list[str]:
     """What `revert` would do."""
     return [_obstacle(item) or _line(item, "Would remove", "Would put back") for item in _load(detail)]
 
 
-def revert(hub: Hub, detail: str) -> list[str]:
+def revert(hub: Catalog, detail: str) -> list[str]:
     items = _load(detail)
     for item in items:
         if item.folder:

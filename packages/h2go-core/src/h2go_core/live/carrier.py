@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.json import decode
 
-from h2go_core import registry
+from h2go_core.catalog import registry
 from h2go_core.environment import Environment
 from h2go_core.live.delivery import Delivery
 from h2go_core.live.dispatches import Job, carry

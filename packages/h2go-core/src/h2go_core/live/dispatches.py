@@ -12,7 +12,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from h2go_core import files, jsonl, registry
+from h2go_core import files, jsonl
+from h2go_core.catalog import registry
 from h2go_core.errors import H2goError, NotFoundError
 from h2go_core.live import processes, records, sending
 from h2go_core.live.delivery import Delivery

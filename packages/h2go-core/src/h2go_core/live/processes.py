@@ -15,10 +15,11 @@ from typing import IO, TYPE_CHECKING, TypeVar
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from h2go_core import files, jsonl, programs
+from h2go_core import files, jsonl
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Abandoned, Delivery, SendError
-from h2go_core.safety import printable
-from h2go_core.secrets import mask
+from h2go_core.processes import programs
+from h2go_core.text.sanitising import printable
+from h2go_core.text.secrets import mask
 
 if TYPE_CHECKING:
     import psutil
@@ -37,7 +38,7 @@ print(subprocess.Popen(sys.argv[1:], stdin=0, stdout=2, stderr=2, **alone).pid)"
 class Finished(programs.Finished):
     def events(self, kind: type[T]) -> list[T]:
         """The lines of its output that are JSON of this type."""
-        return list(jsonl.sound(Decoder(kind), self.output.split(b"\n")))
+        return list(jsonl.decodable(Decoder(kind), self.output.split(b"\n")))
 
     def failure(self, program: str) -> SendError:
         how = f"was killed by signal {-self.code}" if self.code < 0 else f"exited with status {self.code}"

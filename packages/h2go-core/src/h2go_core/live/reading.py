@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core.model import Compaction, Context, Media, PromptPart, Session, Text, Turn
-from h2go_core.safety import printable
-from h2go_core.secrets import mask
 from h2go_core.store import Summary
-from h2go_core.titles import headline
+from h2go_core.text.sanitising import printable
+from h2go_core.text.secrets import mask
+from h2go_core.text.titles import headline
 
 
 class Message(Struct, gc=False):

@@ -9,7 +9,8 @@ from typing import TypeVar
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
-from h2go_core import ends, files, jsonl
+from h2go_core import files, jsonl
+from h2go_core.jsonl import ends
 
 T = TypeVar("T")
 
@@ -34,4 +35,4 @@ def newest_first(path: str, marker: bytes, kind: type[T]) -> Iterator[T]:
         open(path, "rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
-        yield from jsonl.sound(decoder, ends.lines_backwards(data, marker))
+        yield from jsonl.decodable(decoder, ends.lines_backwards(data, marker))

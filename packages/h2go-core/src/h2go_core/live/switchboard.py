@@ -20,9 +20,9 @@ from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
 from h2go_core.live.dispatches import Dispatch, Progress
 from h2go_core.live.messenger import Call, Messenger
 from h2go_core.live.servers import Health, ServerError, SharedServer
-from h2go_core.safety import one_line
-from h2go_core.secrets import mask
 from h2go_core.store import Summary
+from h2go_core.text.sanitising import one_line
+from h2go_core.text.secrets import mask
 
 ACTIVE = 120
 """Seconds since its last write for which a chat counts as active."""

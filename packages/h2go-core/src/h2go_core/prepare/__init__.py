@@ -11,13 +11,13 @@ A writer can rely on this, in child sessions too, for every turn after the nativ
 - The last turn ends on a reply's text. Others may end on anything, or have no steps.
 """
 
-from h2go_core import marks
-from h2go_core.dialect import Dialect
 from h2go_core.errors import EmptySessionError
 from h2go_core.model import Context, Session
 from h2go_core.notices import Notices
 from h2go_core.prepare.fit import fit
 from h2go_core.prepare.repair import Repair, close
+from h2go_core.tools.dialect import Dialect
+from h2go_core.transcript import markers
 
 
 def prepare(session: Session, target: Dialect, notices: Notices, budget: int, native_turns: int = 0) -> Session:
@@ -39,7 +39,7 @@ def prepare(session: Session, target: Dialect, notices: Notices, budget: int, na
 def _finish(session: Session, notices: Notices, budget: int, native_turns: int = 0, handover: str = "") -> None:
     turns = session.turns[native_turns:]
     if handover and turns:
-        turns[-1].prompt.append(Context(marks.frame(marks.note(handover))))
+        turns[-1].prompt.append(Context(markers.frame(markers.note(handover))))
     fit(session, notices, budget, native_turns, handover)
     close(turns)
 

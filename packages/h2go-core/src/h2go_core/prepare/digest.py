@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from h2go_core import ids, marks, patches
+from h2go_core import ids
 from h2go_core.jsonl import encode
 from h2go_core.model import Compaction, Context, Session, Text, ToolCall, Turn
-from h2go_core.titles import headline
+from h2go_core.text.titles import headline
+from h2go_core.tools import patches
+from h2go_core.transcript import markers
 
 MAX_FIRST_REQUEST = 40_000
 """Bytes, or 40% of the room if that is less."""
@@ -57,7 +59,7 @@ def _recent(turns: list[Turn], cap: int) -> Iterator[str]:
                     elif isinstance(part, ToolCall):
                         output = _clip(part.result.output, min(cap, 1_000)) if part.result else ""
                         yield f"Tool {part.name}: {_clip(encode(part.input).decode(), min(cap, 500))}\n{output}"
-        if turn.request and not marks.is_note(turn.request):
+        if turn.request and not markers.is_note(turn.request):
             yield f"User: {_clip(turn.request, cap)}"
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from h2go_core import marks
 from h2go_core.jsonl import encode
 from h2go_core.model import Compaction, Context, Media, Reply, Result, Session, Step, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
 from h2go_core.prepare.media import Allowance
+from h2go_core.transcript import markers
 
 BYTES_PER_TOKEN = 2.7
 """Source code can be this dense."""
@@ -50,7 +50,7 @@ def fit(session: Session, notices: Notices, budget: int, native_turns: int, hand
         number, at = number - 1, len(turns[number - 1].steps)
     turn = turns[number]
     before = [*turns[:number], Turn(turn.prompt, turn.steps[:at])]
-    summary = marks.note(digest(session, before, room - first.size - ITEM, handover))
+    summary = markers.note(digest(session, before, room - first.size - ITEM, handover))
     times = [step.time for step in turn.steps[:at] if isinstance(step, Reply)]
     turn.steps.insert(at, Compaction(summary, (times or [turn.time])[-1]))
     cause = (
@@ -114,7 +114,7 @@ def _size(item: Step | Text | Context, cap: int) -> int:
             continue
         size += 2 * ITEM + len(encode(part.input))
         if result := part.result:
-            size += len(encode(result.output if len(result.output) <= cap else marks.excerpt(result.output, cap)))
+            size += len(encode(result.output if len(result.output) <= cap else markers.excerpt(result.output, cap)))
     return size
 
 
@@ -148,5 +148,5 @@ def _shield(turns: list[Turn], tails: list[_Tail], native_turns: int, cap: int, 
         for result in _results(turn.steps[at]):
             result.media = [media for media in result.media if id(media) not in refused]
             if len(result.output) > cap:
-                result.excerpt = marks.excerpt(result.output, cap)
+                result.excerpt = markers.excerpt(result.output, cap)
                 notices.add("fitted", "The model gets only the start and end of a long tool output; the copy has all")

@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from h2go_core import clock, marks
-from h2go_core.dialect import Dialect
+from h2go_core import clock
 from h2go_core.model import (
     Compaction,
     Context,
@@ -20,8 +19,10 @@ from h2go_core.model import (
 )
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
-from h2go_core.titles import headline
+from h2go_core.text.titles import headline
 from h2go_core.tools import MAX_NAME, api_word, is_complete
+from h2go_core.tools.dialect import Dialect
+from h2go_core.transcript import markers
 
 MAX_ID = 40
 """The longest call id that Chat Completions takes."""
@@ -165,9 +166,9 @@ class Repair:
     def _result(self, result: Result | None) -> Result:
         if result is None:
             self.notices.add("repaired", "A tool call without a result is closed as failed")
-            return Result(marks.NO_RESULT, is_error=True)
+            return Result(markers.NO_RESULT, is_error=True)
         if result.is_error and not result.output.strip():
-            result = replace(result, output=marks.note("the call failed without a message"))
+            result = replace(result, output=markers.note("the call failed without a message"))
         if not result.media:
             return Result(result.output, result.is_error)
         allowed, place = (frozenset(), "a failed") if result.is_error else (self.dialect.result_media, "a")
@@ -181,15 +182,15 @@ def _id_key(id: str) -> str:
 
 
 def _context(context: Context) -> Context | None:
-    return None if context.ambient or not context.text.strip() else Context(marks.frame(context.text))
+    return None if context.ambient or not context.text.strip() else Context(markers.frame(context.text))
 
 
 def close(turns: list[Turn]) -> None:
     """Give every turn a prompt, and end on a finished answer."""
     for turn in turns:
         if all(isinstance(part, Context) for part in turn.prompt):
-            turn.prompt.insert(0, Text(marks.note("no prompt was typed here")))
+            turn.prompt.insert(0, Text(markers.note("no prompt was typed here")))
     for turn in turns[-1:]:
         last = turn.steps[-1] if turn.steps else None
         if not (isinstance(last, Reply) and isinstance(last.parts[-1], Text)):
-            turn.steps.append(Reply([Text(marks.note("the conversation stopped here"))], turn.times[-1]))
+            turn.steps.append(Reply([Text(markers.note("the conversation stopped here"))], turn.times[-1]))

@@ -6,14 +6,15 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from h2go_core import files, secrets
+from h2go_core import files
 from h2go_core.catalog import Catalog
-from h2go_core.lineage.ledger import Ledger
+from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.search import passages, words
 from h2go_core.search.index import Index, using
 from h2go_core.search.passages import Snippet
 from h2go_core.search.refresh import Progress, Refresh
 from h2go_core.store import Summary
+from h2go_core.text import secrets
 
 __all__ = ["Hit", "Progress", "Results", "Snippet", "search"]
 

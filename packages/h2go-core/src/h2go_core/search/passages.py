@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from h2go_core import secrets
 from h2go_core.model import Session, ToolCall
-from h2go_core.safety import one_line, printable
 from h2go_core.search.words import Term, fold, fold_character
+from h2go_core.text import secrets
+from h2go_core.text.sanitising import one_line, printable
 
 SOURCES = ("prompt", "answer", "tool", "title")
 _BREAK = "\x1e"

@@ -1,0 +1,1 @@
+"""What `h2go config` and the conversions show and ask about config."""

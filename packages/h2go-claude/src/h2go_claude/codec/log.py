@@ -1,0 +1,127 @@
+"""One transcript file: its trees, and what it says of the session as a whole."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from msgspec import DecodeError
+
+from h2go_claude.codec import prompts
+from h2go_claude.codec.content import ATTACHED, needs_details
+from h2go_claude.codec.records import ABSENT, BOOKKEEPING, CHAIN, LABEL, LABELS, ROW, Label, Message, Row
+from h2go_claude.codec.tree import CAVEAT, PROGRESS, Node, Tree
+from h2go_core import jsonl
+from h2go_core.errors import FormatError
+from h2go_core.notices import Notices
+
+HELD = 256 << 20
+"""Which rows are live is known only at the end. Those past this offset are let go, and read again if they are."""
+
+
+class Log:
+    def __init__(self, path: Path, notices: Notices) -> None:
+        self.path, self.notices = path, notices
+        self._mended = partial(_mended, path, notices)  # A bound method would make a cycle that holds every row.
+        self.main = Tree(self._mended)
+        self.sidechains: list[Tree] = []
+        """In older versions, subagents wrote into their parent's file."""
+        self.labels: list[Label] = []
+        self.directory = ""
+        self._sidechain_of: dict[str | None, Tree] = {}
+        self._read()
+        if not self.main.nodes and self.sidechains:  # A subagent's own file.
+            self.main = max(self.sidechains, key=lambda tree: len(tree.nodes))
+            self.sidechains.remove(self.main)
+
+    def live(self, tree: Tree) -> list[Node]:
+        """The live branch, in which every node that says something has its row."""
+        branch = tree.live()
+        shed = [node for node in branch if node.row is None and node.role != "other"]
+        try:
+            for node, line in zip(shed, self.lines(shed), strict=False):
+                node.row = node_of(jsonl.decode(ROW, line)).row
+        except DecodeError:
+            raise FormatError(f"{self.path} was rewritten while it was being read. Try again.") from None
+        return branch
+
+    def lines(self, nodes: Iterable[Node]) -> Iterator[bytes]:
+        with open(self.path, "rb", jsonl.BUFFER) as file:
+            for node in nodes:
+                file.seek(node.offset)
+                yield file.read(node.size)
+
+    def _read(self) -> None:
+        with open(self.path, "rb", jsonl.BUFFER) as file:
+            add, end, expected = self.main.add, 0, 1
+            for number, line, row in jsonl.records(ROW, file, self.path, self.notices):
+                offset = end if number == expected else file.tell() - len(line)
+                end, expected = offset + len(line), number + 1
+                if row.type not in CHAIN:
+                    self._outside_chain(row, number, line)
+                    if row.uuid is None:
+                        continue
+                if not self.directory:
+                    self.directory = row.cwd or ""
+                node = node_of(row, number, offset)
+                node.size = end - offset
+                if offset >= HELD:
+                    node.row = None
+                if row.is_sidechain:
+                    self._sidechain(row).add(node, row)
+                else:
+                    add(node, row)
+                row.cwd = row.parent_uuid = None  # Every row repeats these, which adds up to a twentieth of the memory.
+
+    def _outside_chain(self, row: Row, number: int, line: bytes) -> None:
+        if row.type in LABELS:
+            try:
+                label = jsonl.decode(LABEL, line)
+            except DecodeError as error:
+                return jsonl.damaged(self.notices, self.path, number, error)
+            if label.type != "last-prompt":
+                self.labels.append(label)
+            elif label.leaf_uuid:
+                (self._sidechain_of.get(label.leaf_uuid) or self.main).hint(label.leaf_uuid, label.explicit)
+        elif not row.type:
+            jsonl.damaged(self.notices, self.path, number, "it has no type")
+        elif row.type not in BOOKKEEPING:
+            self.notices.unknown(row.type)
+
+    def _sidechain(self, row: Row) -> Tree:
+        tree = self._sidechain_of.get(row.parent_uuid) or self._sidechain_of.get(row.uuid)
+        if tree is None:
+            is_root = row.type == "user" and (row.parent_uuid is None or row.parent_uuid in self.main.index)
+            if is_root or not self.sidechains:
+                self.sidechains.append(Tree(self._mended))
+            tree = self.sidechains[-1]
+        if row.uuid:
+            self._sidechain_of[row.uuid] = tree
+        return tree
+
+
+def _mended(path: Path, notices: Notices, number: int, fault: str) -> None:
+    notices.add("repaired", f"{path}{f':{number}' if len(notices) < 100 else ''}: {fault}")
+
+
+def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
+    """Tell a row's role, and let go of what it need not hold."""
+    kind, message = row.type, row.message
+    if kind == "assistant":
+        return Node(row, "reply", message.id if type(message) is Message else None, line, offset)
+    if kind == "user":
+        details, row.tool_use_result = row.tool_use_result, ABSENT
+        for block in row.blocks:
+            if block.type == "tool_result":
+                if row.hint or needs_details(block, details):
+                    row.tool_use_result = details.copy()
+                return Node(row, "result", block.tool_use_id, line, offset)
+            if row.is_meta and (block.text or "").startswith(prompts.CAVEAT):
+                return Node(row, "aside", CAVEAT, line, offset)
+        return Node(
+            row, "summary" if row.is_compact_summary else "aside" if row.is_meta else "input", None, line, offset
+        )
+    if row.attachment and row.attachment.type in ATTACHED:
+        return Node(row, "input" if row.attachment.type == "queued_command" else "aside", None, line, offset)
+    if row.subtype == "compact_boundary":
+        return Node(row, "boundary", None, line, offset)
+    return Node(None, "other", PROGRESS if kind == "progress" else None, line, offset)

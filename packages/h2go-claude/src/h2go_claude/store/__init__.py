@@ -1,0 +1,92 @@
+"""Claude Code's sessions: one file each, in a folder for each project."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from h2go_claude import paths
+from h2go_core import files
+from h2go_core.environment import Environment
+from h2go_core.errors import RefusedError
+from h2go_core.harness.lazy import imported
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Base, Entry
+from h2go_core.store.file_store import FileStore
+
+
+class ClaudeStore(FileStore):
+    def __init__(self, environment: Environment, location: Path | None = None) -> None:
+        """`location` is the projects folder."""
+        self.environment = environment
+        self.projects = (location or paths.projects(environment)).absolute()
+        self.root = self.projects.parent
+
+    def locations(self) -> list[str]:
+        return [str(self.projects)]
+
+    def transcripts(self, under: str | None, prefix: str) -> Iterator[tuple[str, str]]:
+        for folder in self._folders(under):
+            for file in files.entries(folder):
+                name = file.name
+                if name.startswith(prefix) and name.endswith(".jsonl") and not name.startswith(("agent-", ".")):
+                    yield name.removesuffix(".jsonl"), file.path
+
+    describe = imported("h2go_claude.store.summary:describe")
+    read = imported("h2go_claude.codec.reader:read")
+
+    def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
+        from h2go_claude.codec.writer import Chain
+
+        real = os.path.realpath(session.directory)
+        path = self.projects / (paths.fixed_slug(self.environment) or paths.slug(real)) / f"{id}.jsonl"
+        with files.publish(path) as file:
+            chain = Chain(file, paths.side_folder(path), id, session.directory or real)
+            if base:
+                from h2go_claude.codec.fork import fork
+
+                fork(Path(base.entry.path), base.turns, chain)
+            chain.turns(session.turns[base.turns if base else 0 :])
+            chain.finish(session)
+        return path
+
+    def discard(self, id: str) -> None:
+        files.delete_named(self.projects, id, 1)
+
+    def check_removable(self, entry: Entry) -> None:
+        from h2go_claude.store.running import processes
+
+        for process in processes(self.root, entry.id):
+            raise RefusedError(f"Session {entry.id} is open in Claude Code (process {process.pid}). Close it first.")
+
+    def resume_command(self, entry: Entry) -> list[str]:
+        return ["claude", "--resume", entry.id]
+
+    def _folders(self, under: str | None) -> list[str]:
+        """A folder whose name is the slug of some other path is passed over. Any other name tells nothing."""
+        folders = files.entries(self.projects)
+        if under is not None:
+            places = {under, os.path.realpath(under)}
+            starts = tuple(_letters(paths.slug(place)[: paths.MAX_SLUG]) for place in places)
+            others = tuple(slug for place in places for slug in _lookalikes(place))
+            folders = [f for f in folders if not _is_slug(f.name) or _letters(f.name).startswith(starts)]
+            folders = [f for f in folders if not f"{f.name}-".startswith(others)]
+        return [folder.path for folder in folders]
+
+
+def _lookalikes(folder: str) -> list[str]:
+    """`shop-api` has the slug of `shop/api`. The slugs of such neighbours, where only the neighbour exists."""
+    own = f"{paths.slug(folder)}-"
+    neighbours = [entry.path for entry in files.entries(os.path.dirname(folder)) if entry.path.startswith(folder)]
+    slugs = [slug for path in neighbours if (slug := f"{paths.slug(path)}-") != own]
+    inner = [f"{paths.slug(entry.path)}-" for entry in files.entries(folder)] if slugs else []
+    return [slug for slug in slugs if not any(slug.startswith(name) or name.startswith(slug) for name in inner)]
+
+
+def _is_slug(name: str) -> bool:
+    return name.startswith("-") or name[1:3] == "--"
+
+
+def _letters(slug: str) -> str:
+    """Versions differ in which punctuation they keep, and file systems in case."""
+    return "".join(filter(str.isalnum, slug)).lower()

@@ -1,0 +1,338 @@
+"""From a rollout to a session. The model's history is the source; the screen's records add what it lacks."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import DecodeError
+from msgspec.json import Decoder
+
+from h2go_codex.codec import content, names, rollouts
+from h2go_codex.codec.lines import History
+from h2go_codex.codec.records import (
+    CompactedLine,
+    Event,
+    EventLine,
+    Item,
+    ItemLine,
+    Line,
+    MetaLine,
+    OtherLine,
+    SettingsLine,
+    Shown,
+    Summary,
+)
+from h2go_codex.tools import AGENT_SUFFIX, SCRIPT, TOOLS
+from h2go_core import clock, jsonl
+from h2go_core.model import Context, Media, PromptPart, Reasoning, Reply, Result, Session, Text, ToolCall
+from h2go_core.notices import Notices
+from h2go_core.transcript import MAX_DEPTH, Transcript, markers
+
+if TYPE_CHECKING:
+    from h2go_codex.codec.activity import Activity
+
+_QUIET_LINES = (None, "world_state", "inter_agent_communication_metadata", "session_state", "security_risk_score")
+_QUIET_ITEMS = ("additional_tools", "ghost_snapshot", "configuration_update", "compaction_trigger")
+_QUIET_EVENTS = frozenset({
+    "token_count", "user_message", "agent_message", "agent_reasoning", "agent_reasoning_raw_content", "turn_aborted",
+    "context_compacted", "thread_settings_applied", "thread_goal_updated", "entered_review_mode", "exited_review_mode",
+    "guardian_assessment", "undo_completed", "dynamic_tool_call_request", "item_started", "turn_diff", "plan_update",
+    "warning", "stream_error", "background_event", "session_configured", "shutdown_complete",
+})  # fmt: skip
+_TOOL_EVENTS = ("view_image_tool_call", "dynamic_tool_call_response", "sub_agent_activity")
+_SPAWNS = ("SubAgentActivity", "CollabAgentToolCall", "sub_agent_activity", "collab_agent_spawn_end")
+_OWN_NAMESPACES = (None, "", "functions", "collaboration", "multi_agent_v1")
+_ANY = Decoder()
+
+
+def read(path: Path, notices: Notices) -> Session:
+    neighbours = rollouts.Neighbours(path)
+    session = Reader(str(path), neighbours, notices).read()
+    if neighbours.home:
+        session.title = names.Names(neighbours.home).get(session.id) or session.title
+    return session
+
+
+class Reader:
+    """Reads one thread, and notes which records make up each turn so that a fork can copy them."""
+
+    def __init__(self, path: str, neighbours: rollouts.Neighbours, notices: Notices, parent: "Reader | None" = None):
+        self.path, self.neighbours, self.notices = path, neighbours, notices
+        self.history = History(path, neighbours, notices)
+        self.meta, self.title = self.history.meta, self.history.title
+        self.transcript = Transcript(notices)
+        self.starts: list[int] = []
+        """The number of the first record of each turn."""
+        self.dead: list[range] = []
+        """Records that were rolled back, repeated, replayed or inherited."""
+        self.at = -1
+        """The number of the newest record."""
+        self.links: dict[str, str] = {}
+        """For a call that started a subagent, its thread."""
+        self.children: dict[str, Reader] = {}
+        self._depth: int = parent._depth + 1 if parent else 0
+        self._visited: set[str] = parent._visited if parent else {self.meta.id}
+        self._created = clock.parse(self.meta.timestamp)
+        self._model = ""
+        self._task = ""
+        self._tasks: set[str] = set()
+        self._seen: set[int] = set()
+        self._headers = 0
+        self._opening: int | None = None
+        self._skip_from: int | None = None
+        self._shown: dict[str, tuple[Shown, bytes] | None] = {}
+        """Each call that awaits its output, with its entry on the screen and that entry's line."""
+        self._scripts: list[tuple[ToolCall, list[ToolCall]]] = []
+
+    def read(self) -> Session:
+        own = (self._depth and self.meta.subagent_history_start_ordinal) or 0
+        for line, record in self.history.records(self.notices):
+            self.at += 1
+            if own and (record.ordinal or 0) < own:
+                self.dead[:] = [range(self.at + 1)]
+            elif self._is_repeat(line, record):
+                self.dead.append(range(self.at, self.at + 1))
+            elif type(record) is EventLine:
+                self._event(record.payload, line, record.timestamp)
+            elif self._skip_from is not None:
+                continue
+            elif type(record) is ItemLine:
+                self._item(record.payload, record.timestamp)
+            elif type(record) is SettingsLine:
+                self._model = record.payload.model or ""
+            elif type(record) is CompactedLine:
+                self._compaction(record.payload, record.timestamp)
+            elif type(record) is MetaLine:
+                self._headers += 1
+            elif type(record) is OtherLine and record.type not in _QUIET_LINES:
+                self.notices.unknown(record.type)
+        self._stop_skipping(self.at + 1)
+        self._unpack_scripts()
+        meta, named = self.meta, rollouts.identify(Path(self.path).name, self.path)
+        id = meta.id or (named.thread if named else "")
+        self.session = self.transcript.session(
+            "codex", id, title=self.title, directory=meta.cwd, agent=meta.agent_role or ""
+        )
+        for call in self.session.calls() if self.links else ():
+            if thread := self.links.get(call.id):
+                call.child = self._child(thread)
+        return self.session
+
+    # The model's history
+
+    def _item(self, item: Item, stamp: Any) -> None:
+        kind = item.type
+        if kind == "function_call" or kind == "custom_tool_call":
+            self._call(item, stamp)
+        elif kind == "function_call_output" or kind == "custom_tool_call_output":
+            self._output(item)
+        elif kind == "reasoning":
+            parts = [*(item.summary or ()), *content.parts_of(item.content)] if item.content else item.summary
+            if parts:
+                self._reply(Reasoning("\n\n".join([part.text for part in parts if part.text])), stamp)
+        elif kind == "message" and item.role == "assistant":
+            for part in content.parts_of(item.content):
+                if part.text:
+                    self._reply(Text(part.text), stamp)
+        elif kind == "message":
+            self._message(content.message(item, self.notices), stamp)
+        elif kind == "agent_message":
+            self._message(content.mail(item, self.notices), stamp)
+        elif kind not in _QUIET_ITEMS:
+            self._rare_item(item, stamp)
+
+    def _rare_item(self, item: Item, stamp: Any) -> None:
+        id = item.call_id or f"call_{self.at}"
+        match item.type:
+            case "local_shell_call":
+                self._reply(TOOLS.call(id, "local_shell", item.action), stamp)
+            case "tool_search_call":
+                self._reply(TOOLS.call(id, "tool_search", item.arguments), stamp)
+            case "tool_search_output":
+                self.transcript.result(id, Result(jsonl.encode(item.tools).decode()))
+            case "web_search_call":  # The server runs it, and keeps what it found.
+                self._reply(TOOLS.call(id, "web_search", item.action), stamp)
+                self.transcript.result(id, Result())
+            case "image_generation_call":
+                self._reply(TOOLS.call(id, "image_generation", {"prompt": item.revised_prompt}), stamp)
+                images = [Media("image/png", item.result)] if item.result and isinstance(item.result, str) else []
+                self.transcript.result(id, Result(media=images))
+            case "compaction" | "compaction_summary" | "context_compaction":
+                self._compaction(Summary(), stamp)
+            case _:
+                self.notices.unknown(item.type)
+
+    def _message(self, parts: list[PromptPart], stamp: Any) -> None:
+        contexts = [part for part in parts if type(part) is Context]
+        if not self.meta.cwd:
+            self.meta.cwd = content.directory(contexts)
+        if len(contexts) == len(parts):
+            for context in contexts:
+                self.transcript.context(context.text, ambient=context.ambient)
+                if not context.ambient and self.transcript.turns:
+                    self._opening = None
+            return
+        self._unpack_scripts()
+        if len(self.starts) < len(self.transcript.turns):  # The first turn had no prompt.
+            self.starts.append(0)
+        self.starts.append(self.at if self._opening is None else self._opening)
+        self._opening = None
+        self.transcript.prompt(parts, self._time(stamp))
+
+    def _reply(self, part: Text | Reasoning | ToolCall, stamp: Any) -> None:
+        self._opening = None
+        self.transcript.reply(part, clock.parse(stamp) or self._created, self._model)
+
+    def _call(self, item: Item, stamp: Any) -> None:
+        name, input = item.name or "", item.input if item.arguments is None else item.arguments
+        if item.namespace not in _OWN_NAMESPACES:
+            name = f"{str(item.namespace).removesuffix('__')}__{name}"
+        if type(input) is str and (item.input is None or input.startswith('{"')):
+            try:
+                input = jsonl.decode(_ANY, input)
+            except DecodeError:  # Models do write broken JSON.
+                input = input or None
+        call = TOOLS.call(item.call_id or "", name, input)
+        self._shown[call.id] = None
+        self._reply(call, stamp)
+        if name == SCRIPT and item.input is not None and not item.h2go:
+            self._scripts.append((call, []))
+
+    def _output(self, item: Item) -> None:
+        id, result = item.call_id or "", content.result(item, self.notices)
+        if shown := self._shown.pop(id, None):
+            entry, line = shown
+            if item.h2go:
+                if markers.is_excerpt(result.output) and (whole := self._activity(line)):
+                    result.output = whole.outcome().output
+            elif entry.type == "mcp_tool_call_end":
+                result.is_error |= bool((details := self._activity(line)) and details.outcome().is_error)
+            elif entry.status in ("failed", "declined"):
+                result.is_error = True
+            if not item.h2go and content.is_clipped(result.output) and (whole := self._activity(line)):
+                result.output = max(result.output, whole.outcome().output, key=len)
+        call = self.transcript.result(id, result)
+        if call and call.name == "spawn_agent" and not item.h2go and result.output.startswith('{"agent_id":"'):
+            self.links.setdefault(id, result.output.split('"')[3])
+
+    def _compaction(self, summary: Summary, stamp: Any) -> None:
+        text, turns = summary.message or "", self.transcript.turns
+        # The summary was first logged as if the model had said it to the user.
+        if turns and turns[-1].steps and not summary.h2go and type(reply := turns[-1].steps[-1]) is Reply:
+            said = reply.parts[-1]
+            if type(said) is Text and (text == said.text or text.endswith(f"\n{said.text}")):
+                reply.parts.pop()
+                if not reply.parts:
+                    turns[-1].steps.pop()
+        self._opening = None
+        self.transcript.compaction(text, self._time(stamp))
+
+    # The screen's records
+
+    def _event(self, event: Event, line: bytes, stamp: Any) -> None:
+        kind = event.type
+        if kind == "task_started" or kind == "turn_started":
+            self._start_task(event.turn_id or "")
+        elif kind in _QUIET_EVENTS or self._skip_from is not None:
+            return
+        elif event.item:
+            self._entry(event.item, event, line, stamp)
+        elif kind == "task_complete" or kind == "turn_complete":
+            if event.error:
+                self.transcript.error(str(event.error.get("message") if type(event.error) is dict else event.error))
+        elif kind == "error":
+            self.transcript.error(str(event.message))
+        elif kind == "thread_rolled_back":
+            self._roll_back(event.num_turns)
+        elif kind == "thread_name_updated":
+            self.title = event.thread_name or ""
+        elif kind.endswith("_end") or kind in _TOOL_EVENTS:
+            self._entry(Shown(kind, event.call_id or "", event.status), event, line, stamp)
+        elif not kind.endswith(("_begin", "_delta")):
+            self.notices.unknown(kind)
+
+    def _entry(self, entry: Shown, event: Event, line: bytes, stamp: Any) -> None:
+        if entry.type in _SPAWNS and (details := self._activity(line)) and (thread := details.spawned):
+            self.links[(entry.id or details.event_id).removesuffix(AGENT_SUFFIX)] = thread
+        if entry.id in self._shown:
+            self._shown[entry.id] = entry, line
+        elif entry.h2go:
+            if details := self._activity(line):
+                self._reply(Reasoning("\n\n".join(details.summary_text)), stamp)
+        elif self._scripts and entry.id.startswith("exec-"):
+            is_late = event.turn_id != self._task and event.turn_id in self._tasks  # It outlived an earlier turn.
+            details = None if is_late else self._activity(line)
+            if details and (call := details.call(self.meta.cwd)):
+                self._scripts[-1][1].append(call)
+
+    def _activity(self, line: bytes) -> "Activity | None":
+        from h2go_codex.codec import activity
+
+        try:
+            return activity.of(line)
+        except DecodeError as error:
+            self.notices.add("damaged", f"{self.path}: skipped the details of a tool call ({error})")
+            return None
+
+    def _unpack_scripts(self) -> None:
+        """Once a turn is over: a script that yields goes on running after its first output."""
+        if not self._scripts:
+            return
+        from h2go_codex.codec.scripts import unpack
+
+        calls = {id(script): unpack(script, recorded) for script, recorded in self._scripts}
+        for reply in self.transcript.turn.replies:
+            reply.parts = [new for part in reply.parts for new in calls.get(id(part)) or (part,)]
+        self._scripts.clear()
+
+    # Which records count
+
+    def _is_repeat(self, line: bytes, record: Line) -> bool:
+        """Whether a line was written twice. Without an ordinal or an id, it may be the same words said again."""
+        if not (id := record.ordinal or record.identity) or type(record.timestamp) is not str:
+            return False
+        if (key := hash((id, record.timestamp, len(line)))) in self._seen:
+            return True
+        self._seen.add(key)
+        return False
+
+    def _start_task(self, task: str) -> None:
+        self._stop_skipping(self.at)
+        # A second header comes with a copy of that thread's history. The ids of turns and threads sort by time.
+        is_inherited = self._depth and self.meta.forked_from_id and task[14:15] == "7" and task < self.meta.id
+        if self._headers > 1 and task and (task in self._tasks or is_inherited):
+            self._skip_from = self.at
+        else:
+            self._task, self._opening = task, self.at
+            self._tasks.add(task)
+
+    def _stop_skipping(self, end: int) -> None:
+        if self._skip_from is not None:
+            self.dead.append(range(self._skip_from, end))
+            self._skip_from = None
+
+    def _roll_back(self, count: int) -> None:
+        self._unpack_scripts()
+        kept = max(len(self.transcript.turns) - max(count, 0), 0)
+        start = self.at if kept == len(self.transcript.turns) else self.starts[kept] if self.starts else 0
+        self.dead.append(range(start, self.at + 1))
+        self.transcript.rewind(kept)
+        del self.starts[kept:]
+        self._opening = None
+
+    def _child(self, thread: str) -> Session | None:
+        rollout = self.neighbours.threads.get(thread)
+        if thread in self._visited:
+            return None
+        if rollout is None:
+            self.notices.add("damaged", "A subagent's rollout is missing, so its transcript is left out")
+        elif self._depth == MAX_DEPTH:
+            self.notices.add("oversized", f"Subagents more than {MAX_DEPTH} levels down are left out")
+        else:
+            self._visited.add(thread)
+            self.children[thread] = Reader(rollout.path, self.neighbours, self.notices, self)
+            return self.children[thread].read()
+        return None
+
+    def _time(self, stamp: Any) -> datetime | None:
+        return clock.parse(stamp) or self._created

@@ -1,0 +1,101 @@
+"""Codex's databases. Its picker lists the `threads` table, which it fills from the files only once, on first start."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from h2go_codex.codec.threads import Thread
+from h2go_core import clock, files, jsonl
+from h2go_core.errors import StoreError
+from h2go_core.model import Json
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+
+def find(folder: Path, name: str = "state") -> Path | None:
+    """The `<name>_<version>.sqlite` of the highest version."""
+    found = {}
+    for entry in files.entries(folder):
+        stem, _, version = entry.name.removesuffix(".sqlite").rpartition("_")
+        if stem == name and version.isdecimal() and entry.name.endswith(".sqlite") and entry.stat().st_size:
+            found[int(version)] = Path(entry.path)
+    return found[max(found)] if found else None
+
+
+def has(database: Path, thread: str) -> bool:
+    from h2go_core import sqlite
+
+    with sqlite.connect(database) as db:
+        _columns(db, database)
+        return db.execute("SELECT 1 FROM threads WHERE id = ?", [thread]).fetchone() is not None
+
+
+def add(database: Path, threads: list[Thread]) -> None:
+    from h2go_core import sqlite
+
+    with sqlite.transaction(database) as db:
+        columns, has_edges = _columns(db, database), "thread_spawn_edges" in sqlite.tables(db)
+        for thread in threads:
+            known = _row(thread)
+            row = {
+                name: known.get(name, blank) for name, blank in columns.items() if name in known or blank is not None
+            }
+            # A running Codex may have come across the file already.
+            changes = ", ".join(f"{name} = excluded.{name}" for name in ("title", "name") if name in row)
+            names, marks = ", ".join(map(_quoted, row)), ", ".join("?" * len(row))
+            insert = f"INSERT INTO threads ({names}) VALUES ({marks}) ON CONFLICT (id) DO UPDATE SET {changes}"
+            db.execute(insert, list(row.values()))
+            if thread.parent and has_edges:
+                edge = "INSERT OR REPLACE INTO thread_spawn_edges (parent_thread_id, child_thread_id, status)"
+                db.execute(f"{edge} VALUES (?, ?, 'closed')", [thread.parent.id, thread.id])
+
+
+def forget(database: Path, threads: set[str]) -> None:
+    """Delete every row that belongs to these threads."""
+    from h2go_core import sqlite
+
+    with sqlite.transaction(database) as db:
+        for table in sqlite.tables(db):
+            keys = ("id",) if table == "threads" else ("thread_id", "child_thread_id")
+            for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", [table]).fetchall():
+                if column in keys:
+                    db.executemany(f"DELETE FROM {_quoted(table)} WHERE {column} = ?", [(id,) for id in threads])
+
+
+def _columns(db: "Connection", database: Path) -> dict[str, str | int | None]:
+    """Each column, with the blank that it needs if it is required and has no default."""
+    found = db.execute("SELECT name, type, \"notnull\" AND dflt_value IS NULL FROM pragma_table_info('threads')")
+    columns = {name: ("" if type.upper() == "TEXT" else 0) if needed else None for name, type, needed in found}
+    if not {"id", "rollout_path", "title"} <= columns.keys():
+        raise StoreError(f"{database} has no threads table that h2go knows. Upgrade h2go.")
+    return columns
+
+
+def _row(thread: Thread) -> Json:
+    created, now = clock.millis(thread.created), clock.millis(None)
+    return {
+        "id": thread.id,
+        "rollout_path": str(thread.path),
+        "created_at": created // 1000,
+        "created_at_ms": created,
+        "updated_at": now // 1000,
+        "updated_at_ms": now,
+        "recency_at": now // 1000,
+        "recency_at_ms": now,
+        "source": jsonl.encode(thread.source).decode() if thread.parent else thread.source,
+        "thread_source": "subagent" if thread.parent else None,
+        "agent_path": thread.agent_path if thread.parent else None,
+        "agent_role": thread.role,
+        "model_provider": thread.provider,
+        "cwd": thread.directory,
+        "title": thread.title,
+        "name": thread.title,
+        "preview": thread.request,
+        "first_user_message": thread.request,
+        "has_user_event": 1,
+        "history_mode": thread.history_mode,
+    }
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

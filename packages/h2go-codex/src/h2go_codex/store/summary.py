@@ -1,0 +1,78 @@
+"""A line for a list, from a rollout's two ends."""
+
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+from msgspec import DecodeError
+
+from h2go_codex.codec import content, lines
+from h2go_codex.codec.records import Item, ItemLine, Meta, MetaLine
+from h2go_codex.codec.rollouts import Neighbours
+from h2go_core import clock
+from h2go_core.jsonl import ends
+from h2go_core.model import Context, Text
+from h2go_core.notices import Notices
+from h2go_core.store import Entry, Summary
+from h2go_core.text.titles import headline
+from h2go_core.transcript import markers
+
+HEAD = 32 << 20
+"""Bytes in which the first request is looked for. Reading stops there, as a rule within the first 100 KB."""
+TAILS = (1 << 13, 1 << 17, 1 << 21)
+
+
+def describe(entry: Entry, name: str) -> Summary | None:
+    with lines.open_rollout(entry.path, 1 << 15) as file:
+        meta, request = _opening(file)
+        if meta.is_subagent:
+            return None
+        updated = _last_message(file, entry.size) if file.seekable() else None
+    title = meta.h2go.title if meta.h2go else ""
+    if meta.history_base:
+        history = lines.History(entry.path, Neighbours(Path(entry.path)), Notices())
+        (oldest, bound), title = history.files[0], history.title
+        with lines.open_rollout(oldest) as file:
+            inherited = _opening(file, min(HEAD, max(bound.end_byte_offset or HEAD, 0)))[1] if bound else None
+        request = request if inherited is None else inherited
+    if request is None:
+        return None
+    updated = updated or entry.time
+    return Summary("codex", entry, name or title or headline(request), meta.cwd, updated)
+
+
+def _opening(file: IO[bytes], room: int = HEAD) -> tuple[Meta, str | None]:
+    """The header, and the first words that were typed: "" if there is a conversation without any, else None."""
+    meta, request = Meta(), None
+    for record in lines.head(file, room):
+        if type(record) is MetaLine and not meta.id:
+            meta = record.payload
+            if meta.is_subagent:
+                break
+        elif type(record) is ItemLine and (item := record.payload).type == "message":
+            if item.role == "assistant":
+                request = ""
+            elif item.role == "user":
+                parts = content.message(item, Notices())
+                contexts = [part for part in parts if type(part) is Context]
+                meta.cwd = meta.cwd or content.directory(contexts)
+                typed = "\n\n".join([part.text for part in parts if type(part) is Text]).strip()
+                if (typed and not markers.is_note(typed)) or (meta.h2go and len(contexts) < len(parts)):
+                    return meta, typed
+                if len(contexts) < len(parts):
+                    request = ""
+    return meta, "" if request is None and room == HEAD and file.read(1) else request
+
+
+def _last_message(file: IO[bytes], size: int) -> datetime | None:
+    """Not the last line's time: merely opening a thread appends to it."""
+    for line in ends.last_lines(file, size, b'"response_item"', TAILS):
+        with suppress(DecodeError):
+            if type(record := lines.parse(line)) is ItemLine and _is_message(record.payload):
+                return clock.parse(record.timestamp)
+    return None
+
+
+def _is_message(item: Item) -> bool:
+    return item.role != "developer" and not item.type.endswith("_output")

@@ -1,0 +1,1 @@
+"""Between the harness's own format and the neutral model."""

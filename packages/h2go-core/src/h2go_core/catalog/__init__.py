@@ -1,0 +1,224 @@
+"""Listing, finding and reading sessions across harnesses."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from heapq import heappush, heappushpop
+from pathlib import Path
+
+from msgspec import Struct
+
+from h2go_core import files, ids, jsonl
+from h2go_core.catalog import registry
+from h2go_core.environment import Environment
+from h2go_core.errors import FormatError, H2goError, NotFoundError, PluginError, blame
+from h2go_core.harness import Harness
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Entry, Summary
+from h2go_core.text.titles import label
+
+
+class Listing(Struct):
+    sessions: list[Summary]
+    problems: list[str]
+    """Stores that could not be read. They hide no other store's sessions."""
+
+
+class Catalog:
+    def __init__(
+        self,
+        harnesses: Iterable[Harness] | None = None,
+        environment: Environment | None = None,
+        locations: Mapping[str, Path] | None = None,
+    ) -> None:
+        """By default every installed harness, with its store where it would look, or else at `locations[name]`."""
+        self.environment = environment or Environment()
+        self._locations = locations or {}
+        self._loaded = {harness.name: harness for harness in harnesses or ()}
+        self.names = registry.names() if harnesses is None else list(self._loaded)
+        self._folders: dict[tuple[str, str], tuple[Entry, str]] = {}
+        """Spares a long-lived catalogue from opening other projects' unchanged sessions again."""
+
+    def harness(self, name: str) -> Harness:
+        """By name or alias."""
+        if name not in self._loaded and name in self.names:
+            with blame(name):
+                self._loaded[name] = registry.load(name)(self.environment, self._locations.get(name))
+        found = self._loaded.get(name) or next(
+            (h for h in self.harnesses() if name.lower() in (h.name, *h.aliases)), None
+        )
+        if found is None:
+            raise NotFoundError(f"There is no harness {name!r}. Choose from: {', '.join(self.names)}.")
+        return found
+
+    def harnesses(self, names: Iterable[str] | None = None, problems: list[str] | None = None) -> list[Harness]:
+        """A harness whose package is broken is left out, and reported to `problems`."""
+        found = []
+        for name in self.names if names is None else names:
+            try:
+                found.append(self.harness(name))
+            except (PluginError, OSError) as error:
+                if problems is not None:
+                    problems.append(str(error))
+        return found
+
+    def folder(self, purpose: str) -> Path:
+        """Where h2go keeps its own "data", "cache" or "state". It may not exist yet."""
+        return self.environment.own_folder(purpose)
+
+    def sessions(
+        self,
+        harnesses: Iterable[str] | None = None,
+        under: str | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+        by_write: bool = False,
+    ) -> Listing:
+        """The sessions of a folder and below, or of all; newest message first, or `by_write` newest write."""
+        problems: list[str] = []
+        entries = sorted(self.scan(harnesses, under, "", problems), key=lambda pair: -pair[1].written)
+        kept: list[tuple[float, float, int, Summary]] = []
+        floor = since.timestamp() if since else float("-inf")
+        for number, (harness, entry) in enumerate(entries):
+            # No message is newer than its session's last write, so the rest need not be opened.
+            if entry.written < floor or (limit and len(kept) == limit and entry.written <= kept[0][0]):
+                break
+            seen, folder = self._folders.get((harness.name, entry.id), (None, ""))
+            if under is not None and seen == entry and not files.is_under(folder, under):
+                continue
+            if summary := describe(harness, entry, problems):
+                self._folders[harness.name, entry.id] = entry, summary.directory
+            if summary and (under is None or files.is_under(summary.directory, under)):
+                time = entry.written if by_write else summary.updated.timestamp()
+                if time >= floor:
+                    (heappushpop if limit and len(kept) == limit else heappush)(
+                        kept, (time, entry.written, -number, summary)
+                    )
+        return Listing([summary for *_, summary in sorted(kept, reverse=True)], problems)
+
+    def find(self, reference: str, harness: str | None = None) -> Summary:
+        """By id, unique prefix or `harness:id`."""
+        name, colon, prefix = reference.rpartition(":")
+        names = [name] if colon else [harness] if harness else None
+        problems: list[str] = []
+        matches = list(self.scan(names, None, prefix, problems)) if prefix else []
+        matches = [pair for pair in matches if pair[1].id == prefix] or matches
+        if len(matches) == 1:
+            owner, entry = matches[0]
+            return describe(owner, entry) or Summary(owner.name, entry, "", "", entry.time)
+        if matches:
+            matches.sort(key=lambda pair: -pair[1].written)
+            lines = (_candidate(h.name, entry.id, describe(h, entry)) for h, entry in matches[:8])
+            raise NotFoundError(f"{reference!r} matches {len(matches)} sessions. Give more of the id:{''.join(lines)}")
+        newest = "".join(_candidate(s.harness, s.id, s) for s in self.sessions(names, limit=5).sessions)
+        hint = (
+            f"The newest are:{newest}"
+            if newest
+            else "No sessions were found at all; `h2go doctor` says where it looks."
+        )
+        raise NotFoundError(" ".join([f"No session matches {reference!r}.", *problems, hint]))
+
+    def load(self, summary: Summary, notices: Notices | None = None) -> Session:
+        try:
+            return self.harness(summary.harness).store.load(summary.entry, Notices() if notices is None else notices)
+        except OSError as error:
+            raise FormatError(f"Cannot read {summary.entry.path}: {error.strerror or error}.") from error
+
+    def read(self, path: jsonl.StrPath, notices: Notices | None = None, harness: str | None = None) -> Session:
+        """A file of any harness, or h2go's own JSON. The content tells which."""
+        from h2go_core import portable
+
+        try:
+            with open(path, "rb") as file:
+                head = file.read(jsonl.BUFFER).removeprefix(jsonl.BOM)
+                if portable.recognises(head):
+                    file.seek(0)
+                    return portable.load(file, path)
+        except OSError as error:
+            raise FormatError(f"Cannot read {path}: {error.strerror}.") from error
+        if not head.strip():
+            return Session([], id=os.path.basename(path))
+        if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise FormatError(f"{path} is saved as UTF-16. Save it as UTF-8.")
+        readers = [self.harness(harness)] if harness else self.claimants(head)
+        if not readers:
+            raise FormatError(
+                f"{path} is not a session of {', '.join(self.names)} or h2go. If it is, name it with --from."
+            )
+        if len(readers) > 1:
+            return _read_by_one_of(readers, path, Notices() if notices is None else notices)
+        return readers[0].read(path, notices)
+
+    def elsewhere(self, harness: str, under: str | None) -> list[str]:
+        """A sentence for each other store in which this harness's program has newer chats for the folder."""
+        asked, told = self.harness(harness), []
+        for other in self.harnesses(name for name in asked.see_also if name in self.names):
+            theirs = self.sessions([other.name], under, limit=1).sessions
+            own = self.sessions([asked.name], under, limit=1).sessions if theirs else []
+            if theirs and not (own and own[0].updated >= theirs[0].updated):
+                told.append(
+                    f"{asked.title} also keeps chats in the {other.title} store, which has newer ones. "
+                    f"Ask for the harness {other.name!r} to get those."
+                )
+        return told
+
+    def scan(
+        self, names: Iterable[str] | None, under: str | None, prefix: str, problems: list[str]
+    ) -> Iterator[tuple[Harness, Entry]]:
+        """The entries of these harnesses' stores. A store that fails is reported to `problems`."""
+        for harness in self.harnesses(names, problems):
+            try:
+                with blame(harness.name):
+                    entries = [entry for entry in harness.store.scan(under, prefix) if ids.is_safe(entry.id)]
+            except (H2goError, OSError) as error:
+                problems.append(f"{harness.title}: {error}")
+            else:
+                yield from ((harness, entry) for entry in entries)
+
+    def claimants(self, head: bytes) -> list[Harness]:
+        """The harnesses that recognise a file which starts with these bytes."""
+        found = []
+        for harness in self.harnesses():
+            with suppress(PluginError), blame(harness.name):
+                if harness.recognises(head):
+                    found.append(harness)
+        return found
+
+
+def describe(harness: Harness, entry: Entry, problems: list[str] | None = None) -> Summary | None:
+    """None also for a session that cannot be read; `health` finds those."""
+    try:
+        with blame(harness.name):
+            return harness.store.describe(entry)
+    except (H2goError, OSError) as error:
+        if isinstance(error, PluginError) and problems is not None and str(error) not in problems:
+            problems.append(str(error))
+        return None
+
+
+def locations(harness: Harness) -> list[str]:
+    """None for a store that fails, which `scan` reports."""
+    with suppress(H2goError, OSError), blame(harness.name):
+        return harness.store.locations()
+    return []
+
+
+def _read_by_one_of(harnesses: list[Harness], path: jsonl.StrPath, notices: Notices) -> Session:
+    """For a file that several harnesses recognise: the reading that finds a conversation, if just one does."""
+    readings = []
+    for harness in harnesses:
+        with suppress(H2goError), blame(harness.name):
+            found = Notices()
+            if (session := harness.read(path, found)).turns:
+                readings.append((session, found))
+    if len(readings) != 1:
+        names = " or ".join(harness.name for harness in harnesses)
+        raise FormatError(f"{path} could be a session of {names}. Say which with --from.")
+    notices.extend(readings[0][1])
+    return readings[0][0]
+
+
+def _candidate(harness: str, id: str, summary: Summary | None) -> str:
+    return f"\n  {harness}:{id}  {label(summary.title) if summary else '(empty)'}"

@@ -1,0 +1,1 @@
+"""Getting a conversation into another harness, and keeping track of its copies."""

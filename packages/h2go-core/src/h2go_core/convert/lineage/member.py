@@ -1,0 +1,88 @@
+"""A session as it is now, beside what the ledger remembers of it."""
+
+from functools import cached_property
+
+from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
+
+from h2go_core.catalog.source import Source
+from h2go_core.convert.lineage.alignment import Alignment
+from h2go_core.convert.lineage.fingerprint import attachments, fingerprint, holds
+from h2go_core.convert.lineage.record import History, Record, TurnRecord
+from h2go_core.model import Turn
+
+
+class Member:
+    def __init__(self, source: Source, record: Record) -> None:
+        self.source, self.record = source, record
+        self.history = record.history or History()
+        self.stamp = source.summary.entry.stamp if source.summary else ""
+
+    @classmethod
+    def of(cls, source: Source, known: Record | None, location: str = "") -> "Member":
+        """`known` is the ledger's record under the source's id, if there is one.
+
+        A file's id proves little: it may be just the file's name, or the file may be an excerpt. So a file belongs
+        to a family only if it starts with the same turn, and a new family is named after its first turn.
+        """
+        if known:
+            member = cls(source, replace(known, location=location) if source.summary else known)
+            if (source.summary and (known.stamp or known.written is not None)) or member._starts_as_recorded():
+                return member
+        founder = cls(source, Record(source.harness, source.id, "", location))
+        opening = xxh3_64_hexdigest(b"".join(founder.identities[:1]))
+        founder.record = replace(founder.record, family=f"{source.reference}#{opening}")
+        return founder
+
+    @cached_property
+    def turns(self) -> list[TurnRecord]:
+        known = self.record.turns
+        if self.is_unchanged and self.record.written == len(known) and all(turn.is_as_written for turn in known):
+            return known
+        now = self.source.session.turns
+        return [_observed(turn, known[at] if at < len(known) else None) for at, turn in enumerate(now)]
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether that is certain without reading it."""
+        return bool(self.stamp) and self.stamp == self.record.stamp and not self.history.has_subagents
+
+    @cached_property
+    def identities(self) -> list[bytes]:
+        return [turn.identity for turn in self.turns]
+
+    @cached_property
+    def abandoned(self) -> list[bytes]:
+        """The turns at which it was rewound, as far as the ledger ever saw them."""
+        before = Alignment(self.identities, [turn.identity for turn in self.record.turns])
+        return [*self.history.abandoned, *([] if before.left_holds_right else before.only_right[:1])]
+
+    @property
+    def is_untouched_copy(self) -> bool:
+        written = self.record.written
+        return written is not None and written == len(self.turns) and all(turn.is_as_written for turn in self.turns)
+
+    def remembered(self) -> Record:
+        """Its record brought up to date."""
+        history = replace(self.history, turns=self.turns, abandoned=list(dict.fromkeys(self.abandoned)))
+        if not self.is_unchanged:
+            history = replace(history, has_subagents=any(self.source.session.children()))
+        return replace(self.record, stamp=self.stamp, history=history)
+
+    def _starts_as_recorded(self) -> bool:
+        if self.record.history is None:
+            return True
+        pairs = zip(self.identities[:1], self.record.turns, strict=False)
+        return any(holds(now, then.identity) or holds(then.identity, now) for now, then in pairs)
+
+
+def _observed(turn: Turn, known: TurnRecord | None) -> TurnRecord:
+    """A turn that h2go wrote keeps its identity while it is as written. Whatever was added to it extends that."""
+    if known and known.origin != "own":
+        now = fingerprint(turn)
+        if now == known.written:
+            return known
+        if holds(now, known.written):
+            added = now.removeprefix(known.written)
+            return replace(known, identity=known.identity + added, written=now, has_grown=True)
+    return TurnRecord(fingerprint(turn, exact=True), "own", attachments(turn))

@@ -1,0 +1,136 @@
+"""One rule for going back, repeating and diverging: find the longest run of turns that the target already holds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from h2go_core.convert.lineage.alignment import Alignment
+from h2go_core.convert.lineage.fingerprint import attachments, ending, holds
+from h2go_core.convert.lineage.member import Member
+from h2go_core.model import Turn
+
+Action = Literal["created", "reused", "ahead", "updated", "rewound", "diverged", "written"]
+
+
+class Match:
+    """A session of the target, set against the source."""
+
+    def __init__(self, source: Member, other: Member) -> None:
+        self.source, self.other = source, other
+        self.alignment = Alignment(source.identities, other.identities)
+        self.shared = other.turns[: self.alignment.right_shared]
+        self.is_converted = all(turn.origin == "converted" for turn in self.shared)
+        """Whether none of the shared turns is there as its harness wrote it."""
+
+    @property
+    def is_poorer(self) -> bool:
+        """Whether the shared turns came by way of a harness that dropped attachments which the source has."""
+        if all(turn.origin != "converted" for turn in self.shared):
+            return False
+        turns = self.source.source.session.turns[: self.alignment.left_shared]
+        return sum(map(attachments, turns)) > sum(turn.attachments for turn in self.shared)
+
+    @property
+    def action(self) -> Action:
+        mine, theirs = self.alignment.only_left, self.alignment.only_right
+        if not (mine or theirs):
+            return "updated" if self.is_converted and self.is_poorer else "reused"
+        if self.alignment.right_holds_left:
+            return "rewound" if _was_abandoned(theirs, self.source) else "ahead"
+        if self.alignment.left_holds_right:
+            return "rewound" if _was_abandoned(mine, self.other) else "updated"
+        return "diverged"
+
+    @property
+    def written(self) -> float:
+        return self.other.source.summary.entry.written if self.other.source.summary else 0
+
+    def remark(self) -> str:
+        source, other = self.source.source.reference, self.other.source.reference
+        mine = _span(self.alignment.left_shared, self.alignment.only_left, self.alignment.only_right)
+        theirs = _span(self.alignment.right_shared, self.alignment.only_right, self.alignment.only_left)
+        match self.action:
+            case "ahead":
+                return f"{other} is ahead: it has {theirs} as well"
+            case "updated":
+                added = mine or "the images, documents or subagents that were missing"
+                return f"The new copy adds {added}; the earlier {other} stays as it was"
+            case "rewound" if self.alignment.right_holds_left:
+                return f"{source} was rewound. The new copy ends where it does; {other} still has {theirs}"
+            case "rewound":
+                return f"{other} was rewound and stays so. The new copy also has {mine} of {source}"
+            case "diverged":
+                shared = self.alignment.left_shared
+                return (
+                    f"The two went separate ways {f'after turn {shared}' if shared else 'in the first turn'}, "
+                    f"and are not merged. The new copy has {mine} of {source}; {other} keeps its own {theirs}"
+                )
+        return ""
+
+
+class Plan(Struct):
+    action: Action
+    remark: str = ""
+    """Which turns are where, if the sessions differ."""
+    match: Match | None = None
+    """The session to reuse; or the base, whose leading turns the new session takes over as its harness wrote them."""
+    native_turns: int = 0
+    turns: list[tuple[Turn, bytes]] = []
+    """The turns to convert, each with its identity."""
+
+    @property
+    def is_reuse(self) -> bool:
+        return self.action in ("reused", "ahead")
+
+
+def plan(source: Member, relatives: list[Member]) -> Plan:
+    matches = [Match(source, other) for other in relatives]
+    if holders := [match for match in matches if match.action in ("reused", "ahead")]:
+        # Newer work beats an exact copy, and the harness's own session beats one that h2go wrote.
+        best = max(
+            holders, key=lambda m: (m.action == "ahead" and m.written, not m.is_poorer, _native(m.other), m.written)
+        )
+        return Plan(best.action, best.remark(), best)
+    plans = [_fork(match) for match in sorted(matches, key=lambda match: -match.written)]
+    whole = Plan("created", turns=_turns_from(source, 0))
+    chosen = min([whole, *filter(None, plans)], key=lambda plan: sum(len(identity) for _, identity in plan.turns))
+    if matches:
+        closest = max(matches, key=lambda match: (match.alignment.left_shared, match.written))
+        chosen.action, chosen.remark = closest.action, closest.remark()
+    return chosen
+
+
+def _fork(match: Match) -> Plan | None:
+    """None where h2go itself converted all the shared turns: converting again is as good, with a fresh digest."""
+    alignment, source = match.alignment, match.source
+    kept = alignment.right_within_left
+    if any(turn.origin != "converted" for turn in match.other.turns[alignment.right_shared : kept]):
+        # The source added to a turn that the target wrote, such as a shell command's output or a compaction.
+        # The target gets its own turn back all the same, and the addition follows as a turn without a prompt.
+        at, added = alignment.left_after(kept)
+        if addition := ending(source.source.session.turns[at], added):
+            return Plan("updated", "", match, kept, [(addition, added), *_turns_from(source, at + 1)])
+    if match.is_converted:
+        return None
+    return Plan("updated", "", match, alignment.right_shared, _turns_from(source, alignment.left_shared))
+
+
+def _turns_from(source: Member, start: int) -> list[tuple[Turn, bytes]]:
+    return list(zip(source.source.session.turns[start:], source.identities[start:], strict=True))
+
+
+def _native(member: Member) -> int:
+    return sum(turn.origin != "converted" for turn in member.turns)
+
+
+def _was_abandoned(turns: list[bytes], by: Member) -> bool:
+    """Whether the session once had one of these turns, or more of it than it has now."""
+    present = set(by.identities)
+    gone = [identity for identity in by.abandoned if identity not in present]
+    return any(holds(turn, old) or holds(old, turn) for old in gone for turn in turns if turn not in present)
+
+
+def _span(shared: int, turns: list[bytes], others: list[bytes]) -> str:
+    first, last = shared + 1, shared + len(turns)
+    span = f"turn {first}" if first == last else f"turns {first} to {last}"
+    return "" if not turns else f"more of {span}" if others and len(turns) == 1 and holds(turns[0], others[0]) else span

@@ -1,0 +1,69 @@
+"""What the ledger remembers of a session."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Origin = Literal["own", "forked", "converted"]
+"""The harness wrote the turn here; h2go copied the harness's records of it; or h2go translated it."""
+
+
+class TurnRecord(Struct, frozen=True, array_like=True, gc=False):
+    identity: bytes
+    """The turn's exact fingerprint where it first happened. It is equal in all sessions that hold the turn."""
+    origin: Origin = "own"
+    attachments: int = 0
+    """How many it had in the session that it was converted from, or has if it was not converted."""
+    written: bytes = b""
+    """For a turn that h2go wrote: its fingerprint in this session."""
+    has_grown: bool = False
+    """Whether the harness has added to a turn that h2go wrote."""
+
+    @property
+    def is_as_written(self) -> bool:
+        return self.origin != "own" and not self.has_grown
+
+
+class History(Struct, frozen=True):
+    turns: list[TurnRecord] = []
+    abandoned: list[bytes] = []
+    """The identities of turns that were rewound. A copy that still has one is not ahead."""
+    has_subagents: bool = False
+    """If so, the session can change while its stamp stays the same."""
+    is_lossy: bool = False
+    """Whether converting its turns left something out."""
+
+
+class Record(Struct, frozen=True):
+    """A session that was copied, or is a copy."""
+
+    harness: str
+    id: str
+    family: str
+    """Shared by all copies of one conversation."""
+    location: str = ""
+    """Its store, where that was not the usual one."""
+    stamp: str = ""
+    """When it was last seen. Empty for a session that was only ever read from a file."""
+    history: History | None = History()
+    """None for a record from format 1, until `h2go_core.convert.lineage.migration` has read the session."""
+    written: int | None = None
+    """How many turns h2go wrote. None for a session that it did not write."""
+    budget: int | None = None
+    batch: int | None = None
+    source_file: str = ""
+    is_pending: bool = False
+    """Whether a run is installing or removing it, or was killed while it did."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.harness, self.id
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it is a copy from format 1 whose turns have yet to be matched with its source's."""
+        return self.history is None and self.written is not None
+
+    @property
+    def turns(self) -> list[TurnRecord]:
+        return self.history.turns if self.history else []

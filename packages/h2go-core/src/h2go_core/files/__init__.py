@@ -1,0 +1,71 @@
+"""Writing files so that they appear whole or not at all, and reading side files without leaving a store."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from h2go_core.errors import StoreError
+
+BUFFER = 1 << 18
+DRAFT = ".h2go-"
+"""How the name of a file that is still being written starts."""
+
+
+def make_folder(path: Path) -> None:
+    """Like `mkdir -p`, with every new level private."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(0o700, exist_ok=True)
+
+
+@contextmanager
+def publish(path: Path) -> Iterator[IO[bytes]]:
+    """Write a private file under a name that no harness lists, and rename it once it is complete."""
+    draft = path.with_name(f"{DRAFT}{path.stem[-50:]}-{os.urandom(6).hex()}.tmp")
+    try:
+        make_folder(path.parent)
+        with open(draft, "xb", BUFFER, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+        draft.replace(path)
+    except OSError as error:
+        raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def delete_named(folder: str | Path, mark: str, depth: int = 0) -> None:
+    """Delete each file and folder whose name holds `mark`, exactly `depth` levels of folders further down."""
+    import shutil
+
+    for entry in entries(folder):
+        if depth:
+            delete_named(entry.path, mark, depth - 1)
+        elif mark in entry.name:
+            (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+
+
+def inside(folder: Path, path: str | Path) -> Path | None:
+    """The regular file that a session names, if it really lies in `folder`. Paths in sessions are not trusted."""
+    with suppress(OSError, ValueError, RuntimeError):
+        real = (folder / path).resolve()
+        if real.is_relative_to(folder.resolve()) and real.is_file():
+            return real
+    return None
+
+
+def entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """What a folder holds; nothing if it is missing or closed to us."""
+    try:
+        with os.scandir(folder) as found:
+            return list(found)
+    except OSError:
+        return []
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it, going by the names alone."""
+    path, folder = os.path.normcase(path), os.path.normcase(folder)
+    return bool(path) and (path == folder or path.startswith(os.path.join(folder, "")))

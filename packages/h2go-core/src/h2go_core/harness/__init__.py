@@ -1,0 +1,107 @@
+"""A harness is one object: its file format, its store, and optionally its config and its live agents."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from h2go_core.environment import Environment
+from h2go_core.errors import FormatError, RefusedError
+from h2go_core.harness.budgets import BUDGET
+from h2go_core.jsonl import StrPath
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Entry, Store
+from h2go_core.tools.dialect import Dialect
+
+__all__ = ["Dialect", "Harness"]
+
+
+class Harness(ABC):
+    name: ClassVar[str]
+    """As on the command line and in the `h2go.harnesses` entry point."""
+    title: ClassVar[str]
+    program: ClassVar[str]
+    """The command that starts it."""
+    aliases: ClassVar[tuple[str, ...]] = ()
+    short_id: ClassVar[int] = 8
+    """How much of an id tells sessions apart in practice."""
+    location_flags: ClassVar[tuple[str, ...]] = ()
+    """Command-line options that set `location`."""
+    see_also: ClassVar[tuple[str, ...]] = ()
+    """Harnesses in whose stores this program keeps chats too."""
+    config_files: ClassVar[tuple[str, ...]] = ()
+    """Where a project may keep its servers and agents. Without any, a conversion need not load `config`."""
+
+    is_writable: ClassVar[bool] = True
+    """False for a harness that is only a source. It needs no `dialect` or `encode`, and a `ReadOnlyStore` will do."""
+
+    def __init__(self, environment: Environment | None = None, location: Path | None = None) -> None:
+        """`location` overrides where the store is."""
+        self.environment = environment or Environment()
+        self.location = location
+
+    @property
+    @abstractmethod
+    def store(self) -> Store: ...
+
+    @property
+    def dialect(self) -> Dialect:
+        raise self._not_writable()
+
+    @abstractmethod
+    def recognises(self, head: bytes) -> bool:
+        """Whether a file that starts with these bytes (up to 256 KiB, no BOM) is one of this harness's."""
+
+    @abstractmethod
+    def decode(self, path: Path, notices: Notices) -> Session:
+        """The live branch of a native file."""
+
+    def encode(self, session: Session, path: Path, notices: Notices) -> None:
+        """Write a prepared session as a native file, with any side files next to it. Touches no store."""
+        raise self._not_writable()
+
+    def budget(self, directory: str) -> int:
+        """Tokens of history that the model configured for this folder has room for. Starts no program."""
+        return BUDGET
+
+    def config(self) -> Any:
+        """An `h2go_core.config.Config`, or None if the harness has no config."""
+        return None
+
+    def messenger(self) -> Any:
+        """An `h2go_core.live.Messenger`, or None if its chats cannot be messaged."""
+        return None
+
+    def check_writable(self) -> None:
+        if not self.is_writable:
+            raise self._not_writable()
+
+    def read(self, path: StrPath, notices: Notices | None = None) -> Session:
+        """Read a native file. Pass `notices` to learn what was skipped."""
+        try:
+            return self.decode(Path(path), Notices() if notices is None else notices)
+        except OSError as error:
+            raise FormatError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+    def write(self, session: Session, path: StrPath, budget: int | None = None) -> Notices:
+        """Write any session as a native file, and say what did not carry over."""
+        notices = Notices()
+        self.encode(self.prepare(session, notices, budget), Path(path), notices)
+        return notices
+
+    def install(self, session: Session, budget: int | None = None) -> tuple[Entry, Notices]:
+        """Add any session to the store, as a new one. `Hub.convert` also keeps track of copies."""
+        notices = Notices()
+        return self.store.install(self.prepare(session, notices, budget), notices), notices
+
+    def prepare(self, session: Session, notices: Notices, budget: int | None = None, native_turns: int = 0) -> Session:
+        """A copy of the session that this harness and every model API accept; see `h2go_core.prepare`."""
+        from h2go_core.prepare import prepare
+
+        budget = self.budget(session.directory) if budget is None else budget
+        return prepare(session, replace(self.dialect, name=self.name, title=self.title), notices, budget, native_turns)
+
+    def _not_writable(self) -> RefusedError:
+        return RefusedError(f"h2go reads {self.title}'s sessions, but cannot write them. Choose another target.")

@@ -1,0 +1,1 @@
+"""Other programs: running them, and telling whether they still run."""

@@ -1,0 +1,107 @@
+"""Values that are given to a telling name: `NAME=value`, `"name": "value"` and `--name value`."""
+
+import re
+from collections.abc import Iterator
+
+from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_stand_in
+
+_WORDS = ("key", "token", "secret", "pass", "pwd", "_pw", "_pat", "_auth", "credential", "cookie")
+_ASSIGNED = (
+    r"""{0}(?:word|wd|phrase|_base)?+((?:(?!{0})[\w-]){{0,30}}+)(?:\\?["']\]?)?"""
+    r"""([ \t]{{0,20}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,20}}| |(?<=["']),\s{{0,40}})"""
+)
+"""Its groups are the rest of the name, as in `KEY_PROD`, and the sign."""
+_KEYS = r"(?:api|access|secret|private|auth|account|client|license|master|signing|encryption|subscription)[_.-]?key"
+_STAGE = (
+    r"(?i)(?:[_-]?(?:\d++|v\d++|prod(?:uction)?|live|dev(?:elopment)?|stag(?:e|ing)|test|qa|local|sandbox|old|new"
+    r"|backup|primary|secondary|value|b(?:ase)?64))*+"
+)
+"""After these a name says as much as without them."""
+_ABOUT = (
+    r"(?i)file|path|dir|ur[il]|endpoint|host|id$|ids$|arn$|ref$|name|type|kind|len|size|count|limit|max|min|ttl|expir"
+    r"|time|date|header|prefix|suffix|field|label|env$|var$|alg|hash|format|mode|method|version|polic|regex|pattern"
+    r"|public|domain|provider|store|addr|error|message"
+)
+"""With these a name is of something about a credential."""
+_CODE = r"[A-Za-z_][\w.]*+[(\[]|(?:[A-Za-z_]{1,24}\??\.)++[A-Za-z_]++\d?!?$"
+_BRACKETS = ("(", "[", "{", "<")
+
+
+def spans(text: str, lower: str) -> Iterator[Span]:
+    for word in _WORDS:
+        if word in lower:
+            yield from _assignments(text, lower, word)
+
+
+def _assignments(text: str, lower: str, word: str) -> Iterator[Span]:
+    done = 0
+    for match in re.finditer(_ASSIGNED.format(word), lower):
+        start, is_option = match.start(), match[2] == " " or match[2][0] == ","
+        if start < done or (is_option and "--" not in lower[max(0, start - 24) : start]):
+            continue
+        before = re.split(r"[^\w.-]", text[max(0, start - 48) : start])[-1]
+        name, rest = before + text[start : match.start(1)], text[slice(*match.span(1))]
+        sign = " " if is_option else match[2]
+        if (is_option and not name.startswith("--")) or not _is_sensitive(name, rest):
+            continue
+        if value := re.compile(VALUE).match(text, match.end()):
+            group = value.lastindex or 0
+            is_quoted = group < 4
+            literal = value[group] if is_quoted else _unquoted(value[group], name, sign)
+            end = value.start(group) + len(literal)
+            done = value.end()
+            if word == "cookie" and re.match(r"[\w.-]++=[^=]", literal):
+                continue  # `places` masks each value of such a list.
+            is_plain = re.fullmatch(_STAGE, rest) and not name.lower().endswith(("cookie", "_auth", "_pat"))
+            if (is_plain or _is_random(literal)) and _is_credential(name, sign, literal, is_quoted):
+                yield value.start(group), end
+            if not is_quoted and len(value[group]) < 2000:
+                done = end  # A query string may hold another.
+
+
+def _unquoted(value: str, name: str, sign: str) -> str:
+    """The value without what follows it in a query string or in code. Where it stands alone, it may hold any sign."""
+    stands_alone = (name.isupper() and sign == "=") or (sign in (" ", ": ") and _is_password(name))
+    if stands_alone or value.startswith(_BRACKETS):
+        return value.rstrip(",;)" if sign == "=" or value.startswith("{") else ",;)}")
+    return re.split(r"[&,;)}]", value, maxsplit=1)[0]
+
+
+def _is_sensitive(name: str, rest: str) -> bool:
+    is_new_word = re.match(r"s?(?:$|[_\d-])|S(?:$|_)", rest) or (name[-1].islower() and rest[0].isupper())
+    if not is_new_word or re.search(_ABOUT, rest):
+        return False
+    lower = name.lower()
+    if lower.endswith("key"):
+        is_named = name.endswith("_KEY") or (name == "KEY" and bool(rest))
+        return bool(re.search(_KEYS, lower)) or (name.isupper() and is_named and "PUBLIC" not in name)
+    if lower.endswith(("pass", "pwd")):
+        return lower.endswith(("_pass", "_pwd")) or bool(re.fullmatch("(?:DB|SSH|SMTP|FTP|PG)?PASS", name))
+    return True
+
+
+def _is_password(name: str) -> bool:
+    return bool(re.search("pass|pwd|secret|_pw$", name.lower()))
+
+
+def _is_random(value: str) -> bool:
+    return len(value) >= 7 and (is_mixed(value) or (len(value) >= 16 and value.isalpha()))
+
+
+def _is_credential(name: str, sign: str, value: str, is_quoted: bool) -> bool:
+    """Whether a sensitive name is given the thing itself, rather than code or a stand-in for it."""
+    if len(value) < 4 or is_stand_in(value, is_quoted) or (not is_quoted and re.match(_CODE, value)):
+        return False
+    is_password, mixed = _is_password(name), is_mixed(value)
+    if name.isupper() and sign == "=":
+        return is_password or not value.isdigit() or len(value) >= 8
+    if not is_quoted and value.startswith(_BRACKETS):
+        is_code = re.search(r"\w[(\[.:]", value)
+        return not is_code and bool(re.search(r"\d[A-Za-z]", value) or (is_password and mixed and sign != " = "))
+    if re.fullmatch(r"/[a-z]+", value):  # A route.
+        return False
+    if is_password:
+        is_yaml = sign == ": " and value.isalnum() and value.islower()
+        return mixed or ((is_quoted or is_yaml) and "passw" not in value.lower())
+    is_named_plainly = bool(re.search(_KEYS + "|(?:api|access|auth|refresh|bot)[_.-]?token", name.lower()))
+    return len(value) >= 8 and " " not in value and (mixed or (is_quoted and is_named_plainly))

@@ -1,0 +1,200 @@
+"""Messaging OpenCode 1 and 2: through a running server that holds the session, else through `opencode run`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import DecodeError, Struct
+from msgspec.json import Decoder
+
+from h2go_core import jsonl
+from h2go_core.errors import H2goError
+from h2go_core.harness import Harness
+from h2go_core.live import Call, Delivery, Health, Messenger, SendError, processes, records
+from h2go_core.live.messenger import is_off
+from h2go_core.model import Json
+from h2go_core.store import Summary
+from h2go_opencode import paths
+from h2go_opencode.live import activity, servers
+from h2go_opencode.live.activity import ResumeSettings
+from h2go_opencode.live.endpoint import Endpoint
+from h2go_opencode.live.servers import Server
+from h2go_opencode.store import OpenCodeStore
+
+DEFAULT_URL = "http://127.0.0.1:4096"
+HANDSHAKE = 5.0
+"""Seconds."""
+
+
+class _Service(Struct):
+    """How the background service of 2.x announces itself."""
+
+    url: str
+    pid: int
+    password: str = ""
+
+
+class _Event(Struct):
+    type: str
+    part: Json = {}
+    error: Json = {}
+
+
+class OpenCodeMessenger(Messenger):
+    session_variables = ("OPENCODE_SESSION_ID", "OPENCODE_PID")
+
+    def __init__(
+        self,
+        harness: Harness,
+        binary: str | Path | None = None,
+        url: str | None = None,
+        password: str | None = None,
+        attach: bool | None = None,
+    ) -> None:
+        """`url` and `password` stand for OPENCODE_SERVER_URL and _PASSWORD. With `attach` off, no server is used."""
+        super().__init__(harness, binary, url=url, password=password, attach=attach)
+        self._store = OpenCodeStore(harness.environment, harness.location)
+
+    def send(self, chat: Summary, delivery: Delivery) -> str:
+        standing = activity.resume_settings(self._store, chat.id)
+        server = self._holder(standing, delivery)
+        if server is None:
+            delivery.wait_while(lambda: activity.is_mid_turn(self._store, standing))
+            return self._run(activity.resume_settings(self._store, chat.id), delivery)
+        try:
+            # The server knows nothing of a turn that another OpenCode is running.
+            delivery.wait_while(
+                lambda: chat.id in server.busy(standing.directory) or activity.is_mid_turn(self._store, standing)
+            )
+            return server.send(activity.resume_settings(self._store, chat.id), delivery)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise SendError(f"OpenCode {server.version} answered in a shape that h2go does not know.") from error
+
+    def caller(self, call: Call) -> str | None:
+        id = call.meta.get("ai.opencode/sessionID") or super().caller(call)
+        with suppress(H2goError):
+            if not id and "OPENCODE_PID" in self.harness.environment.variables:  # 1.x names the session nowhere.
+                id = activity.session_calling(self._store, call.target)
+            id = id and activity.root(self._store, str(id))
+        return str(id) if id else None
+
+    def loaded(self, chats: Sequence[Summary]) -> set[str]:
+        found: set[str] = set()
+        for endpoint in self._endpoints():
+            with suppress(SendError, OSError):
+                server = servers.identify(endpoint, 0.5)
+                # Asking 1.x about a folder makes it load that project's plugins, so only where a turn is running.
+                standings = (
+                    activity.resume_settings(self._store, c.id) for c in chats if c.entry.path == str(self._store.path)
+                )
+                folders = {chat.directory for chat in standings if activity.is_mid_turn(self._store, chat)}
+                found.update(*(server.busy(folder, 2) for folder in folders))
+        return found
+
+    def health(self, folder: Path) -> Health:
+        if not self._attaches():
+            return Health("switched off", detail="Messages go through `opencode run`.")
+        try:
+            found = [_health(endpoint) for endpoint in self._endpoints()]
+        except SendError as error:
+            return Health("unusable", detail=str(error))
+        found.sort(key=lambda health: (health.state != "healthy", health.state == "not running"))
+        return found[0].with_uptime() if found else Health("not running")
+
+    def variables(self) -> dict[str, str]:
+        return super().variables() | ({"OPENCODE_DB": str(self._store.path)} if self.harness.location else {})
+
+    def _url(self) -> str:
+        return self.setting("url") or self.harness.environment.variables.get("OPENCODE_SERVER_URL", "")
+
+    def _attaches(self) -> bool:
+        return self.enabled("attach") and not is_off(self._url())
+
+    def _endpoints(self) -> Iterator[Endpoint]:
+        if not self._attaches():
+            return
+        variables = self.harness.environment.variables
+        user = variables.get("OPENCODE_SERVER_USERNAME") or "opencode"
+        password = self.setting("password") or variables.get("OPENCODE_SERVER_PASSWORD", "")
+        password = password or variables.get("OPENCODE_PASSWORD", "")
+        if url := self._url():
+            yield Endpoint(url, user, password)
+        service = records.load(paths.state_folder(self.harness.environment) / "service.json", _Service)
+        if service and processes.find(service.pid):
+            yield Endpoint(service.url, "opencode", service.password)
+        if not url and not is_off(variables.get("H2GO_PROBE", "")):
+            yield Endpoint(DEFAULT_URL, user, password)
+
+    def _holder(self, chat: ResumeSettings, delivery: Delivery) -> Server | None:
+        for endpoint in self._endpoints():
+            try:
+                server = servers.identify(endpoint, min(HANDSHAKE, delivery.timeout))
+                # The other major version may hold a stale copy under the same id.
+                if server.major == chat.major and server.session(chat.id, chat.directory).get("id") == chat.id:
+                    return server
+                cause = "It does not hold this session."
+            except (SendError, OSError) as error:
+                if isinstance(error, ConnectionRefusedError) and not self._url():
+                    continue
+                cause = "It does not hold this session." if getattr(error, "status", 0) == 404 else str(error)
+            delivery.note(f"The server at {endpoint.url} was not used. {cause}")
+        return None
+
+    def _run(self, chat: ResumeSettings, delivery: Delivery) -> str:
+        program = self.program()
+        major = self._store.program.version
+        if self.setting("binary"):
+            major = 1 if processes.version(program, delivery.variables).startswith(("0.", "1.")) else 2
+        if major != chat.major:  # 2.x would start a new session under that id.
+            raise SendError(
+                f"The session is stored as OpenCode {chat.major} keeps it, but {program} is OpenCode {major}. "
+                f"Open it once with `h2go to opencode {chat.id}`."
+            )
+        command = [program, "run", "--session", chat.id, "--format", "json"]
+        if major == 2:
+            command.append("--standalone")  # In its background service, the turn would outlive a time-out.
+        else:
+            command += [f"--dir={chat.directory}", *_own_settings(chat)]
+            delivery.variables = _without_questions(dict(delivery.variables))
+        done = processes.run(command, chat.directory, delivery, "cli")
+        for permission in re.findall(rb"permission requested: ([\w.-]+)", done.errors + done.output):
+            delivery.declined(permission.decode())
+        events = done.events(_Event)
+        if error := next((event.error for event in events if event.type == "error"), None):
+            raise servers.failure(error)
+        if not events or (done.code and not delivery.has_declined):
+            raise done.failure("opencode")
+        last = next((event.part["messageID"] for event in reversed(events) if "messageID" in event.part), None)
+        return servers.spoken(event.part for event in events if event.part.get("messageID") == last)
+
+
+def _own_settings(chat: ResumeSettings) -> Iterator[str]:
+    """Left to itself, 1.x would turn a `plan` session into a `build` one."""
+    if chat.agent:
+        yield f"--agent={chat.agent}"
+    if chat.model:
+        yield f"--model={chat.model.providerID}/{chat.model.id}"
+        if chat.model.variant:
+            yield f"--variant={chat.model.variant}"
+
+
+def _without_questions(variables: dict[str, str]) -> dict[str, str]:
+    """`opencode run` 1.x hangs when the agent asks its user a question."""
+    try:
+        rules = jsonl.decode(Decoder(Json), variables.get("OPENCODE_PERMISSION") or "{}")
+    except DecodeError:
+        return variables
+    return variables | {"OPENCODE_PERMISSION": jsonl.encode(rules | {"question": "deny"}).decode()}
+
+
+def _health(endpoint: Endpoint) -> Health:
+    try:
+        server = servers.identify(endpoint, HANDSHAKE)
+    except ConnectionRefusedError:
+        return Health("not running", endpoint.url)
+    except TimeoutError:
+        return Health("WEDGED", endpoint.url, f"No answer within {HANDSHAKE:g} s. Restart it where it was started.")
+    except (SendError, OSError) as error:
+        return Health("unusable", endpoint.url, str(error))
+    return Health("healthy", endpoint.url, f"OpenCode {server.version}.", server.pid)

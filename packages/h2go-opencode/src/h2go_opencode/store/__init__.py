@@ -1,0 +1,179 @@
+"""OpenCode's sessions: the union of the 2.x tables, the 1.x tables and the JSON tree."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import islice, starmap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from h2go_core import clock, sqlite
+from h2go_core.environment import Environment
+from h2go_core.errors import H2goError, NotFoundError, RefusedError, StoreError
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Base, Entry, Store, Summary
+from h2go_opencode import paths
+from h2go_opencode.codec.records import Info, Source
+from h2go_opencode.store.database import Database, Head, reading
+
+if TYPE_CHECKING:
+    from h2go_opencode.codec.reader import Reader
+    from h2go_opencode.codec.tree import Tree
+    from h2go_opencode.store.installer import Installer
+    from h2go_opencode.store.program import Program
+
+
+class OpenCodeStore(Store):
+    def __init__(self, environment: Environment, location: Path | None = None) -> None:
+        """`location` is the database, or the data folder that holds it."""
+        self.environment = environment
+        location = location and (location / "opencode.db" if location.is_dir() else location).absolute()
+        self.path = location or paths.database(environment)
+        self.data = location.parent if location else paths.data_folder(environment)
+        self._scanned: dict[
+            str, Head
+        ] = {}  # One query tells all that `describe` needs; a connection each would not do.
+
+    @cached_property
+    def program(self) -> "Program":
+        from h2go_opencode.store.program import Program
+
+        return Program(self.environment, self.path)
+
+    @property
+    def version(self) -> int:
+        """The major version whose layout the installed OpenCode reads."""
+        versions = []
+        with suppress(H2goError):  # `install` reports it; writing a file does not depend on it.
+            versions = self._versions()
+        # On its first start, 2.x takes over what it finds in the tables of 1.x.
+        return versions[0] if len(versions) == 1 else self.program.version or max(versions, default=1)
+
+    def locations(self) -> list[str]:
+        return [str(self.path), *([self._tree().name] if self._has_tree() else [])]
+
+    def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
+        heads: dict[str, Head] = {}
+        has_tree = self._has_tree()
+        if self.path.exists():
+            with reading(self.path) as database:
+                # To hide its old files, a session must be found wherever it has moved since.
+                heads = database.heads(prefix, None if has_tree else under and under.replace("\\", "/"))
+        self._scanned |= heads
+        entries = [head.entry for head in heads.values()]
+        if has_tree:
+            tree = self._tree()
+            old = ((id, path) for id, path in tree.sessions().items() if id.startswith(prefix) and id not in heads)
+            entries += filter(None, starmap(tree.entry, old))
+        return entries
+
+    def describe(self, entry: Entry) -> Summary | None:
+        if self._is_file(entry):
+            info = self._tree().info(entry.path)
+            updated = clock.parse(info.time.updated)
+        else:
+            head = self._scanned.get(entry.id)
+            if head is None or head.entry != entry:
+                with reading(self.path) as database:
+                    head = database.head(entry.id)
+            if head is None or not head.newest:
+                return None
+            info, updated = head.info, clock.parse(head.newest)
+        title = None if info.parentID else info.given_title.strip() or self._first_request(entry, info)
+        updated = updated or clock.parse(entry.written * 1000) or clock.now()
+        return None if title is None else Summary("opencode", entry, title, info.folder, updated)
+
+    def load(self, entry: Entry, notices: Notices) -> Session:
+        with self._source(entry) as source:
+            return self.reader(source, notices).read(entry.id).session
+
+    def new_id(self) -> str:
+        from h2go_opencode.codec.composer import Ids
+
+        return Ids().session()
+
+    def install(self, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        return self.install_as(self.new_id(), session, notices, base)
+
+    def install_as(self, id: str, session: Session, notices: Notices, base: Base | None = None) -> Entry:
+        if not self._versions():
+            complaint = " ".join(self.program.create_database().split())[:300]
+            if not self._versions():
+                raise StoreError(f"`opencode` did not create {self.path}. Start it once, then try again. {complaint}")
+        return self._installer().install(id, session, notices, base)
+
+    def register(self, entry: Entry, notices: Notices) -> None:
+        """Bring a session from a layout that the installed OpenCode no longer reads into the one that it does."""
+        if self._versions():
+            self._installer().adopt(entry, lambda: self.load(entry, notices), notices)
+
+    def remove(self, entry: Entry) -> None:
+        from h2go_opencode.store.tables import delete
+
+        self.check_removable(entry)
+        with sqlite.connect(self.path, "rw") as db:
+            db.execute("PRAGMA foreign_keys = ON")  # It cannot be set inside a transaction.
+            db.execute("BEGIN IMMEDIATE")
+            delete(Database(db, self.path), entry.id)
+            db.execute("COMMIT")
+
+    def check_removable(self, entry: Entry) -> None:
+        if self._is_file(entry):
+            raise RefusedError(f"Session {entry.id} is in OpenCode's old JSON files, which h2go only reads.")
+        with reading(self.path) as database:
+            if (head := database.head(entry.id)) is None:
+                raise NotFoundError(f"{self.path} no longer holds session {entry.id}.")
+            is_busy = (database.field(head, "time_busy") or 0) > (database.field(head, "time_idle") or 0)
+        if is_busy or self.program.has_open(entry.id):
+            raise RefusedError(f"Session {entry.id} is open in OpenCode. Close it there, then try again.")
+
+    def resume_command(self, entry: Entry) -> list[str]:
+        return ["opencode", "--session", entry.id]
+
+    def _installer(self) -> "Installer":
+        from h2go_opencode.store.installer import Installer
+
+        return Installer(self.path, self.environment, self.program, self.version, self.data)
+
+    def reader(self, source: Source, notices: Notices) -> "Reader":
+        from h2go_opencode.codec.reader import Reader
+
+        return Reader(source, notices, self.environment, self.data)
+
+    @contextmanager
+    def _source(self, entry: Entry) -> Iterator[Source]:
+        if self._is_file(entry):
+            yield self._tree()
+        else:
+            with reading(self.path) as database:
+                yield database
+
+    def _versions(self) -> list[int]:
+        if not self.path.exists():
+            return []
+        with reading(self.path) as database:
+            return database.versions
+
+    def _first_request(self, entry: Entry, info: Info) -> str | None:
+        """A title from the first few messages; None if there is no conversation in them."""
+        from h2go_opencode.codec.reader import Reading
+
+        with self._source(entry) as source:
+            found = source.find(entry.id)
+            records = list(islice(found[1], 8)) if found else []
+        nowhere = Source()  # So that no child is read.
+        session = Reading(self.reader(nowhere, Notices()), info, 0).take(records).session
+        return session.title if session.turns or len(records) == 8 else None
+
+    def _is_file(self, entry: Entry) -> bool:
+        return entry.path != str(self.path)
+
+    def _has_tree(self) -> bool:
+        return os.path.isdir(self.data / "storage" / "session")
+
+    def _tree(self) -> "Tree":
+        from h2go_opencode.codec.tree import Tree
+
+        return Tree(self.data / "storage")

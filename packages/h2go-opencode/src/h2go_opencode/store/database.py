@@ -1,0 +1,157 @@
+"""Reading `opencode.db`. It may hold tens of GB, so every query goes through an index."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec import DecodeError, Struct
+from msgspec.json import Decoder
+
+from h2go_core import jsonl, sqlite
+from h2go_core.errors import FormatError
+from h2go_core.store import Entry
+from h2go_opencode.codec.records import Info, Record, Revert, Source
+
+SESSIONS = {1: "session", 2: "session_v2"}
+"""The table of sessions, by major version. A database that 2.x has upgraded has both."""
+MESSAGES = {1: "message", 2: "session_message"}
+
+_reverts = Decoder(Revert)
+
+
+class Head(Struct, gc=False):
+    """What the indexes tell of a session."""
+
+    version: int
+    entry: Entry
+    info: Info
+    newest: float
+    """The time of its newest message in epoch milliseconds; 0 if it has none."""
+    has_stale_twin: bool = False
+    """Whether the other version's tables hold the same session without its newest messages."""
+
+    def is_ahead_of(self, other: "Head") -> bool:
+        return self.newest / 1000 > other.entry.written
+
+
+class Database(Source):
+    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
+        self.db, self.name, self.tables = db, str(path), sqlite.tables(db)
+        db.text_factory = lambda data: data.decode(errors="replace")
+        self.versions = [v for v in SESSIONS if {SESSIONS[v], MESSAGES[v]} <= self.tables]
+        # A database without tables, or with only this one, is one that OpenCode is creating.
+        if not self.versions and self.tables - {"migration"}:
+            found = ", ".join(sorted(self.tables, key=lambda name: ("session" not in name, name))[:8])
+            raise FormatError(f"{path} has an unknown layout (with tables such as {found}). A newer h2go may know it.")
+
+    def columns(self, table: str) -> set[str]:
+        return {row[1] for row in self.db.execute(f"PRAGMA table_info({table})")}
+
+    def heads(self, prefix: str = "", under: str | None = None) -> dict[str, Head]:
+        """The sessions that are nobody's children, by id."""
+        where, values = "s.parent_id IS NULL", []
+        if prefix:
+            where, values = f"+{where} AND s.id >= ? AND s.id < ?", [prefix, f"{prefix}\x7f"]
+        elif under:
+            where, values = f"{where} AND instr(lower(replace(s.directory, '\\', '/')), lower(?)) = 1", [under]
+        return self._heads(where, values)
+
+    def head(self, id: str) -> Head | None:
+        return self._heads("s.id = ?", [id]).get(id)
+
+    def field(self, head: Head, column: str) -> Any:
+        """A column of the session's row; None in a version from before that column."""
+        if column not in self._session_columns[head.version]:
+            return None
+        query = f"SELECT {column} FROM {SESSIONS[head.version]} WHERE id = ?"
+        return self.db.execute(query, (head.entry.id,)).fetchone()[0]
+
+    def find(self, id: str) -> tuple[Info, Iterable[Record]] | None:
+        if (head := self.head(id)) is None:
+            return None
+        revert, info = None, head.info
+        with suppress(DecodeError):
+            revert = jsonl.decode(_reverts, str(self.field(head, "revert") or ""))
+        agent = self.field(head, "agent")
+        whole = Info(id, info.parentID, title=info.title, directory=info.directory, agent=agent, revert=revert)
+        return whole, self.records(head)
+
+    def records(self, head: Head) -> Iterator[Record]:
+        if self.shape(head) == 1:
+            return self._records_v1(head.entry.id)
+        return self._records_v2(head.entry.id)
+
+    def shape(self, head: Head) -> int:
+        """The version whose table has its messages: sessions that 1.x ran through its newer API use that of 2.x."""
+        query = "SELECT 1 FROM message WHERE session_id = ?"
+        is_v1 = head.version == 1 and (not head.newest or self.db.execute(query, (head.entry.id,)).fetchone())
+        return 1 if is_v1 else 2
+
+    def children(self, id: str) -> Iterable[str]:
+        queries = (f"SELECT id FROM {SESSIONS[version]} WHERE parent_id = ?" for version in self.versions)
+        return {child for query in queries for (child,) in self.db.execute(query, (id,))}
+
+    def blob(self, hash: str) -> bytes | None:
+        query = "SELECT CAST(data AS BLOB) FROM blob WHERE hash = ?"
+        row = self.db.execute(query, (hash,)).fetchone() if "blob" in self.tables else None
+        return bytes(row[0]) if row else None
+
+    @cached_property
+    def _session_columns(self) -> dict[int, set[str]]:
+        return {version: self.columns(SESSIONS[version]) for version in self.versions}
+
+    def _heads(self, where: str, values: list[str]) -> dict[str, Head]:
+        heads: dict[str, Head] = {}
+        for version in self.versions:
+            for id, parent, title, directory, updated, count, newest, touched in self.db.execute(
+                f"SELECT s.id, s.parent_id, CAST(s.title AS TEXT), CAST(s.directory AS TEXT), s.time_updated + 0, "
+                f"{self._measures(version)} FROM {SESSIONS[version]} s WHERE {where}",
+                values,
+            ):
+                entry = Entry(str(id), self.name, max(updated or 0, touched, newest) / 1000, count)
+                head = Head(version, entry, Info(entry.id, parent, title=title, directory=directory or ""), newest)
+                if twin := heads.get(entry.id):
+                    # 2.x copies each session once, and its copy counts unless 1.x has gone on with the original.
+                    head, twin = (twin, head) if twin.is_ahead_of(head) else (head, twin)
+                    head.has_stale_twin = head.is_ahead_of(twin)
+                heads[entry.id] = head
+        return heads
+
+    def _measures(self, version: int) -> str:
+        """SQL for the number of a session's messages, and when the newest was made and last changed."""
+        tables = [MESSAGES[version]]
+        if version == 1 and 2 not in self.versions and MESSAGES[2] in self.tables:
+            tables.append(MESSAGES[2])
+        measures = (
+            "nullif((SELECT count(*) FROM {} WHERE session_id = s.id), 0)",
+            "(SELECT max(time_created) + 0 FROM {} WHERE session_id = s.id)",
+            "(SELECT time_updated + 0 FROM {} WHERE session_id = s.id ORDER BY time_created DESC LIMIT 1)",
+        )
+        return ", ".join(f"coalesce({', '.join(map(measure.format, tables))}, 0)" for measure in measures)
+
+    def _records_v1(self, session: str) -> Iterator[Record]:
+        messages = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
+        parts, cursor = "SELECT id, CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id", self.db.cursor()
+        for id, data in self.db.execute(messages, (session,)):
+            yield id, "", data, cursor.execute(parts, (id,)).fetchall()
+
+    def _records_v2(self, session: str) -> Iterator[Record]:
+        unfinished: dict[str, list[tuple[str, bytes]]] = {}  # A message's content is kept apart while it streams.
+        if "session_part" in self.tables:
+            query = "SELECT message_id, CAST(data AS BLOB) FROM session_part WHERE session_id = ? ORDER BY 1, ordinal"
+            for id, data in self.db.execute(query, (session,)):
+                unfinished.setdefault(id, []).append(("", data))
+        query = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
+        for id, kind, data in self.db.execute(query, (session,)):
+            yield id, kind, data, unfinished.get(id, [])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Database]:
+    """One consistent view, whatever OpenCode writes meanwhile."""
+    with sqlite.connect(path) as db:
+        db.execute("BEGIN")
+        yield Database(db, path)

@@ -1,0 +1,99 @@
+"""Adding a session to the database. All that takes time is settled before the one transaction begins."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+from h2go_core import jsonl, sqlite
+from h2go_core.environment import Environment
+from h2go_core.errors import RefusedError
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.prepare import prepare
+from h2go_core.store import Base, Entry
+from h2go_opencode.codec import models
+from h2go_opencode.codec.composer import COMPOSERS
+from h2go_opencode.codec.records import Message, ModelName
+from h2go_opencode.project import project_of
+from h2go_opencode.settings import Settings
+from h2go_opencode.store import tables
+from h2go_opencode.store.database import SESSIONS, Database, reading
+from h2go_opencode.store.program import Program
+from h2go_opencode.tools import DIALECTS
+
+
+class Installer:
+    def __init__(self, path: Path, environment: Environment, program: Program, version: int, data: Path) -> None:
+        """`version` is the major version whose layout to write, and `data` is OpenCode's data folder."""
+        self.path, self.environment, self.program, self.version, self.data = path, environment, program, version, data
+
+    def install(self, id: str, session: Session, notices: Notices, base: Base | None) -> Entry:
+        version, directory = self.version, Path(session.directory or self.environment.home).resolve()
+        original, model = None, None
+        with reading(self.path) as database:
+            head = base and database.head(base.entry.id)
+            if base and head and head.version == database.shape(head) == version:
+                from h2go_opencode.codec.reader import Reader
+
+                original = Reader(database, Notices(), self.environment, self.data).read(base.entry.id)
+                # Signed thinking is sent only to the model that made it.
+                named = jsonl.decodable(Decoder(ModelName), [str(database.field(head, "model")).encode()])
+                model = next((model for model in named if model.id and model != models.NO_MODEL), None)
+            if version == 1 and model is None:
+                model = models.choose(
+                    Settings(self.environment, str(directory)), _used_models(database), self.program.models
+                )
+        if model == models.NO_MODEL:
+            notices.add("store", "OpenCode has no model set up yet; once it has, `opencode run` needs --model once")
+        if base and original is None:
+            notices.add(
+                "store", "The earlier turns are in another OpenCode version's layout, so they are converted too"
+            )
+            leading = self._prepare(replace(session, turns=session.turns[: base.turns]), notices)
+            session = replace(session, turns=leading.turns + session.turns[base.turns :])
+        composer = COMPOSERS[version](directory, project_of(directory, version, self.environment), model)
+        draft = composer.add(session, id=id)
+        with sqlite.transaction(self.path) as db:
+            database = Database(db, self.path)
+            if base and original:
+                from h2go_opencode.store.fork import graft
+
+                graft(draft, composer, database, original, base.turns)
+            tables.insert(database, composer)
+            head = database.head(draft.id)
+        assert head
+        return head.entry
+
+    def adopt(self, entry: Entry, load: Callable[[], Session], notices: Notices) -> None:
+        """Write the session anew, under its own id, unless the installed OpenCode finds it already."""
+        version = self.version
+        with reading(self.path) as database:
+            head = database.head(entry.id)
+            if head and head.has_stale_twin and head.version != version:
+                raise RefusedError(
+                    f"Session {entry.id} went on in OpenCode {head.version}.x, and the installed {version}.x would "
+                    f"open an older state of it. Resume it with {head.version}.x."
+                )
+            if database.db.execute(f"SELECT 1 FROM {SESSIONS[version]} WHERE id = ?", (entry.id,)).fetchone():
+                return
+        self.install(entry.id, self._prepare(load(), notices), notices, None)
+        notices.add(
+            "store", "The session was in another OpenCode version's layout; it is now in the installed one's too"
+        )
+
+    def _prepare(self, session: Session, notices: Notices) -> Session:
+        dialect = replace(DIALECTS[self.version], name="opencode", title="OpenCode")
+        budget = models.budget(Settings(self.environment, session.directory))
+        return prepare(replace(session, harness="opencode"), dialect, notices, budget)
+
+
+def _used_models(database: Database) -> Iterator[ModelName]:
+    """The models that gave the last answers of the newest sessions."""
+    query = (
+        "SELECT (SELECT data FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1) "
+        "FROM session s WHERE parent_id IS NULL ORDER BY rowid DESC"
+    )
+    for message in jsonl.decodable(Decoder(Message), (data for (data,) in database.db.execute(query) if data)):
+        yield ModelName(message.providerID, message.modelID)

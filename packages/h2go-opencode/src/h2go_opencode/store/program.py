@@ -1,0 +1,72 @@
+"""The installed `opencode`, which is asked only what no file can tell."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from h2go_core import files
+from h2go_core.environment import Environment
+from h2go_core.errors import StoreError
+
+TIMEOUT = 120
+"""Seconds."""
+
+
+class Program:
+    def __init__(self, environment: Environment, database: Path) -> None:
+        self.environment, self.database = environment, database
+
+    @cached_property
+    def version(self) -> int | None:
+        """1 or 2; None if it is not installed."""
+        if not self._path:
+            return None
+        found = None
+        with suppress(OSError):  # npm's package says it at once; starting 1.x takes a second.
+            package = (Path(self._path).resolve().parent.parent / "package.json").read_text("utf-8", "replace")
+            if re.search(r'"name":\s*"@?opencode', package):
+                found = re.search(r'"version":\s*"(\d+)\.', package)
+        found = found or re.search(r"(\d+)\.\d+\.\d+", self._run(self._path, "--version")[0])
+        return 2 if found and int(found[1]) >= 2 else 1
+
+    def create_database(self) -> str:
+        """OpenCode refuses to start on tables that it did not make itself. Returns its complaint, if any."""
+        if not self._path:
+            raise StoreError(
+                f"There is no OpenCode database at {self.database}, and no `opencode` on PATH to create it. "
+                "Install OpenCode, or name the database with --opencode-db."
+            )
+        files.make_folder(self.database.parent)
+        # Without --standalone, 2.x would leave its background service running.
+        return self._run(self._path, "session", "list", *["--standalone"] * (self.version == 2))[1]
+
+    def models(self) -> list[str]:
+        """Each `provider/model` that 1.x can use."""
+        return re.findall(r"(?m)^\S+/\S+", self._run(self._path, "models")[0]) if self._path else []
+
+    def has_open(self, session: str) -> bool:
+        """Whether a running OpenCode was started on the session. It takes no lock that would tell more."""
+        ps = self.environment.which("ps")
+        commands = self._run(ps, "-Aww", "-o", "args=")[0].splitlines() if ps else []
+        named = rf"opencode\S* (.* )?(-s|--session)[ =]{re.escape(session)}( |$)"
+        return any(re.search(named, command) for command in commands)
+
+    @cached_property
+    def _path(self) -> str | None:
+        return self.environment.which("opencode")
+
+    def _run(self, *command: str) -> tuple[str, str]:
+        from h2go_core.processes import programs
+
+        variables = {
+            **self.environment.variables,
+            "OPENCODE_DB": str(self.database.absolute()),
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+            "PWD": str(self.environment.home),
+        }
+        # Not in the project's folder, where it would run the project's plugins.
+        done = programs.run(command, variables, self.environment.home, timeout=TIMEOUT)
+        return done.output.decode(errors="replace"), done.errors.decode(errors="replace")
