@@ -186,3 +186,48 @@ def test_an_excerpt_is_not_the_whole(part, stores, file, sandbox):
     assert stores.convert(stores.find(original.id), "codex").id == whole.id
     (sandbox.root / "chat.json").unlink()
     assert not refusal(stores, excerpt)
+
+
+def window(hub, id, parent, *rows, is_rewind=False):
+    """Add a branch to a Claude Code session, as another window or a rewind would."""
+    with open(hub.find(id).entry.path, "a") as file:
+        if is_rewind:
+            print(json.dumps({"type": "last-prompt", "leafUuid": parent, "explicit": True}), file=file)
+        for row in rows:
+            print(json.dumps({"parentUuid": parent, "uuid": (parent := os.urandom(16).hex()), **row}), file=file)
+        print(json.dumps({"type": "last-prompt", "leafUuid": parent}), file=file)
+
+
+def exchange(word):
+    return user(word), {"type": "assistant", "message": {"id": f"msg_{word}", "role": "assistant", "content": word}}
+
+
+@pytest.fixture
+def in_claude(stores, file, sandbox):
+    """A copy in Claude Code, and its last row."""
+    copy = stores.convert(file(make.showcase(sandbox.project)), "claude")
+    return copy, json.loads(Path(copy.path).read_bytes().splitlines()[-2])["leafUuid"]
+
+
+def test_a_window_that_only_ran_a_command_does_not_hide_another_windows_turn(stores, in_claude):
+    copy, leaf = in_claude
+    window(stores, copy.id, leaf, *exchange("bravo"))
+    window(stores, copy.id, leaf, user("<command-name>/model</command-name>"))
+    assert stores.load(stores.find(copy.id)).turns[-1].answer == "bravo"
+    assert "new turns" in refusal(stores, copy)
+
+
+def test_turns_of_a_second_window_are_not_left_out_in_silence(stores, in_claude):
+    copy, leaf = in_claude
+    window(stores, copy.id, leaf, *exchange("bravo"))
+    window(stores, copy.id, leaf, *exchange("alpha"))
+    with pytest.raises(RefusedError, match="second window"):
+        stores.convert(stores.find(copy.id), "codex", strict=True)
+
+
+def test_a_rewind_is_no_loss_but_undo_keeps_what_it_left(stores, in_claude):
+    copy, leaf = in_claude
+    window(stores, copy.id, leaf, *exchange("bravo"))
+    window(stores, copy.id, leaf, user("<command-name>/model</command-name>"), is_rewind=True)
+    assert stores.convert(stores.find(copy.id), "codex", strict=True).moved.turns == 2
+    assert "rewound" in refusal(stores, copy)

@@ -158,6 +158,7 @@ def test_strict_writes_nothing_if_anything_is_lost(h2go, add, sandbox):
     assert f"{path.name}:" in h2go("convert", "--to", "codex", "--strict", code=1).stderr
     assert files(sandbox) == before
     assert "skipped a damaged record" in h2go("convert", "--to", "codex").stderr
+    assert "skipped a damaged record" in h2go("doctor", code=1).stdout
 
 
 def test_output_touches_no_store_and_never_a_session(h2go, add, hub, sandbox):
@@ -175,14 +176,16 @@ def test_convert_and_show_guard_their_output_alike(h2go, add):
     h2go("show", "-o", "older.json"), h2go("convert", "--to", "copilot", "-o", "older.jsonl")
     add("Newer", minute=10)
     h2go("show", "-o", "newer.json"), h2go("show", "-o", "newer.json")
-    before = {name: Path(name).read_bytes() for name in ("older.json", "older.jsonl", "newer.json")}
+    h2go("convert", "--to", "codex", "-o", "codex.jsonl")
+    Path("damaged.jsonl").write_bytes(Path("codex.jsonl").read_bytes()[40:])
+    before = {name: Path(name).read_bytes() for name in ("older.json", "older.jsonl", "newer.json", "damaged.jsonl")}
     for name in before:
         assert "would be lost" in h2go("convert", "--to", "codex", "-o", name, code=1).stderr
         assert "would be lost" in h2go("show", "--last", "1", "-o", name, code=1).stderr
     assert {name: Path(name).read_bytes() for name in before} == before
 
 
-@pytest.mark.parametrize("ruin", [b"\x00\xff not a session", b"{broken\n" * 3])
+@pytest.mark.parametrize("ruin", [b"\x00\xff not a session", b"{broken\n" * 3, b'{"type":"user","text":"Cut sh'])
 @pytest.mark.parametrize("harness", ["claude", "codex", "copilot", "vscode"])
 def test_a_session_that_cannot_be_read_fails_all_and_doctor(h2go, add, harness, ruin):
     add("Sound", harness)

@@ -29,6 +29,8 @@ class Notices:
     def __init__(self, notices: Iterable[Notice] = ()) -> None:
         self._counts: dict[tuple[NoticeKind, str], int] = {}
         self.extend(notices)
+        self.damaged_record = ""
+        """Where the first record is that could not be read, if any."""
 
     def add(self, kind: NoticeKind, message: str, count: int = 1) -> None:
         self._counts[kind, message] = self._counts.get((kind, message), 0) + count

@@ -36,6 +36,8 @@ class Log:
     def live(self, tree: Tree) -> list[Node]:
         """The live branch, in which every node that says something has its row."""
         branch = tree.live()
+        if tree.has_second_window:
+            self.notices.add("unsupported", "Turns from a second window are left out: Claude Code does not resume them")
         shed = [node for node in branch if node.row is None and node.role != "other"]
         try:
             for node, line in zip(shed, self.lines(shed), strict=False):

@@ -39,6 +39,11 @@ class Tree:
         self._report = report
         self._dangling: list[tuple[int, str]] = []
         self._hint: tuple[str, int] = ("", 0)
+        self._ends: list[str] = []
+        """The rows at which a window said that it stood, since the last rewind."""
+        self._rewound_at = 0
+        self.has_second_window = False
+        """Whether `live` left out turns that were typed in another window, not rewound."""
         self._preserved: dict[int, Preserved] = {}
         """By the boundary's line."""
         self._newest = ROOT
@@ -82,16 +87,49 @@ class Tree:
     def hint(self, leaf: str, explicit: bool) -> None:
         """Take a `last-prompt` row. An explicit leaf rules out the descendants that it has so far."""
         self._hint = leaf, len(self.nodes) if explicit else 0
+        if explicit:
+            self._ends, self._rewound_at = [], len(self.nodes)
+        else:
+            self._ends.append(leaf)
 
     def live(self) -> list[Node]:
         """The live branch, oldest first, with each compaction before the rows that it preserved."""
         nodes = self.nodes
         self._mend()
         path = self._path(self._leaf())
+        if len(self._ends) > 1 and len(path) < len(nodes):
+            path = self._across_windows(path)
         branch = [nodes[at] for at in (path if len(path) == len(nodes) else self._with_twigs(path))]
         if len(self.index) < len(nodes):
             branch = list({node.line: node for node in branch}.values())
         return self._with_early_compactions(branch) if self._preserved else branch
+
+    def has_replies_beside(self, branch: list[Node]) -> bool:
+        lines = {node.line for node in branch}
+        return any(node.role == "reply" and node.line not in lines for node in self.nodes)
+
+    def _across_windows(self, path: list[int]) -> list[int]:
+        """Two windows on one session each write a branch, and Claude Code resumes that of the one closed last.
+
+        If that window only ran commands such as /model, the other one's branch is the conversation.
+        """
+        nodes, seen = self.nodes, set(path)
+        responses = {nodes[at].key for at in path if nodes[at].role == "reply"}
+        for end in reversed(self._ends):
+            at = leaf = self.index.get(end, ROOT)
+            has_answer = False
+            while at != ROOT and at not in seen:
+                seen.add(at)
+                is_new = at >= self._rewound_at and at not in self._banners and nodes[at].key not in responses
+                has_answer |= is_new and nodes[at].role == "reply"
+                at = nodes[at].parent
+            if has_answer:
+                since = path[path.index(at) + 1 :] if at in path else path
+                if since and all(_is_idle(nodes[each]) for each in since):
+                    return self._across_windows(self._path(leaf))
+                self.has_second_window = True
+                break
+        return path
 
     def _before_boundary(self, node: Node, row: Row) -> str:
         """A boundary has no parent, so that the model gets nothing older. A reader wants it all."""
@@ -226,6 +264,12 @@ def _start_of_tail(branch: list[Node], floor: int, preserved: Preserved) -> int:
         elif listed and node.role in ("reply", "result"):
             break
     return start
+
+
+def _is_idle(node: Node) -> bool:
+    """Whether the row is neither a prompt nor any part of an answer."""
+    texts = [block.text or "" for block in node.row.blocks] if node.row and node.role == "input" else [""]
+    return node.role in ("other", "aside") or "".join(texts).startswith(("<command-name>", "<local-command-"))
 
 
 def _is_one_response(parent: Node, node: Node) -> bool:

@@ -59,6 +59,12 @@ class ClaudeStore(FileStore):
         for process in processes(self.root, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Claude Code (process {process.pid}). Close it first.")
 
+    def has_rewound_turns(self, entry: Entry) -> bool:
+        from h2go_claude.codec.log import Log
+
+        tree = Log(Path(entry.path), Notices()).main
+        return tree.has_replies_beside(tree.live())
+
     def resume_command(self, entry: Entry) -> list[str]:
         return ["claude", "--resume", entry.id]
 

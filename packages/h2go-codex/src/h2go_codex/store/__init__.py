@@ -119,6 +119,14 @@ class CodexStore(FileStore):
             except OSError as error:
                 raise StoreError(f"Cannot delete {rollout.path}: {error.strerror}.") from error
 
+    def has_rewound_turns(self, entry: Entry) -> bool:
+        """A revert starts a new file for the thread, and an older version only noted it in the same one."""
+        from h2go_codex.codec.reader import Reader
+
+        reader = Reader(entry.path, rollouts.Neighbours(Path(entry.path)), Notices())
+        reader.read()
+        return bool(reader.dead or reader.meta.history_base)
+
     def resume_command(self, entry: Entry) -> list[str]:
         return ["codex", "resume", entry.id]
 

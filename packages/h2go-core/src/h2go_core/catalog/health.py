@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 
+from msgspec.json import Decoder
+
 from h2go_core import jsonl
 from h2go_core.catalog import Catalog, describe, locations
 from h2go_core.errors import H2goError, blame
@@ -15,7 +17,7 @@ READ_WHOLE = 8 << 20
 
 
 def problems(harness: Harness) -> list[str]:
-    """A sentence for each session or folder of the harness's store that cannot be read."""
+    """A sentence for each session or folder of the harness's store that cannot be read, or not all of it."""
     entries = (entry for _, entry in Catalog([harness]).scan(None, None, "", []))  # A list reports a store that fails.
     return unreadable(harness, [entry for entry in entries if entry.size <= READ_WHOLE or not describe(harness, entry)])
 
@@ -32,14 +34,15 @@ def why_unreadable(harness: Harness, entry: Entry) -> str:
     try:
         with blame(harness.name):
             has_turns = bool(harness.store.load(entry, notices).turns)
-        damage = [notice for notice in notices if notice.kind == "damaged" or (notice.is_loss and not has_turns)]
-        if damage and not (has_turns and describe(harness, entry)):
-            return f"{damage[0]}."
+        if cause := notices.damaged_record or next((n for n in notices if n.is_loss and not has_turns), ""):
+            return f"{cause}."
         if not has_turns and entry.path not in harness.store.locations():
             with open(entry.path, "rb") as file:
                 head = file.read(jsonl.BUFFER).removeprefix(jsonl.BOM).strip()
-            if head and not (head.startswith(b"{") or harness.recognises(head)):
-                return f"{entry.path} is not in {harness.title}'s format."
+            # Either a whole document or whole lines. Readers take a cut last line for one that is being written.
+            is_whole = any(True for _ in jsonl.decodable(Decoder(), [head, *head.splitlines()[-1:]]))
+            if head and not (is_whole or (entry.size > jsonl.BUFFER and harness.recognises(head))):
+                return f"{entry.path} breaks off before its first message, or is not in {harness.title}'s format."
     except FileNotFoundError:  # It was deleted a moment ago.
         pass
     except OSError as error:

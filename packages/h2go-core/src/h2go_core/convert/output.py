@@ -37,6 +37,7 @@ def _holds_session(catalog: Catalog, path: jsonl.StrPath, export: Session | None
         except H2goError:
             return True
         return export is None or not Alignment(fingerprints(export.turns), earlier).left_holds_right
-    # A page or a text that merely quotes a session's records starts with something else.
-    is_json = head.lstrip(b"\0 \t\r\n").startswith(b"{")
+    # A page or a text may quote a session's records, but most of its lines are something else.
+    lines = [line.lstrip(b"\0 \t") for line in head.splitlines() if line.strip()] or [b""]
+    is_json = lines[0].startswith(b"{") or sum(line.startswith(b"{") for line in lines) * 2 >= len(lines)
     return head.startswith(_PACKED) or (is_json and bool(catalog.claimants(head)))

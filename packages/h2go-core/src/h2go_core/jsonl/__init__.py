@@ -99,6 +99,7 @@ def _salvage(retry: Callable[[bytes], T], line: bytes, name: StrPath, number: in
 def damaged(notices: Notices, name: StrPath, number: int | str, cause: object) -> None:
     """Report a line, or a row by its id, that was skipped. Past a hundred notices they are only counted."""
     place = f"{name}:{number}: skipped a damaged record ({cause})"
+    notices.damaged_record = notices.damaged_record or place
     notices.add("damaged", place if len(notices) < 100 else f"{name}: skipped another damaged record")
 
 

@@ -113,6 +113,10 @@ class Store(ABC):
     def register(self, entry: Entry, notices: Notices) -> None:  # noqa: B027 (most stores have no index)
         """Add the session to the harness's index if it is missing there. Otherwise write nothing."""
 
+    def has_rewound_turns(self, entry: Entry) -> bool:
+        """Whether the session still stores turns that `load` passes over, as after a rewind. Undo then keeps it."""
+        return False
+
     def label(self, entry: Entry) -> str:
         """Where renaming a session leaves its stamp as it was: any text, cheap to get, that renaming does change."""
         return ""

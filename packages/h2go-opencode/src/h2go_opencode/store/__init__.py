@@ -129,6 +129,11 @@ class OpenCodeStore(Store):
         if is_busy or self.program.has_open(entry.id):
             raise RefusedError(f"Session {entry.id} is open in OpenCode. Close it there, then try again.")
 
+    def has_rewound_turns(self, entry: Entry) -> bool:
+        with self._source(entry) as source:
+            found = source.find(entry.id)
+        return bool(found and found[0].revert)
+
     def resume_command(self, entry: Entry) -> list[str]:
         return ["opencode", "--session", entry.id]
 

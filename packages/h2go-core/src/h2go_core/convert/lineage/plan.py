@@ -46,7 +46,7 @@ class Match:
         return self.other.source.summary.entry.written if self.other.source.summary else 0
 
     def remark(self) -> str:
-        source, other = self.source.source.reference, self.other.source.reference
+        source, other = self.source.source.file or self.source.source.reference, self.other.source.reference
         mine = _span(self.alignment.left_shared, self.alignment.only_left, self.alignment.only_right)
         theirs = _span(self.alignment.right_shared, self.alignment.only_right, self.alignment.only_left)
         match self.action:
@@ -56,7 +56,7 @@ class Match:
                 added = mine or "the images, documents or subagents that were missing"
                 return f"The new copy adds {added}; the earlier {other} stays as it was"
             case "rewound" if self.alignment.right_holds_left:
-                return f"{source} was rewound. The new copy ends where it does; {other} still has {theirs}"
+                return f"{source} was rewound or cut short. The new copy ends where it does; {other} still has {theirs}"
             case "rewound":
                 return f"{other} was rewound and stays so. The new copy also has {mine} of {source}"
             case "diverged":

@@ -86,6 +86,8 @@ class Undo:
                 copy = _readable(next((r for r in family if r.key == record.key), record), entry, stores)
                 outcome.title = copy.source.title
                 _check_redundant(copy, family, stores)
+                if store.has_rewound_turns(entry):
+                    raise RefusedError("It still stores turns that were rewound, or typed in a second window.")
                 store.check_removable(entry)
                 if remove:
                     with ledger.writing() as book:
@@ -122,7 +124,8 @@ def _check_redundant(copy: Member, family: list[Record], stores: Stores) -> None
         if not (unique := _missing_from(other, copy, unique, stores.harness(copy.record))):
             return
     raise RefusedError(
-        f"It is the last one left that holds turn {unique[0] + 1} as it is there: its source is gone or was changed."
+        f"It is the last one left that holds turn {unique[0] + 1} as it is there: "
+        "its source has changed, is gone, or was standard input."
     )
 
 
