@@ -56,7 +56,6 @@ def test_prepared_history_is_one_that_the_apis_accept(name, hub):
         assert jsonl.encode(session) == before
         for one in tree(prepared):
             history = messages(one)
-            assert history[-1]["role"] == "assistant"
             assert not rules.faults("messages", {"messages": [*history, {"role": "user", "content": "next"}]})
             times = [time for turn in one.turns for time in turn.times]
             assert times == sorted(times)

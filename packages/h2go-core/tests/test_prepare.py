@@ -40,24 +40,24 @@ def test_an_empty_session_is_refused():
         prepared()
 
 
-def test_a_session_that_hit_its_limit_ends_on_a_finished_turn_without_the_banner():
+def test_a_session_that_hit_its_limit_ends_on_a_briefing_without_the_banner():
     turn = make.turn("Go", make.call("shell", {"command": "ls"}, result=None))
-    turn.error = "Limit reached"
+    turn.error, turn.stop = "Limit reached", "limit"
     session, kinds = prepared(turn)
     (call,) = session.calls()
     assert (call.name, call.input, call.result.is_error) == ("sh", {"cmd": "ls"}, True)
-    assert markers.is_note(session.turns[0].steps[-1].parts[0].text)
+    assert "stopped at its usage limit, in the middle" in markers.briefing_in(session.turns[0].steps[-1].text)
     assert b"Limit reached" not in jsonl.encode(session)
-    assert kinds == ["banner", "repaired"]
+    assert kinds == ["repaired", "banner"]
 
 
 def test_ambient_context_stays_behind_and_attached_context_is_framed():
     turn = make.turn("Go", "Gone")
     turn.prompt += [Context("You are in /srv", ambient=True), Context("the attached file")]
     session, kinds = prepared(turn)
-    attached, handover = (markers.unframe(part.text) for part in session.turns[0].prompt[1:])
+    (attached,) = (markers.unframe(part.text) for part in session.turns[0].prompt[1:])
     assert (attached, kinds) == ("the attached file", [])
-    assert "another coding agent (elsewhere)" in handover
+    assert "another coding agent (elsewhere)" in markers.briefing_in(session.turns[0].steps[-1].text)
 
 
 def test_media_is_judged_by_its_bytes_and_by_the_dialect():

@@ -12,6 +12,8 @@ Kind = Literal[
     "shell", "read", "edit", "write", "patch", "search", "glob", "fetch", "web_search",
     "todo", "task", "task_output", "question", "skill", "mcp", "other",
 ]  # fmt: skip
+Stop = Literal["", "limit", "error", "interrupted"]
+Mode = Literal["", "plan", "read_only"]
 
 
 class Value(Struct, omit_defaults=True, gc=False):
@@ -108,6 +110,8 @@ class Turn(Value):
     time: datetime | None = None
     error: str = ""
     """The API failure on which the turn ended. It is not speech, and no writer writes it."""
+    stop: Stop = ""
+    """Why it ended early: a usage or rate limit, another API failure, or the user. Empty otherwise."""
 
     @property
     def request(self) -> str:
@@ -134,6 +138,19 @@ class Turn(Value):
         return [part for step in self.steps if type(step) is Reply for part in step.parts if type(part) is ToolCall]
 
 
+class Status(Struct, frozen=True, omit_defaults=True):
+    """Where the work stands at the end of a session, as far as its turns do not say so plainly."""
+
+    mode: Mode = ""
+    """Whether the agent may only plan, or only read."""
+    plan: str = ""
+    """The plan that the user last approved."""
+    proposal: str = ""
+    """A plan that awaits the user's approval."""
+    jobs: tuple[str, ...] = ()
+    """The command or description of each background job that has not reported its end."""
+
+
 class Session(Value):
     turns: list[Turn]
     title: str = ""
@@ -146,6 +163,9 @@ class Session(Value):
     """With `harness`, where the session was read from. A writer mints a new id."""
     agent: str = ""
     """The name of the agent definition that ran it, if any."""
+    is_named: bool = False
+    """Whether the user gave the title. Otherwise it was generated, or is the start of the first prompt."""
+    status: Status = Status()
 
     def calls(self) -> Iterator[ToolCall]:
         for turn in self.turns:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec.structs import replace
 
@@ -14,6 +14,9 @@ from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Store
 from h2go_core.tools.dialect import Dialect
+
+if TYPE_CHECKING:
+    from h2go_core.prepare.briefing import Handoff
 
 __all__ = ["Dialect", "Harness"]
 
@@ -34,6 +37,10 @@ class Harness(ABC):
     config_files: ClassVar[tuple[str, ...]] = ()
     """Where a project may keep its servers and agents. Without any, a conversion need not load `config`."""
 
+    instruction_files: ClassVar[tuple[str, ...]] = ()
+    """The files and folders from which it loads a project's instructions. Without any, a hand-off skips `config`."""
+    session_variables: ClassVar[tuple[str, ...]] = ()
+    """What it sets for the programs that a chat runs, the chat's id first. No other agent may inherit them."""
     is_writable: ClassVar[bool] = True
     """False for a harness that is only a source. It needs no `dialect` or `encode`, and a `ReadOnlyStore` will do."""
 
@@ -66,6 +73,15 @@ class Harness(ABC):
         """Tokens of history that the model configured for this folder has room for. Starts no program."""
         return BUDGET
 
+    def calling_session(self) -> str | None:
+        """The id of the chat that runs this process: "" if one of this harness does but is not named, else None."""
+        found = [self.environment.variables.get(name, "") for name in self.session_variables]
+        return found[0] if any(found) else None
+
+    def has_memory(self, directory: str) -> bool:
+        """A quick guess at whether it keeps notes on this project outside the project's folder."""
+        return False
+
     def config(self) -> Any:
         """An `h2go_core.config.Config`, or None if the harness has no config."""
         return None
@@ -96,12 +112,21 @@ class Harness(ABC):
         notices = Notices()
         return self.store.install(self.prepare(session, notices, budget), notices), notices
 
-    def prepare(self, session: Session, notices: Notices, budget: int | None = None, native_turns: int = 0) -> Session:
+    def prepare(
+        self,
+        session: Session,
+        notices: Notices,
+        budget: int | None = None,
+        native_turns: int = 0,
+        handoff: "Handoff | None" = None,
+    ) -> Session:
         """A copy of the session that this harness and every model API accept; see `h2go_core.prepare`."""
         from h2go_core.prepare import prepare
 
         budget = self.budget(session.directory) if budget is None else budget
-        return prepare(session, replace(self.dialect, name=self.name, title=self.title), notices, budget, native_turns)
+        return prepare(
+            session, replace(self.dialect, name=self.name, title=self.title), notices, budget, native_turns, handoff
+        )
 
     def _not_writable(self) -> RefusedError:
         return RefusedError(f"h2go reads {self.title}'s sessions, but cannot write them. Choose another target.")

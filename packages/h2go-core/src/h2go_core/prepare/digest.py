@@ -14,9 +14,9 @@ MAX_FIRST_REQUEST = 40_000
 _CHANGES = ("edit", "write", "patch")
 
 
-def digest(session: Session, turns: list[Turn], room: int, handover: str) -> str:
+def digest(session: Session, turns: list[Turn], room: int) -> str:
     """At most `room` bytes about `turns`, the part of `session` that the model will not see."""
-    opening = f"Digest of the earlier part of this conversation, which is too long to repeat. {handover}"
+    opening = "Digest of the earlier part of this conversation, which is too long to repeat."
     if ids.is_safe(session.harness) and ids.is_safe(session.id):
         opening += f"\nThe whole of it is printed by: h2go show {session.harness}:{session.id}"
     requests = [turn.request for turn in turns if turn.request]

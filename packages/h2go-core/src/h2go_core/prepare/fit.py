@@ -34,9 +34,13 @@ class _Tail(Struct, gc=False):
     """The media at this very place that must be left out if the model is to get the place."""
 
 
-def fit(session: Session, notices: Notices, budget: int, native_turns: int, handover: str) -> None:
-    """Add a digest as a compaction where needed, and shield the model from oversized parts. Changes `session`."""
+def fit(session: Session, notices: Notices, budget: int, native_turns: int, reserved: int = 0) -> None:
+    """Add a digest as a compaction where needed, and shield the model from oversized parts. Changes `session`.
+
+    `reserved` bytes of the budget stay free for the notes that will follow the history.
+    """
     turns, room = session.turns, int(budget * BYTES_PER_TOKEN)
+    room = max(room - reserved, room // 2)
     cap = min(MAX_OUTPUT, room // 4)
     tails, excess = _measure(turns, room, cap, native_turns)
     if not excess or native_turns >= len(turns):
@@ -50,7 +54,7 @@ def fit(session: Session, notices: Notices, budget: int, native_turns: int, hand
         number, at = number - 1, len(turns[number - 1].steps)
     turn = turns[number]
     before = [*turns[:number], Turn(turn.prompt, turn.steps[:at])]
-    summary = markers.note(digest(session, before, room - first.size - ITEM, handover))
+    summary = markers.note(digest(session, before, room - first.size - ITEM))
     times = [step.time for step in turn.steps[:at] if isinstance(step, Reply)]
     turn.steps.insert(at, Compaction(summary, (times or [turn.time])[-1]))
     cause = (

@@ -35,7 +35,9 @@ _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 class Repair:
     """Copies one session and its children, mending on the way. Texts are shared, not copied."""
 
-    def __init__(self, target: Dialect, notices: Notices) -> None:
+    def __init__(self, target: Dialect, notices: Notices, agent: str) -> None:
+        """`agent` is what to call the source's agent in a notice."""
+        self.agent = agent
         self.dialect, self.notices = target, notices
         self.children: list[Session] = []
         """The copies of subagents' sessions, at every depth."""
@@ -53,7 +55,11 @@ class Repair:
         for turn in turns:
             self.id_keys.update(_id_key(call.id) for call in turn.calls)
             self._advance(max(turn.times, default=None))
-        turns += [self._turn(turn) for turn in session.turns[native_turns:]]
+        for turn in session.turns[native_turns:]:
+            turns.append(self._turn(turn))
+            if turn.error:
+                cause = "at its usage limit" if turn.stop == "limit" else "on an API error"
+                self.notices.add("banner", f"{self.agent} stopped {cause}")
         title = headline(session.title or next((turn.request for turn in turns if turn.request), ""), MAX_TITLE)
         if len(session.title) > MAX_TITLE:
             self.notices.add("repaired", f"A title is shortened to {MAX_TITLE} characters")
@@ -67,8 +73,6 @@ class Repair:
         return self.time
 
     def _turn(self, turn: Turn) -> Turn:
-        if turn.error:
-            self.notices.add("banner", "An API error banner is not speech, and is left out")
         copy = Turn([kept for part in turn.prompt if (kept := self._prompt(part))], [], self._advance(turn.time))
         for step in turn.steps:
             if isinstance(step, Reply):
@@ -185,12 +189,10 @@ def _context(context: Context) -> Context | None:
     return None if context.ambient or not context.text.strip() else Context(markers.frame(context.text))
 
 
-def close(turns: list[Turn]) -> None:
-    """Give every turn a prompt, and end on a finished answer."""
+def close(turns: list[Turn], notes: list[Context]) -> None:
+    """Give every turn a prompt, and end the last one on h2go's notes."""
     for turn in turns:
         if all(isinstance(part, Context) for part in turn.prompt):
             turn.prompt.insert(0, Text(markers.note("no prompt was typed here")))
     for turn in turns[-1:]:
-        last = turn.steps[-1] if turn.steps else None
-        if not (isinstance(last, Reply) and isinstance(last.parts[-1], Text)):
-            turn.steps.append(Reply([Text(markers.note("the conversation stopped here"))], turn.times[-1]))
+        turn.steps += notes

@@ -4,14 +4,16 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from msgspec import Struct
 
 from h2go_core import ids
 from h2go_core.errors import RefusedError
-from h2go_core.model import Session
+from h2go_core.model import Mode, Session
 from h2go_core.notices import Notices
+
+Activity = Literal["open", "working"]
 
 
 class Entry(Struct, frozen=True):
@@ -48,6 +50,8 @@ class Summary(Struct, frozen=True):
     directory: str
     updated: datetime
     """The time of the newest message, as far as a head, a tail or an index tells; else of the last write."""
+    is_scripted: bool = False
+    """Whether only a script has used it, as with `claude -p`. Such a run never displaces an interactive chat."""
 
     @property
     def id(self) -> str:
@@ -112,6 +116,14 @@ class Store(ABC):
 
     def register(self, entry: Entry, notices: Notices) -> None:  # noqa: B027 (most stores have no index)
         """Add the session to the harness's index if it is missing there. Otherwise write nothing."""
+
+    def activity(self, entries: list[Entry]) -> dict[str, Activity]:
+        """By id, those of these sessions that a program has open or is working in. It must answer quickly."""
+        return {}
+
+    def mode_arguments(self, mode: Mode) -> list[str]:
+        """What to add to `resume_command` to open the session in this mode, where the session cannot say so itself."""
+        return []
 
     def has_rewound_turns(self, entry: Entry) -> bool:
         """Whether the session still stores turns that `load` passes over, as after a rewind. Undo then keeps it."""

@@ -77,7 +77,7 @@ class Transcript:
             turn = self.turn
             self._reply, self._response = Reply([], time, model), response
             turn.steps.append(self._reply)
-            turn.error = ""
+            turn.error, turn.stop = "", ""
         self._reply.parts.append(part)
 
     def result(self, call_id: str, result: Result) -> ToolCall | None:
@@ -106,10 +106,15 @@ class Transcript:
         del self.turns[turns:]
         self._reply = None
 
-    def error(self, banner: str) -> None:
+    def interrupted(self) -> None:
+        """Record that the user stopped the turn. It is forgotten if the same turn goes on after all."""
+        if self.turns:
+            self.turn.stop = "interrupted"
+
+    def error(self, banner: str, *, is_limit: bool = False) -> None:
         """Record an API failure. It is forgotten if the same turn goes on after all."""
         if self.turns:
-            self.turn.error = banner
+            self.turn.error, self.turn.stop = banner, "limit" if is_limit else "error"
 
     def session(self, harness: str, id: str, *, title: str = "", directory: str = "", agent: str = "") -> Session:
         """Finish. The times come from the turns, and so does a missing title."""

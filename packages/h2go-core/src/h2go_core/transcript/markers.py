@@ -1,6 +1,7 @@
 """The words that h2go itself puts into a copy, and how readers know them again so that they never pile up."""
 
 _NOTE = "[h2go: "
+_BRIEFING = "Hand-off note. "
 _OPEN, _CLOSE = "<injected-context>\n", "\n</injected-context>"
 _CUT = "\n[h2go left out the middle of this output]\n"
 
@@ -11,6 +12,17 @@ def note(text: str) -> str:
 
 
 NO_RESULT = note("this call has no recorded result")
+
+
+def briefing(text: str) -> str:
+    """The note that ends a copy and says where the work stands."""
+    return note(f"{_BRIEFING}{text}")
+
+
+def briefing_in(context: str) -> str | None:
+    """The words of the briefing, if this framed context is one. A writer also shows them on the screen."""
+    inner, start = unframe(context) or "", _NOTE + _BRIEFING
+    return inner.removeprefix(start).removesuffix("]") if inner.startswith(start) else None
 
 
 def is_note(text: str) -> bool:

@@ -69,7 +69,9 @@ class Family:
             replace(turn, origin="forked" if turn.origin == "own" else turn.origin, has_grown=False)
             for turn in (base.turns[: plan.native_turns] if base else ())
         ]
-        turns += [TurnRecord(identity, "converted", attachments(turn)) for turn, identity in plan.turns]
+        authors = self.member.authors[len(self.member.turns) - len(plan.turns) :]
+        for (turn, identity), author in zip(plan.turns, authors, strict=True):
+            turns.append(TurnRecord(identity, "converted", attachments(turn), author=author))
         history = History(
             [replace(turn, written=written) for turn, written in zip(turns, fingerprints(session.turns), strict=True)],
             has_subagents=any(session.children()),

@@ -45,7 +45,7 @@ def ending(turn: Turn, wanted: bytes) -> Turn | None:
     while start and left > 0:
         start -= 1
         left -= len(fingerprint(Turn([], [steps[start]])))
-    end = Turn([], steps[start:], error=turn.error)
+    end = Turn([], steps[start:], error=turn.error, stop=turn.stop)
     return end if fingerprint(end) == wanted else None
 
 

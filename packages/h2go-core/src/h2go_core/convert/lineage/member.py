@@ -47,6 +47,11 @@ class Member:
         """Whether that is certain without reading it."""
         return bool(self.stamp) and self.stamp == self.record.stamp and not self.history.has_subagents
 
+    @property
+    def authors(self) -> list[str]:
+        """For each turn, the harness in which it first happened; empty where that is not known."""
+        return [turn.author if turn.origin == "converted" else self.record.harness for turn in self.turns]
+
     @cached_property
     def identities(self) -> list[bytes]:
         return [turn.identity for turn in self.turns]

@@ -63,7 +63,9 @@ def _matched(copy: Member, sources: list[Member], harness: Harness) -> tuple[lis
             if source.record.harness == harness.name and source.stamp and record.origin != "converted":
                 options.append(TurnRecord(record.identity, "forked", attachments(theirs), fingerprint(theirs)))
             for written in converted(source)[at : at + 1]:
-                options.append(TurnRecord(record.identity, "converted", attachments(theirs), written))
+                options.append(
+                    TurnRecord(record.identity, "converted", attachments(theirs), written, author=source.authors[at])
+                )
         fitting = [option for option in options if now.startswith(option.written)]
         own = TurnRecord(fingerprint(turn, exact=True), "converted", attachments(turn), now)
         found.append(max(fitting, key=lambda option: len(option.written), default=own))

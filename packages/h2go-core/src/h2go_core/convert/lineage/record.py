@@ -18,6 +18,8 @@ class TurnRecord(Struct, frozen=True, array_like=True, gc=False):
     """For a turn that h2go wrote: its fingerprint in this session."""
     has_grown: bool = False
     """Whether the harness has added to a turn that h2go wrote."""
+    author: str = ""
+    """For a converted turn: the harness in which it first happened."""
 
     @property
     def is_as_written(self) -> bool:
