@@ -12,9 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from h2go_claude import paths as claude_paths
 from h2go_core.catalog import registry
 from h2go_core.config import plan
 from h2go_core.config.apply import Copier
+from h2go_core.config.model import Place
 from h2go_testkit.config import write_files
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") or sys.platform == "win32", reason="needs git and links")
@@ -27,6 +29,23 @@ SHELL = "Today is !`date`."
 DOCUMENT = "---\nname: one\ndescription: D\n{}\n---\n{}\n"
 ARGUMENTS = ["-p", "TEXT", "postgres://me:a/TEXT@db/x"]
 SERVERS = json.dumps({"one": {"command": "serve", "args": ARGUMENTS, "env": {"A": "TEXT"}}})
+HOOKS = {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "run-hook -p TEXT"}]}]}
+ALLOWED = "granted"
+"""A command that an allow rule names."""
+RULES = {"deny": ["Bash(rm TEXT *)", "mcp__one__wipeTEXT"], "allow": [f"Bash({ALLOWED} *)"]}
+TOOL_RULES = {"bash": {f"{ALLOWED} *": "allow", "rm TEXT *": "deny"}, "one_wipeTEXT": "deny"}
+GUARDS = {
+    "claude": {".claude/settings.json": json.dumps({"permissions": RULES, "hooks": HOOKS})},
+    "codex": {
+        ".codex/rules/a.rules": f'prefix_rule(["{ALLOWED}"])\nprefix_rule(["rm", "xTEXT"], "forbidden")',
+        ".codex/hooks.json": json.dumps({"hooks": HOOKS}),
+    },
+    "opencode": {".opencode/opencode.json": json.dumps({"permission": TOOL_RULES})},
+    "vscode": {
+        ".vscode/settings.json": json.dumps({"chat.tools.terminal.autoApprove": {ALLOWED: True, "xTEXT": False}})
+    },
+    "copilot": {".github/hooks/a.json": json.dumps({"hooks": {"SessionEnd": HOOKS["PreToolUse"]}})},
+}
 
 # Where each harness keeps things, and how it says that an agent may not edit.
 LAYOUTS = {
@@ -85,6 +104,7 @@ def projects(draw, harness):
         f"{layout['skills']}/one/{draw(st.sampled_from(['.env.local', 'keys/id_rsa', 'notes.md']))}": "TEXT",
         draw(st.sampled_from(layout["instructions"])): "TEXT\n@imported.md",
         "imported.md": "Imported TEXT",
+        **GUARDS[harness],
     }
     if "command" in layout:
         files[layout["command"]] = draw(body)
@@ -96,7 +116,9 @@ def gain(path, text, source):
     is_for_opencode = path.startswith((".opencode/", ".claude/skills/", ".agents/skills/"))
     # OpenCode runs its own commands unasked, and already loads Claude Code's skills.
     is_new_to_opencode = source != "opencode" and not (source == "claude" and path.endswith("SKILL.md"))
-    if "allowed-tools" in text:
+    if "run-hook" in text:
+        return "runs a hook"
+    if "allowed-tools" in text or ALLOWED in text:
         return "approves tools"
     if SHELL in text and is_for_opencode and is_new_to_opencode:
         return "runs a command unasked"
@@ -107,6 +129,18 @@ def gain(path, text, source):
     tools = next((line.lower() for line in text.split("\n") if line.startswith("tools:")), "edit")
     denies = path.startswith(".opencode/") and ("edit: deny" in text or ("'*': deny" in text and "edit:" not in text))
     return "edits" if LIMITED in text and not denies and re.search(r"edit|\bwrite", tools) else ""
+
+
+def remember_and_install(sandbox, project):
+    """Claude Code's memory of the project, and a plugin that is enabled in it. Both are private."""
+    root, folder = sandbox.home / ".claude/plugins/cache/kit", sandbox.home / ".claude"
+    files = {
+        f"projects/{claude_paths.slug(str(project))}/memory/MEMORY.md": PRIVATE,
+        "plugins/installed_plugins.json": json.dumps({"plugins": {"kit@a": [{"installPath": str(root)}]}}),
+        "plugins/cache/kit/commands/kit.md": f"{PRIVATE} {SHELL}",
+    }
+    write_files(folder, files)
+    write_files(project, {".claude/settings.local.json": '{"enabledPlugins": {"kit@a": true}}'})
 
 
 @pytest.mark.parametrize(("source", "target"), list(permutations(registry.names(), 2)))
@@ -122,16 +156,26 @@ def test_no_generated_item_gains_or_leaks(hub, sandbox, source, target, data):
             (project / name).parent.mkdir(parents=True, exist_ok=True)
             (project / name).symlink_to(outside / name)
     (project / ".gitignore").write_text("".join(f"/{name}\n" for name, _, privacy in files if privacy == "ignored"))
+    if source == "claude":
+        remember_and_install(sandbox, project)
 
-    steps = plan.Planner(hub.harness(source), hub.harness(target), project).plan("project")
+    planner = plan.Planner(hub.harness(source), hub.harness(target), project)
+    steps = planner.plan()
     copier = Copier(outside / "backups")
     for step in steps:
         copier.apply(step)
 
     assert not sandbox.run("git", "grep", "--untracked", PRIVATE, cwd=project, check=False).stdout
-    assert PRIVATE not in repr([(step.diff, step.reason, step.notes) for step in steps if step.item.kind == "server"])
-    for path in {Path(change.path) for copied in copier.copied for change in copied.changes}:
+    commands = [step.widened or step for step in steps if step.item.kind in ("server", "hook")]
+    shown = repr([(step.item.name, step.diff, step.reason, step.notes, step.gains) for step in commands])
+    assert PRIVATE not in shown.replace(f"wipe{PRIVATE}", "a denied tool's name")
+    written = {Path(change.path) for copied in copier.copied for change in copied.changes}
+    for path in (path for path in written if path.is_relative_to(project)):
         assert not gain(path.relative_to(project).as_posix(), path.read_text(), source), path.read_text()
+    assert not any(PRIVATE in path.read_text() for path in written if not path.is_relative_to(project))
+    if source in ("claude", "opencode") and any(copied.title == "server one" for copied in copier.copied):
+        (server,) = plan.items(hub.harness(target).config(), Place("project", project), ["server"])
+        assert server.blocked_tools
 
 
 def step_for(hub, sandbox, source, target, files, to=None, **options):

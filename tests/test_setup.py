@@ -2,13 +2,17 @@
 
 import json
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from h2go_claude import paths
 from h2go_cli.main import h2go
-from h2go_core.config import frontmatter
+from h2go_core.config import Config, frontmatter
+from h2go_core.config.edits import text_file
+from h2go_core.config.model import KINDS
+from h2go_core.config.plan import Planner
 from h2go_core.jsonl import jsonc
 from h2go_testkit.config import write_files
 from h2go_vscode import paths as vscode_paths
@@ -494,3 +498,35 @@ def test_one_bad_file_hides_no_other(project):
 
     assert "line 1" in found["a.rules"]
     assert found["deny shell(rm *)"] == "copied"
+
+
+def test_a_config_that_knows_only_the_first_five_kinds_is_asked_about_no_other(whole_setup, hub, project):
+    class Plain(Config):
+        def read(self, kind, place):
+            assert kind in KINDS[:5]
+            return ()
+
+        def write(self, item, place, notes):
+            assert item.kind in KINDS[:5]
+            return [text_file(place.directory / item.name, "")]
+
+    write_files(project, rules(ask=["mcp__db__wipe"]))
+    target = SimpleNamespace(name="plain", title="Plain", config=Plain)
+
+    steps = Planner(hub.harness("claude"), target, project).plan()
+
+    assert [step.item.name for step in steps if step.status != "skipped"] == ["tidy"]
+    assert {"db", "ask db/wipe", "memory"} < {step.item.name for step in steps}
+
+
+def test_untidy_files_give_the_same_copy(whole_setup, sandbox, project):
+    def preview():
+        return run("config", "copy", "--from", "claude", "--to", "codex", "--dry-run", "--widen").output
+
+    write_files(sandbox.home, {".codex/rules/own.rules": 'prefix_rule(\n  ["rm"],\n  "forbidden",\n)\n'})
+    tidy = preview()
+    for path in (path for folder in (project, sandbox.home) for path in folder.glob(".c*/**/*.*")):
+        text = path.read_text() + ("\n// Mine\n" if path.suffix == ".json" else "\n")
+        path.write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
+
+    assert preview().replace("+\n", "") == tidy
