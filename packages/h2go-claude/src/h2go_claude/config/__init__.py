@@ -162,9 +162,8 @@ class ClaudeConfig(Config):
             for table in (project, *map(documents.load, settings.in_force(self.environment, place))):
                 names += documents.strings(table.get("disabledMcpjsonServers"))
         for path in settings.in_force(self.environment, place):
-            denied = documents.load(path).get("deniedMcpServers")
-            for entry in denied if isinstance(denied, list) else ():
-                names += documents.strings(entry.get("serverName")) if isinstance(entry, dict) else []
+            for entry in documents.objects(documents.load(path).get("deniedMcpServers")):
+                names += documents.strings(entry.get("serverName"))
         return set(names)
 
     def _add_server(self, server: Server, place: Place, notes: list[str]) -> list[Edit]:

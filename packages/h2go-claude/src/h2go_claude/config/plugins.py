@@ -34,7 +34,7 @@ def read(environment: Environment, place: Place, loader: Loader, disabled: Calla
 def _root(folder: Path, id: str, place: Place) -> Path | None:
     """Each scope and project may have a version of its own."""
     here = {str(place.directory), str(projects.git_root(place.directory))}
-    installs = _objects(documents.load(folder / "installed_plugins.json", "plugins").get(id))
+    installs = documents.objects(documents.load(folder / "installed_plugins.json", "plugins").get(id))
     installs.sort(key=lambda each: (each.get("projectPath") not in here, each.get("scope") != "user"))
     return next((Path(path) for each in installs for path in documents.strings(each.get("installPath"))), None)
 
@@ -44,9 +44,5 @@ def _listing(folder: Path, marketplace: str, name: str) -> dict[str, Any] | None
         documents.load(folder / "known_marketplaces.json", marketplace).get("installLocation")
     ):
         listed = documents.load(Path(location, ".claude-plugin", "marketplace.json")).get("plugins")
-        return next((entry for entry in _objects(listed) if entry.get("name") == name), None)
+        return next((entry for entry in documents.objects(listed) if entry.get("name") == name), None)
     return None
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]

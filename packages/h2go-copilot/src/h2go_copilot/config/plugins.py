@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from h2go_core.config import documents
 from h2go_core.config.model import Plugin
@@ -14,7 +13,7 @@ _LISTS = (".github/plugin", ".plugin", ".claude-plugin", ".")
 def read(home: Path, settings: list[Path], loader: Loader) -> Iterator[Plugin]:
     """`settings` are those of one scope."""
     state, user = home / "config.json", home / "settings.json"
-    records = _objects(documents.load(state).get("installedPlugins"))
+    records = documents.objects(documents.load(state).get("installedPlugins"))
     installed = {f"{each.get('name')}@{each.get('marketplace') or ''}": each for each in records}
     chosen = {id: (state, each.get("enabled") is not False) for id, each in installed.items() if user in settings}
     for path in settings:
@@ -30,10 +29,6 @@ def _live(settings: Path, marketplace: str, name: str) -> Iterator[Path]:
     source = documents.load(settings, "extraKnownMarketplaces", marketplace, "source")
     for folder in map(Path, documents.strings(source.get("path")) if source.get("source") == "directory" else ()):
         for place in _LISTS:
-            for entry in _objects(documents.load(folder / place / "marketplace.json").get("plugins")):
+            for entry in documents.objects(documents.load(folder / place / "marketplace.json").get("plugins")):
                 if entry.get("name") == name and isinstance(entry.get("source"), str):
                     yield folder / entry["source"]
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

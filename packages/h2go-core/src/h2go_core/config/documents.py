@@ -86,5 +86,10 @@ def strings(value: Any) -> list[str]:
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
+def objects(value: Any) -> list[Json]:
+    """The objects of a setting that should be a list of them."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+
+
 def line_end(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"

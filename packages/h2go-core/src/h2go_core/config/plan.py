@@ -41,14 +41,12 @@ from h2go_core.config.model import (
 )
 from h2go_core.config.names import key as key
 from h2go_core.config.origins import Repository
+from h2go_core.config.steps import Choice, in_rule_order, weigh_guards
 from h2go_core.config.steps import Step as Step
-from h2go_core.config.steps import planned_rules, weigh_guards
 from h2go_core.errors import FormatError, NotFoundError, blame
 from h2go_core.harness import Harness
 from h2go_core.text.secrets import mask
 
-_Choice = tuple[Item, Scope, Scope, bool]
-"""An item, its scope, the scope of its copy, and whether the user named that."""
 _BY_EFFECT: dict[Kind, type[Item]] = {kind.kind: kind for kind in (Permission, Hook, Plugin, Memory)}
 """The kinds whose names say nothing of whether the target has them."""
 
@@ -135,7 +133,7 @@ class Planner:
         """
         if not self.has_project and {scope, to} & {"project", "local"}:
             raise NotFoundError("Your home folder is not a project. Run this in a project, or name one with --dir.")
-        chosen: list[_Choice] = []
+        chosen: list[Choice] = []
         kinds = list(kinds)
         for wanted in [scope] if scope else self.scopes(self.source):
             origin = wanted if wanted in self.source.scopes else "project"
@@ -174,33 +172,12 @@ class Planner:
         """`is_named` says that the user chose this scope for it."""
         return self._settled([self._step(item, origin, scope, is_named)])[0]
 
-    def _steps(self, chosen: list[_Choice], first: Collection[str] = ()) -> list[Step]:
-        steps = self._in_order(chosen) if self.target.last_rule_wins else [self._step(*each) for each in chosen]
+    def _steps(self, chosen: list[Choice], first: Collection[str] = ()) -> list[Step]:
+        steps = (
+            in_rule_order(chosen, self._step) if self.target.last_rule_wins else [self._step(*each) for each in chosen]
+        )
         self._cap_scoped_rules(sorted(steps, key=lambda step: step.item.name not in first))
         return self._settled(steps)
-
-    def _in_order(self, chosen: list[_Choice]) -> list[Step]:
-        """For a target in which the last permission rule that matches wins."""
-        steps = [self._step(*each) for each in chosen if each[0].kind not in ("permission", "agent")]
-        earlier = [edit for step in steps if step.item.kind == "server" for edit in reversed(step.edits)]
-        steps += self._rule_steps([each for each in chosen if each[0].kind == "permission"], earlier)
-        # An agent's list of tools would override those rules, unless it repeats them.
-        coming = planned_rules(steps)
-        for item, origin, scope, is_named in (each for each in chosen if each[0].kind == "agent"):
-            steps.append(self._step(replace(item, rules=coming), origin, scope, is_named))
-        return sorted(steps, key=lambda step: KINDS.index(step.item.kind))
-
-    def _rule_steps(self, chosen: list[_Choice], earlier: list[Edit]) -> list[Step]:
-        """Judge each rule after those before it: the user's before the project's, and a question before a denial."""
-        steps, refused = [], []
-        for each in sorted(chosen, key=lambda each: (each[2] != "user", getattr(each[0], "effect", "") == "deny")):
-            step = self._step(replace(each[0], earlier=tuple(earlier)), *each[1:])
-            earlier = [*earlier, *reversed(step.edits)] if step.status == "new" else earlier
-            steps.append(step)
-            refused += [each] if step.status == "skipped" else []
-        if refused and any(step.status == "new" for step in steps):  # They may hold now that others are in place.
-            return [step for step in steps if step.status != "skipped"] + self._rule_steps(refused, earlier)
-        return steps
 
     def _step(self, item: Item, origin: Scope, scope: Scope, is_named: bool) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))

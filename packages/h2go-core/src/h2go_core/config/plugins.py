@@ -109,8 +109,7 @@ class _Folder(Struct):
 
     def tables(self, key: str, *defaults: str) -> Iterator[tuple[Path, Json]]:
         """From files, with or without the key around them, and from the manifest itself."""
-        declared = self.manifest.get(key)
-        inline = [each for each in (declared if isinstance(declared, list) else [declared]) if isinstance(each, dict)]
+        inline = documents.objects(self.manifest.get(key))
         found = [(path, documents.load(path)) for path in self.paths(key, *defaults)]
         for path, table in (*found, *((self.manifest_path, each) for each in inline)):
             yield path, documents.table(table, [key] if key in table else [], path)

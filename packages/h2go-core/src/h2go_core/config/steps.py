@@ -1,12 +1,14 @@
 """A step of a plan, and keeping the steps of one run from undoing each other's guards."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from h2go_core.config import guards, memory, permissions
 from h2go_core.config.edits import Edit, Entry
-from h2go_core.config.model import Item, Memory, Permission, Scope, Server
+from h2go_core.config.model import KINDS, Item, Memory, Permission, Scope, Server
 from h2go_core.text.secrets import mask
 
 Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
@@ -38,6 +40,36 @@ class Step(Struct):
         self.edits, self.held, self.notes, self.diff, self.gains = [], [], [], [], []
 
 
+Choice = tuple[Item, Scope, Scope, bool]
+"""An item, its scope, the scope of its copy, and whether the user named that."""
+_Decide = Callable[[Item, Scope, Scope, bool], Step]
+
+
+def in_rule_order(chosen: list[Choice], decide: _Decide) -> list[Step]:
+    """The steps for a target in which the last permission rule that matches wins."""
+    steps = [decide(*each) for each in chosen if each[0].kind not in ("permission", "agent")]
+    earlier = [edit for step in steps if step.item.kind == "server" for edit in reversed(step.edits)]
+    steps += _rule_steps([each for each in chosen if each[0].kind == "permission"], earlier, decide)
+    # An agent's list of tools would override those rules, unless it repeats them.
+    coming = _planned_rules(steps)
+    for item, origin, scope, is_named in (each for each in chosen if each[0].kind == "agent"):
+        steps.append(decide(replace(item, rules=coming), origin, scope, is_named))
+    return sorted(steps, key=lambda step: KINDS.index(step.item.kind))
+
+
+def _rule_steps(chosen: list[Choice], earlier: list[Edit], decide: _Decide) -> list[Step]:
+    """Judge each rule after those before it: the user's before the project's, and a question before a denial."""
+    steps, refused = [], []
+    for each in sorted(chosen, key=lambda each: (each[2] != "user", getattr(each[0], "effect", "") == "deny")):
+        step = decide(replace(each[0], earlier=tuple(earlier)), *each[1:])
+        earlier = [*earlier, *reversed(step.edits)] if step.status == "new" else earlier
+        steps.append(step)
+        refused += [each] if step.status == "skipped" else []
+    if refused and any(step.status == "new" for step in steps):  # They may hold now that others are in place.
+        return [step for step in steps if step.status != "skipped"] + _rule_steps(refused, earlier, decide)
+    return steps
+
+
 def weigh_guards(steps: list[Step]) -> list[Step]:
     """The steps that remain."""
     # A rule about a server's tool is a part of that server's copy.
@@ -48,7 +80,7 @@ def weigh_guards(steps: list[Step]) -> list[Step]:
     return steps
 
 
-def planned_rules(steps: list[Step]) -> list[Permission]:
+def _planned_rules(steps: list[Step]) -> list[Permission]:
     """The rules that the steps would give the target, the user's first."""
     rules: list[Permission] = []
     for step in sorted(weigh_guards(steps), key=lambda step: step.scope != "user"):
