@@ -11,6 +11,10 @@ class Claude(Harness):
     config_files = (".mcp.json", ".claude/agents")
     aliases = ("claudecode", "claude-code")
     location_flags = ("--claude-projects",)
+    session_variables = (
+        "CLAUDE_CODE_SESSION_ID", "CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_PROJECT_DIR",
+    )  # fmt: skip
 
     store = constructed("h2go_claude.store:ClaudeStore", "environment", "location")
     dialect = imported("h2go_claude.tools:DIALECT")
@@ -20,3 +24,8 @@ class Claude(Harness):
     encode = imported("h2go_claude.codec.writer:write")
     config = imported("h2go_claude.config:ClaudeConfig", "environment")
     messenger = imported("h2go_claude.live:ClaudeMessenger", "self")
+
+    def calling_session(self) -> str | None:
+        # An MCP server outlives /clear and /resume, which change the session but not the socket.
+        socket = self.environment.variables.get("CLAUDE_CODE_MESSAGING_SOCKET")
+        return (self.store.session_at(socket) if socket else None) or super().calling_session()

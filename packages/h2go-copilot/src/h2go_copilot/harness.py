@@ -11,6 +11,7 @@ class Copilot(Harness):
     config_files = (".mcp.json", ".github/mcp.json", ".github/agents", ".claude/agents")
     aliases = ("copilot-cli",)
     location_flags = ("--copilot-home",)
+    session_variables = ("COPILOT_AGENT_SESSION_ID",)
 
     store = constructed("h2go_copilot.store:CopilotStore", "environment", "location")
     dialect = imported("h2go_copilot.tools:DIALECT")

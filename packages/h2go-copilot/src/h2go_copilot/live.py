@@ -23,8 +23,6 @@ class _Event(Struct, rename="camel"):
 
 
 class CopilotMessenger(Messenger):
-    session_variables = ("COPILOT_AGENT_SESSION_ID",)
-
     def send(self, chat: Summary, delivery: Delivery) -> str:
         self._wait_until_closed(chat, delivery)
         # On standard input, a message is never taken for an option, a command or a file's name.

@@ -11,7 +11,7 @@ from h2go_claude.live import inbox
 from h2go_claude.store import running
 from h2go_core import jsonl
 from h2go_core.harness import Harness
-from h2go_core.live import Call, Delivery, Messenger, SendError, records
+from h2go_core.live import Delivery, Messenger, SendError, records
 from h2go_core.store import Summary
 
 SETTLE = 3.0
@@ -37,11 +37,6 @@ class _Mode(Struct, rename="camel"):
 
 
 class ClaudeMessenger(Messenger):
-    session_variables = (
-        "CLAUDE_CODE_SESSION_ID", "CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT",
-        "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_PROJECT_DIR",
-    )  # fmt: skip
-
     def __init__(self, harness: Harness, binary: str | Path | None = None) -> None:
         super().__init__(harness, binary)
         self._root = harness.location.absolute().parent if harness.location else paths.root(harness.environment)
@@ -51,14 +46,6 @@ class ClaudeMessenger(Messenger):
         if holder := self._idle_holder(chat, delivery):
             return inbox.send(self._root, holder, chat.entry.path, delivery)
         return self._resume(chat, delivery)
-
-    def caller(self, call: Call) -> str | None:
-        # An MCP server outlives /clear and /resume, which change the session but not the socket.
-        if socket := self.harness.environment.variables.get("CLAUDE_CODE_MESSAGING_SOCKET"):
-            for process in running.processes(self._root):
-                if process.inbox == socket:
-                    return process.session_id
-        return super().caller(call)
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:
         return {process.session_id for process in running.processes(self._root)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_claude import paths
+from h2go_claude.store import running
 from h2go_core import files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError
@@ -54,10 +55,12 @@ class ClaudeStore(FileStore):
         files.delete_named(self.projects, id, 1)
 
     def check_removable(self, entry: Entry) -> None:
-        from h2go_claude.store.running import processes
-
-        for process in processes(self.root, entry.id):
+        for process in running.processes(self.root, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Claude Code (process {process.pid}). Close it first.")
+
+    def session_at(self, socket: str) -> str | None:
+        """The session that the process with this inbox has open now."""
+        return next((process.session_id for process in running.processes(self.root) if process.inbox == socket), None)
 
     def has_rewound_turns(self, entry: Entry) -> bool:
         from h2go_claude.codec.log import Log

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -28,9 +28,6 @@ class Call(Struct, frozen=True):
 class Messenger(ABC):
     """Reaches the live agents of one harness. Only `send` is required."""
 
-    session_variables: ClassVar[tuple[str, ...]] = ()
-    """What the harness sets for the programs that a chat runs, the chat's id first. No other agent inherits them."""
-
     def __init__(self, harness: Harness, binary: str | Path | None = None, **settings: str | bool | None) -> None:
         """An argument that is not None takes the place of its variable: `binary` of `H2GO_<HARNESS>_BINARY`."""
         self.harness = harness
@@ -39,6 +36,11 @@ class Messenger(ABC):
             for name, value in {"binary": binary, **settings}.items()
             if value is not None
         }
+
+    @property
+    def session_variables(self) -> tuple[str, ...]:
+        """The harness's, unless a subclass states its own."""
+        return self.harness.session_variables
 
     @abstractmethod
     def send(self, chat: Summary, delivery: Delivery) -> str:
@@ -50,6 +52,8 @@ class Messenger(ABC):
 
     def caller(self, call: Call) -> str | None:
         """The chat of this harness on whose behalf this process runs, if any."""
+        if self.session_variables == self.harness.session_variables:
+            return self.harness.calling_session() or None
         return self.harness.environment.variables.get(self.session_variables[0]) if self.session_variables else None
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:

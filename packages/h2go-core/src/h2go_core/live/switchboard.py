@@ -217,6 +217,7 @@ class Switchboard:
     def _variables(self, messenger: Messenger) -> dict[str, str]:
         """Without what would make another agent take itself for the sender."""
         own = {CHAT_VARIABLE, *(name for each in self._all_messengers() for name in each.session_variables)}
+        own |= {name for harness in self.hub.harnesses() for name in harness.session_variables}
         return {name: value for name, value in messenger.variables().items() if name not in own}
 
 
