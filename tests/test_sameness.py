@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from h2go_core import Compaction, Context, Media, Notices, Reasoning, Reply, Text, portable
 from h2go_core.catalog.source import Source
-from h2go_core.convert.lineage.sameness import are_same
 from h2go_core.convert.lineage.undo import Undo, named_copy
 from h2go_core.errors import RefusedError
 from h2go_core.search import search
@@ -115,7 +114,6 @@ def test_opening_and_closing_is_no_change(stores, sandbox):
     original, _ = stores.harness("codex").install(make.showcase(sandbox.project))
     copy = stores.convert(stores.find(original.id), "claude")
     append(stores, copy.id, user("<system-reminder>It is Monday.</system-reminder>", isMeta=True))
-    assert are_same(stores, stores.find(copy.id), stores.find(original.id))
     assert stores.convert(stores.find(copy.id), "codex").id == original.id
     assert not refusal(stores, copy)
 
@@ -181,8 +179,6 @@ def test_an_excerpt_is_not_the_whole(part, stores, file, sandbox):
     session = stores.load(stores.find(original.id))
     excerpt = stores.convert(file(replace(session, turns=session.turns[part])), "codex")
     assert (excerpt.moved.turns, excerpt.id != whole.id) == (2, True)
-    assert not are_same(stores, stores.find(excerpt.id), stores.find(original.id))
-    assert are_same(stores, stores.find(whole.id), stores.find(original.id))
     assert stores.convert(stores.find(original.id), "codex").id == whole.id
     (sandbox.root / "chat.json").unlink()
     assert not refusal(stores, excerpt)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from h2go_cli import output
-from h2go_cli.options import HARNESS, json_option
+from h2go_cli.options import HARNESS, json_option, project_folders
 from h2go_core.hub import Hub
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -37,7 +37,7 @@ class Since(click.ParamType[datetime]):
 def options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed([
         click.option("--harness", "harnesses", type=HARNESS, multiple=True, help="Only this harness. May be repeated."),
-        click.option("--all", "-a", "everywhere", is_flag=True, help="Every folder, not only this one and below."),
+        click.option("--all", "-a", "everywhere", is_flag=True, help="Every folder, not only this repository."),
         click.option("--dir", "directory", type=click.Path(file_okay=False), help="This folder and below."),
         click.option("--since", type=Since(), help="An age (30m, 6h, 2d, 1w), today, yesterday, or an ISO date."),
         click.option("--limit", "-n", type=click.IntRange(0), default=20, metavar="N", help="Default: 20. 0 is all."),
@@ -47,20 +47,19 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def folder(everywhere: bool, directory: str | None) -> str | None:
+def folders(hub: Hub, everywhere: bool, directory: str | None) -> list[str] | None:
     if everywhere and directory is not None:
         raise click.UsageError("Give --all or --dir, not both.")
-    return None if everywhere else os.path.realpath(directory or ".")
+    return None if everywhere else [os.path.realpath(directory)] if directory else project_folders(hub)
 
 
-def scope(under: str | None, since: datetime | None) -> str:
+def scope(under: list[str] | None, since: datetime | None) -> str:
     """The end of a sentence."""
-    return (f" in {under} or below" if under else " in any folder") + (
-        f" since {since:%Y-%m-%d %H:%M}" if since else ""
-    )
+    place = f" in {under[0]} or below" if under else " in any folder"
+    return place + (f" since {since:%Y-%m-%d %H:%M}" if since else "")
 
 
-def warn(hub: Hub, harnesses: Sequence[str] | None, under: str | None, problems: Sequence[str]) -> None:
+def warn(hub: Hub, harnesses: Sequence[str] | None, under: list[str] | None, problems: Sequence[str]) -> None:
     """Why sessions may be missing."""
     for problem in problems[:5]:
         output.say(problem, fg="yellow")

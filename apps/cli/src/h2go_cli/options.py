@@ -2,21 +2,23 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from h2go_cli import output
 from h2go_core.catalog import Catalog, registry
+from h2go_core.catalog.source import Source
 from h2go_core.errors import NotFoundError
+from h2go_core.files import git
 from h2go_core.harness.budgets import BUDGET
 from h2go_core.hub import Hub
+from h2go_core.store import Summary
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
-
-    from h2go_core.catalog.source import Source
-    from h2go_core.store import Summary
 
 
 class HarnessName(click.ParamType[str]):
@@ -62,7 +64,7 @@ strict_option = click.option("--strict", is_flag=True, help="Fail, and write not
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
 
-def find(hub: Catalog, reference: str, harness: str | None) -> "Summary":
+def find(hub: Catalog, reference: str, harness: str | None) -> Summary:
     try:
         return hub.find(reference, harness)
     except NotFoundError as error:
@@ -71,18 +73,14 @@ def find(hub: Catalog, reference: str, harness: str | None) -> "Summary":
         raise NotFoundError(f"{error}{hints.for_session(reference, click.get_current_context().info_name)}") from None
 
 
-def choose(
-    hub: Hub, reference: str | None, harness: str | None = None, pick: bool = False, exclude: str | None = None
-) -> "Source":
-    """The session that a SESSION argument means. One that is not named is never of the harness `exclude`."""
-    source = _chosen(hub, reference, harness, pick, exclude)
+def choose(hub: Hub, reference: str | None, harness: str | None = None, pick: bool = False) -> Source:
+    """The session that a SESSION argument means."""
+    source = _chosen(hub, reference, harness, pick)
     click.get_current_context().meta["source"] = source  # Held to the end of the process, which frees it at once.
     return source
 
 
-def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool, exclude: str | None) -> "Source":
-    from h2go_core.catalog.source import Source
-
+def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool) -> Source:
     if reference and pick:
         raise click.UsageError("Give a SESSION or --pick, not both.")
     if reference == "-":
@@ -96,19 +94,54 @@ def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool, ex
             return Source.of_stream(hub, pipe, harness)
     if reference:
         return Source(hub, find(hub, reference, harness))
-    names = [harness] if harness else [name for name in hub.names if name != exclude]
-    for sentence in hub.elsewhere(harness, os.getcwd()) if harness else ():
+    return _unnamed(hub, [harness] if harness else None, pick)
+
+
+def _unnamed(hub: Hub, names: list[str] | None, pick: bool) -> Source:
+    from h2go_core.convert import conversations, default_session
+
+    folders = project_folders(hub)
+    for sentence in hub.elsewhere(names[0], folders) if names else ():
         output.say(sentence)
     if pick:
-        from h2go_cli import picker
-
-        found = hub.sessions(names, os.getcwd()).sessions or hub.sessions(names).sessions
+        found = hub.sessions(names, folders).sessions or hub.sessions(names).sessions
         if not found:
             raise NotFoundError("There are no sessions to pick from. `h2go doctor` says where h2go looks.")
-        return Source(hub, picker.pick(hub, found))
-    from h2go_core.convert.default_session import newest
+        listed = set(found)
+        grouped = conversations.distinct(conversations.group(hub, found, conversations.links(hub)))
+        choices = [replace(each, sessions=[s for s in each.sessions if s in listed]) for each in grouped]
+        heading = ""
+    elif own := default_session.own_session(hub, names):
+        return Source(hub, own)
+    else:
+        recent = default_session.recent(hub, folders, names)
+        choices = [recent[0], *(default_session.rivals(hub, recent) if can_ask() else ())]
+        heading = "Several conversations are open or were just worked on. Which one do you mean?"
+    if pick or len(choices) > 1:
+        from h2go_cli import picker
 
-    source, remark = newest(hub, os.getcwd(), names)
-    if remark:
-        output.say(remark, fg="yellow")
-    return source
+        choices = [picker.pick(hub, choices, heading)]
+    return default_session.source_of(hub, choices[0])
+
+
+def project_folders(hub: Hub) -> list[str]:
+    return git.project_folders(Path.cwd().resolve(), hub.environment)
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def is_working(hub: Hub, source: Source) -> bool:
+    """Whether the source's agent is in a turn, other than the one that runs this command. If so, the user is told."""
+    from h2go_core.convert.default_session import activity
+
+    if not source.summary or activity(hub, [source.summary]).get(source.summary) != "working":
+        return False
+    harness = hub.harness(source.harness)
+    if harness.calling_session() == source.id:
+        return False
+    output.say(
+        f"{harness.title} is still working in this session. What it does from now on is not copied.", fg="yellow"
+    )
+    return True

@@ -15,6 +15,7 @@ from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, L
 from prompt_toolkit.output import create_output
 
 from h2go_cli import layout
+from h2go_core.convert.conversations import Conversation
 from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
 from h2go_core.model import Text
@@ -27,14 +28,14 @@ _PROMPT_LINES, _ANSWER_LINES = 2, 5
 _MOVES = {"up": -1, "c-p": -1, "s-tab": -1, "down": 1, "c-n": 1, "tab": 1, "pageup": -10, "pagedown": 10}
 
 
-def pick(hub: Hub, summaries: Sequence[Summary]) -> Summary:
+def pick(hub: Hub, conversations: Sequence[Conversation], heading: str = "") -> Conversation:
     """Raises click.Abort if the user cancels. It draws on standard error, so standard output may be a pipe."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise click.UsageError("--pick needs a terminal. Name a session instead; `h2go list` shows their ids.")
-    chosen = _Picker(hub, summaries).run()
+    chosen = _Picker(hub, conversations, heading).run()
     if chosen is None:
         raise click.Abort
-    return chosen
+    return conversations[chosen]
 
 
 def rank(query: str, texts: Sequence[str]) -> list[int]:
@@ -63,13 +64,15 @@ def _gaps(word: str, text: str) -> int:
 
 
 class _Picker:
-    def __init__(self, hub: Hub, summaries: Sequence[Summary]) -> None:
-        self._hub, self._summaries = hub, summaries
+    def __init__(self, hub: Hub, conversations: Sequence[Conversation], heading: str) -> None:
+        self._hub, self._conversations = hub, conversations
+        self._summaries = summaries = [conversation.sessions[0] for conversation in conversations]
+        self._trails = [" → ".join(conversation.trail[-3:]) for conversation in conversations]
         self._titles = [layout.title(summary.title) for summary in summaries]
         self._folders = [layout.folder(summary.directory) for summary in summaries]
         self._texts = [
-            fold(f"{title} {summary.harness} {folder}")
-            for summary, title, folder in zip(summaries, self._titles, self._folders, strict=True)
+            fold(f"{title} {trail} {folder}")
+            for trail, title, folder in zip(self._trails, self._titles, self._folders, strict=True)
         ]
         self._shown = list(range(len(summaries)))
         self._cursor = self._top = 0
@@ -77,6 +80,7 @@ class _Picker:
         self._wanted, self._is_wanted = 0, Event()
         query = Buffer(multiline=False, on_text_changed=self._filter)
         rows = [
+            Window(FormattedTextControl(heading), height=1, style="bold"),
             VSplit([
                 Window(FormattedTextControl("> "), width=2, style="bold ansicyan"),
                 Window(BufferControl(query), height=1),
@@ -87,12 +91,12 @@ class _Picker:
             Window(FormattedTextControl(self._preview)),
             Window(FormattedTextControl("Type to filter · ↑↓ move · Enter choose · Esc cancel"), height=1, style="dim"),
         ]  # fmt: skip
-        self._app: Application[Summary | None] = Application(
+        self._app: Application[int | None] = Application(
             Layout(HSplit(rows)), key_bindings=self._keys(), full_screen=True, output=create_output(sys.stderr)
         )
         self._app.ttimeoutlen = 0.05  # How long Esc waits to be told from an arrow key.
 
-    def run(self) -> Summary | None:
+    def run(self) -> int | None:
         # A large session takes a moment to read, and neither typing nor leaving should wait for it.
         Thread(target=self._read_exchanges, daemon=True).start()
         return self._app.run()
@@ -105,7 +109,7 @@ class _Picker:
 
         def accept(event: KeyPressEvent) -> None:
             if self._shown:
-                event.app.exit(result=self._summaries[self._shown[self._cursor]])
+                event.app.exit(result=self._shown[self._cursor])
 
         for key, step in _MOVES.items():
             keys.add(key)(partial(move, step=step))
@@ -117,7 +121,8 @@ class _Picker:
     def _filter(self, query: Buffer) -> None:
         typed = query.text.strip()
         # Ids are so long that nearly any letters can be found in one, so only their start counts.
-        by_id = [n for n, summary in enumerate(self._summaries) if len(typed) >= 4 and summary.id.startswith(typed)]
+        ids = ([summary.id for summary in conversation.sessions] for conversation in self._conversations)
+        by_id = [n for n, own in enumerate(ids) if len(typed) >= 4 and any(id.startswith(typed) for id in own)]
         self._shown = list(dict.fromkeys(by_id + rank(typed, self._texts)))
         self._cursor = 0
 
@@ -125,19 +130,19 @@ class _Picker:
         return f"{len(self._shown)} of {len(self._summaries)} "
 
     def _height(self) -> int:
-        return max(self._app.output.get_size().rows - _PROMPT_LINES - _ANSWER_LINES - 4, 3)
+        return max(self._app.output.get_size().rows - _PROMPT_LINES - _ANSWER_LINES - 5, 3)
 
     def _list(self) -> StyleAndTextTuples:
         height, room = self._height(), self._app.output.get_size().columns
         self._top = min(max(self._top, self._cursor - height + 1), self._cursor)
-        names = layout.widest(self._hub.names)
+        names = layout.widest(self._trails)
         folders = min(room // 4, 30)
         pieces: StyleAndTextTuples = []
         for row, number in enumerate(self._shown[self._top : self._top + height], self._top):
             summary, is_current = self._summaries[number], row == self._cursor
             cells = [
                 ("", "▸ " if is_current else "  "),
-                (f"ansi{layout.colour(self._hub, summary.harness)}", summary.harness.ljust(names)),
+                (f"ansi{layout.colour(self._hub, summary.harness)}", self._trails[number].ljust(names)),
                 ("dim", f"{layout.age(summary.updated):>5}  "),
                 ("", layout.pad(self._titles[number], max(room - names - folders - 11, 1))),
                 ("dim", f"  {layout.pad(layout.clip_start(self._folders[number], folders), folders)}\n"),

@@ -8,7 +8,8 @@ import click
 from h2go_cli import output
 from h2go_cli.output import count
 from h2go_core.catalog.source import Source
-from h2go_core.convert.converter import Conversion, Converter, Moved
+from h2go_core.convert.conversion import Conversion, Moved
+from h2go_core.convert.converter import Converter
 from h2go_core.errors import EmptySessionError
 from h2go_core.store import Summary
 from h2go_core.text.quoting import shell_command
@@ -33,6 +34,8 @@ def summarise(converter: Converter, source: Source, done: Conversion) -> None:
         output.say(
             f"  - {'The first turn is' if native == 1 else f'The first {native} turns are'} {target}'s own, unchanged"
         )
+    if done.mode:
+        output.say(f"  - The chat stays {'in plan mode' if done.mode == 'plan' else 'read-only'}")
     output.notices(done.notices)
 
 

@@ -1,7 +1,7 @@
 """The commands, and the settings that they share. `h2go --help` is made from this without loading any of them."""
 
 COMMANDS = {
-    "to": "Carry on this folder's newest session in another harness.",
+    "to": "Carry on the latest conversation in another harness.",
     "convert": "Copy a session to another harness, and print how to resume it.",
     "list": "List sessions, newest first.",
     "search": "Find sessions by what was said in them.",

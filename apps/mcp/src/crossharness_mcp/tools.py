@@ -9,7 +9,8 @@ from pydantic import Field
 from crossharness_mcp.calling import run, shareable, wait
 from h2go_core import clock, jsonl
 from h2go_core.catalog.source import Source
-from h2go_core.convert.converter import Conversion, Converter
+from h2go_core.convert.conversion import Conversion
+from h2go_core.hub import new_converter
 from h2go_core.live import Answer, Switchboard
 from h2go_core.model import Json
 from h2go_core.search import search
@@ -145,7 +146,7 @@ class Tools:
         hub = self._board.hub
 
         def transfer(_: object) -> Conversion:
-            converter = Converter(hub, to, _folder(directory), dry_run=dryRun)
+            converter = new_converter(hub, to, _folder(directory), dry_run=dryRun)
             return converter.convert(Source(hub, hub.find(chatId, harness)))
 
         copy = await wait(context, transfer)

@@ -8,7 +8,8 @@ from h2go_core.model import Session
 from h2go_core.store import Summary
 
 if TYPE_CHECKING:
-    from h2go_core.convert.converter import Conversion
+    from h2go_core.convert.conversion import Conversion
+    from h2go_core.convert.converter import Converter
     from h2go_core.convert.lineage.ledger import Ledger
 
 
@@ -29,7 +30,20 @@ class Hub(Catalog):
         strict: bool = False,
     ) -> "Conversion":
         """Get the conversation into the target's store, reusing or forking an earlier copy where there is one."""
-        from h2go_core.convert.converter import Converter
+        source = source if isinstance(source, Source) else Source(self, source)
+        return new_converter(self, target, directory, budget, dry_run, strict).convert(source)
 
-        converter = Converter(self, target, directory, budget, dry_run, strict)
-        return converter.convert(source if isinstance(source, Source) else Source(self, source))
+
+def new_converter(
+    catalog: Catalog,
+    target: str,
+    directory: str | None = None,
+    budget: int | None = None,
+    dry_run: bool = False,
+    strict: bool = False,
+) -> "Converter":
+    """A converter whose copies carry the project's rules."""
+    from h2go_core.config.standing import missing_rules
+    from h2go_core.convert.converter import Converter
+
+    return Converter(catalog, target, directory, budget, dry_run, strict, missing_rules)

@@ -4,7 +4,7 @@ import click
 
 from h2go_cli import options, output, report
 from h2go_core.convert.converter import Converter
-from h2go_core.hub import Hub
+from h2go_core.hub import Hub, new_converter
 
 
 @click.command("convert")
@@ -40,17 +40,19 @@ def command(
 ) -> None:
     """Copy a session to another harness, and print how to resume it.
 
-    SESSION is an id, the start of one, harness:id, a file, or - for standard input. Left out, it is this
-    folder's newest session in another harness. Converting again makes a new copy only if there is something new.
+    SESSION is an id, the start of one, harness:id, a file, or - for standard input. Left out, it is the
+    conversation last worked on in this repository. Converting again makes a new copy only if there is something new.
     """
     hub = Hub()
-    converter = Converter(hub, target, directory, budget, dry_run, strict)
+    converter = new_converter(hub, target, directory, budget, dry_run, strict)
     if everything:
         if not origin or reference or pick or file:
             raise click.UsageError("--all needs --from, and takes no SESSION, --pick or --output.")
         return convert_all(converter, origin, as_json)
-    source = options.choose(hub, reference, origin, pick, exclude=target)
-    done = converter.write(source, file) if file else converter.convert(source)
+    source = options.choose(hub, reference, origin, pick)
+    done = (
+        converter.write(source, file) if file else converter.convert(source, is_working=options.is_working(hub, source))
+    )
     report.one(converter, source, done, as_json)
     if not (file or as_json):
         report.missing_config(converter, source, done)

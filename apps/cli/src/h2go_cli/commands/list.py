@@ -3,16 +3,19 @@
 import sys
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from h2go_cli import filters, layout, output
 from h2go_core import clock, ids
-from h2go_core.catalog import describe, locations
+from h2go_core.catalog import locations
 from h2go_core.hub import Hub
 from h2go_core.store import Summary
 from h2go_core.text.sanitising import one_line
+
+if TYPE_CHECKING:
+    from h2go_core.convert.conversations import Conversation
 
 
 @click.command("list")
@@ -25,36 +28,44 @@ def command(
     limit: int,
     as_json: bool,
 ) -> None:
-    """List the sessions of this folder and below, newest first.
+    """List the sessions of this repository, or outside one of this folder and below, newest first.
 
-    In a pipe, each line holds the harness, id, time, title and folder, separated by tabs.
+    A terminal gets a row for each conversation. In a pipe, each session has a line with its harness, id, time, title
+    and folder, separated by tabs.
     """
-    print_sessions(
-        Hub(), list(dict.fromkeys(harnesses)) or None, filters.folder(everywhere, directory), since, limit, as_json
-    )
+    hub = Hub()
+    names, under = list(dict.fromkeys(harnesses)) or None, filters.folders(hub, everywhere, directory)
+    print_sessions(hub, names, under, since, limit, as_json)
 
 
 def print_sessions(
     hub: Hub,
     harnesses: Sequence[str] | None,
-    under: str | None,
+    under: list[str] | None,
     since: datetime | None = None,
     limit: int | None = None,
     as_json: bool = False,
 ) -> None:
     listing = hub.sessions(harnesses, under, since, limit + 1 if limit else None)
     sessions = listing.sessions[: limit or None]
+    has_more = len(sessions) < len(listing.sessions)
     if not sessions:
         _explain_nothing(hub, harnesses, under, since)
     elif as_json:
-        for summary, family in zip(sessions, _families(hub, sessions), strict=True):
-            others = [f"{copy.harness}:{copy.id}" for copy in family if copy is not summary]
-            output.record({**fields(summary), "copies": others, "newest": family[0] is summary})
+        for summary, conversation in zip(sessions, _conversations(hub, sessions), strict=True):
+            others = [f"{copy.harness}:{copy.id}" for copy in conversation.sessions if copy != summary]
+            newest = max(conversation.sessions, key=lambda copy: (copy.updated, copy.entry.written))
+            output.record({**fields(summary), "copies": others, "newest": newest == summary})
     elif sys.stdout.isatty():
-        click.echo("\n".join(_table(hub, sessions, under)), color=layout.has_colour())
+        rows, asked = _rows(hub, listing.sessions), len(sessions) + 1
+        while limit and len(rows) <= limit and len(listing.sessions) == asked:  # Copies have taken up rows.
+            listing = hub.sessions(harnesses, under, since, asked := asked * 4)
+            rows = _rows(hub, listing.sessions)
+        has_more = bool(limit) and len(rows) > (limit or 0)
+        click.echo("\n".join(_table(hub, rows[: limit or None], under)), color=layout.has_colour())
     else:
         output.result("\n".join(line(summary, layout.title(summary.title)) for summary in sessions))
-    if len(sessions) < len(listing.sessions):
+    if has_more:
         output.say(f"These are the newest {limit}; --limit 0 lists them all.", dim=True)
     filters.warn(hub, harnesses, under, listing.problems)
 
@@ -74,7 +85,9 @@ def line(summary: Summary, title: str) -> str:
     return "\t".join([summary.harness, summary.id, clock.iso(summary.updated), title, one_line(summary.directory)])
 
 
-def _explain_nothing(hub: Hub, harnesses: Sequence[str] | None, under: str | None, since: datetime | None) -> None:
+def _explain_nothing(
+    hub: Hub, harnesses: Sequence[str] | None, under: list[str] | None, since: datetime | None
+) -> None:
     if hub.sessions(harnesses, limit=1).sessions:  # So the stores are where h2go looks.
         ways = ["Add --all for every folder"] * bool(under) + ["leave out --since"] * bool(since)
         return output.say(f"No sessions{filters.scope(under, since)}. {', or '.join(ways).capitalize()}.")
@@ -86,44 +99,28 @@ def _explain_nothing(hub: Hub, harnesses: Sequence[str] | None, under: str | Non
     output.say("`h2go doctor` checks each harness.")
 
 
-def _families(hub: Hub, sessions: list[Summary]) -> list[list[Summary]]:
-    """For each session, all copies of its conversation that still exist, listed or not, newest first."""
-    family_of = hub.ledger.families()
-    known = {(summary.harness, summary.id): summary for summary in sessions}
-    wanted = {family_of[key] for key in known if key in family_of}
-    unlisted = {key for key, family in family_of.items() if family in wanted and key not in known}
-    for harness, entry in hub.scan({name for name, _ in unlisted} & set(hub.names), None, "", []):
-        if (harness.name, entry.id) in unlisted and (copy := describe(harness, entry)):
-            known[harness.name, entry.id] = copy
-    members: dict[object, list[Summary]] = {}
-    for key, summary in sorted(known.items(), key=lambda item: (item[1].updated, item[1].entry.written), reverse=True):
-        members.setdefault(family_of.get(key, key), []).append(summary)
-    return [members[family_of.get((s.harness, s.id), (s.harness, s.id))] for s in sessions]
+def _conversations(hub: Hub, sessions: list[Summary]) -> "list[Conversation]":
+    from h2go_core.convert.conversations import group, links
+
+    return group(hub, sessions, links(hub))
 
 
-def _marks(hub: Hub, sessions: list[Summary]) -> list[str]:
-    """How each session stands to the newest copy of its conversation."""
-    marks = []
-    for summary, (newest, *others) in zip(sessions, _families(hub, sessions), strict=True):
-        if summary is newest:
-            marks.append("newest" if others else "")
-        else:
-            from h2go_core.convert.lineage.sameness import are_same
-
-            is_older = (newest.updated - summary.updated).total_seconds() >= 1
-            marks.append("same" if are_same(hub, summary, newest) else "older" if is_older else "other")
-    return marks
+def _rows(hub: Hub, sessions: list[Summary]) -> list[tuple[Summary, list[str]]]:
+    """Of each conversation, the listed session with its latest work, and the harnesses in which it has been."""
+    listed, conversations = set(sessions), {id(each): each for each in _conversations(hub, sessions)}
+    return [(next(s for s in each.sessions if s in listed), each.trail) for each in conversations.values()]
 
 
-def _table(hub: Hub, sessions: list[Summary], under: str | None) -> list[str]:
-    with_folder = any(summary.directory != under for summary in sessions)
+def _table(hub: Hub, rows: list[tuple[Summary, list[str]]], under: list[str] | None) -> list[str]:
+    sessions = [summary for summary, _ in rows]
+    with_folder = any([summary.directory] != under for summary in sessions)
     known = sorted(entry.id for _, entry in hub.scan(None, None, "", []))
     table = {
         "HARNESS": [s.harness for s in sessions],
         "ID": [ids.shorten(s.id, hub.harness(s.harness).short_id, known) for s in sessions],
         "AGE": [layout.age(s.updated) for s in sessions],
         "TITLE": [layout.title(s.title) for s in sessions],
-        "COPY": _marks(hub, sessions),
+        "HAS BEEN IN": [" → ".join(trail[-4:]) if len(trail) > 1 else "" for _, trail in rows],
         "FOLDER": [layout.folder(s.directory) if with_folder else "" for s in sessions],
     }
     widths = {name: layout.widest([name, *cells]) for name, cells in table.items() if any(cells)}
@@ -138,7 +135,7 @@ def _table(hub: Hub, sessions: list[Summary], under: str | None) -> list[str]:
             click.style(
                 layout.pad(table[name][row], width),
                 fg=layout.colour(hub, summary.harness) if name == "HARNESS" else None,
-                dim=name in ("AGE", "FOLDER") or table["COPY"][row] == "older",
+                dim=name in ("AGE", "FOLDER"),
             )
             for name, width in widths.items()
         )

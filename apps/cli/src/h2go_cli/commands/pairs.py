@@ -9,7 +9,7 @@ from h2go_cli import options, report
 from h2go_cli.table import SETTINGS
 from h2go_core.errors import NotFoundError
 from h2go_core.harness import Harness
-from h2go_core.hub import Hub
+from h2go_core.hub import Hub, new_converter
 
 
 def group(name: str) -> click.Group | None:
@@ -71,10 +71,9 @@ def _group(name: str, source: Harness, target: Harness) -> click.Group:
     @options.json_option
     def convert(reference: str | None, everything: bool, wizard: str, as_json: bool, **settings: Any) -> None:
         from h2go_cli.commands.convert import convert_all
-        from h2go_core.convert.converter import Converter
 
         hub = Hub(locations=locations)
-        converter = Converter(hub, target.name, **settings)
+        converter = new_converter(hub, target.name, **settings)
         if everything and reference:
             raise click.UsageError("Give a SESSION or --all, not both.")
         if everything:

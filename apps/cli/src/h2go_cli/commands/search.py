@@ -40,7 +40,8 @@ def command(
       h2go search "connection pool" --all
       h2go search --tools src/cart.py
     """
-    hub, under, names = Hub(), filters.folder(everywhere, directory), list(dict.fromkeys(harnesses)) or None
+    hub = Hub()
+    under, names = filters.folders(hub, everywhere, directory), list(dict.fromkeys(harnesses)) or None
     # The shell has taken the quotes off a phrase.
     query = " ".join(f'"{word}"' if len(word.split()) > 1 and '"' not in word else word for word in words)
     cores = min(os.cpu_count() or 1, 6)
@@ -53,7 +54,9 @@ def command(
             found = {"snippet": hit.snippet.text, "source": hit.snippet.source, "matches": hit.snippet.spans}
             output.record({**fields(hit.summary), **found, "copies": [f"{c.harness}:{c.id}" for c in hit.copies]})
         elif sys.stdout.isatty():
-            click.echo(_card(hub, hit, short_id, with_folder=hit.summary.directory != under), color=layout.has_colour())
+            click.echo(
+                _card(hub, hit, short_id, with_folder=[hit.summary.directory] != under), color=layout.has_colour()
+            )
         else:
             output.result(f"{line(hit.summary, layout.title(hit.summary.title, not no_mask))}\t{hit.snippet.text}")
     if not results.hits:

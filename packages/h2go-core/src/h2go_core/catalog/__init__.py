@@ -1,7 +1,7 @@
 """Listing, finding and reading sessions across harnesses."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from heapq import heappush, heappushpop
@@ -18,6 +18,9 @@ from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
 from h2go_core.text.titles import label
+
+Folders = str | Sequence[str] | None
+"""One folder or several, each with all below it. None is everywhere."""
 
 
 class Listing(Struct):
@@ -71,7 +74,7 @@ class Catalog:
     def sessions(
         self,
         harnesses: Iterable[str] | None = None,
-        under: str | None = None,
+        under: Folders = None,
         since: datetime | None = None,
         limit: int | None = None,
         by_write: bool = False,
@@ -151,7 +154,7 @@ class Catalog:
             return _read_by_one_of(readers, path, Notices() if notices is None else notices)
         return readers[0].read(path, notices)
 
-    def elsewhere(self, harness: str, under: str | None) -> list[str]:
+    def elsewhere(self, harness: str, under: Folders) -> list[str]:
         """A sentence for each other store in which this harness's program has newer chats for the folder."""
         asked, told = self.harness(harness), []
         for other in self.harnesses(name for name in asked.see_also if name in self.names):
@@ -165,13 +168,13 @@ class Catalog:
         return told
 
     def scan(
-        self, names: Iterable[str] | None, under: str | None, prefix: str, problems: list[str]
+        self, names: Iterable[str] | None, under: Folders, prefix: str, problems: list[str]
     ) -> Iterator[tuple[Harness, Entry]]:
         """The entries of these harnesses' stores. A store that fails is reported to `problems`."""
         for harness in self.harnesses(names, problems):
             try:
                 with blame(harness.name):
-                    entries = [entry for entry in harness.store.scan(under, prefix) if ids.is_safe(entry.id)]
+                    entries = scan(harness, under, prefix)
             except (H2goError, OSError) as error:
                 problems.append(f"{harness.title}: {error}")
             else:
@@ -185,6 +188,12 @@ class Catalog:
                 if harness.recognises(head):
                     found.append(harness)
         return found
+
+
+def scan(harness: Harness, under: Folders, prefix: str = "") -> list[Entry]:
+    hints = [under] if under is None or isinstance(under, str) else under
+    found = {entry.id: entry for hint in hints for entry in harness.store.scan(hint, prefix)}
+    return [entry for entry in found.values() if ids.is_safe(entry.id)]
 
 
 def describe(harness: Harness, entry: Entry, problems: list[str] | None = None) -> Summary | None:

@@ -7,9 +7,10 @@ from typing import IO
 from h2go_core.catalog import Catalog
 from h2go_core.errors import FormatError
 from h2go_core.jsonl import StrPath
-from h2go_core.model import Session
+from h2go_core.model import Session, Turn
 from h2go_core.notices import Notices
 from h2go_core.store import Summary
+from h2go_core.transcript.attempts import without_attempt
 
 
 class Source:
@@ -46,6 +47,11 @@ class Source:
     @cached_property
     def session(self) -> Session:
         return self._catalog.load(self._origin, self.notices) if isinstance(self._origin, Summary) else self._origin
+
+    @cached_property
+    def work(self) -> list[Turn]:
+        """Its turns, less the trace of a hand-off that was started at their end."""
+        return without_attempt(self.session.turns)
 
     @property
     def title(self) -> str:

@@ -1,76 +1,36 @@
 """The way of a session: read, lineage, prepare, install, and a report of what happened."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core.catalog import Catalog
 from h2go_core.catalog.source import Source
+from h2go_core.convert.conversion import Conversion, Moved
+from h2go_core.convert.handoff import RuleFinder, Terms
+from h2go_core.convert.installer import Installer
 from h2go_core.convert.lineage.family import Family
 from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.convert.lineage.member import Member
-from h2go_core.convert.lineage.plan import Action, Match, Plan, plan
-from h2go_core.convert.lineage.record import Record
+from h2go_core.convert.lineage.plan import Action, Match, plan
+from h2go_core.convert.lineage.record import Told
 from h2go_core.convert.lineage.stores import Stores
 from h2go_core.errors import (
-    DiskFullError,
     EmptySessionError,
     FormatError,
     H2goError,
     NotFoundError,
     RefusedError,
-    StoreError,
 )
-from h2go_core.model import Media, Reasoning, Reply, Session, ToolCall, Turn
-from h2go_core.notices import Notice, Notices
+from h2go_core.harness import Harness
+from h2go_core.model import Mode, Session, Turn
+from h2go_core.notices import Notices
+from h2go_core.prepare.briefing import Handoff
 from h2go_core.store import Base, Entry, Summary
-
-_UNTRACKED = "This copy is not in the ledger, so undo and the exact way back will not know it."
-
-
-class Moved(Struct):
-    """What a new copy holds."""
-
-    turns: int = 0
-    native_turns: int = 0
-    """Of those, how many are the target's own records, as it wrote them."""
-    tool_calls: int = 0
-    reasoning: int = 0
-    images: int = 0
-    subagents: int = 0
-
-    @classmethod
-    def of(cls, session: Session, native_turns: int = 0) -> "Moved":
-        moved = cls(len(session.turns), native_turns)
-        for turn in session.turns:
-            moved.images += [type(part) for part in turn.prompt].count(Media)
-            for part in [part for step in turn.steps if type(step) is Reply for part in step.parts]:
-                if type(part) is ToolCall:
-                    moved.tool_calls += 1
-                    moved.images += len(part.result.media) if part.result else 0
-                    moved.subagents += part.child is not None
-                elif type(part) is Reasoning:
-                    moved.reasoning += 1
-        return moved
-
-
-class Conversion(Struct):
-    """The copy. After a dry run that would have made one, `id`, `path` and `resume` are empty."""
-
-    harness: str
-    id: str
-    directory: str
-    action: Action
-    resume: list[str]
-    notices: list[Notice]
-    title: str
-    source: str
-    path: str
-    moved: Moved
 
 
 class Converter:
@@ -84,23 +44,29 @@ class Converter:
         budget: int | None = None,
         dry_run: bool = False,
         strict: bool = False,
+        find_rules: RuleFinder | None = None,
     ) -> None:
         """`directory` rehomes the copies. With `strict`, any loss is an error and nothing is written.
 
-        Without a `budget`, it is what the target's configured model has room for.
+        Without a `budget`, it is what the target's configured model has room for. `h2go_core.hub.new_converter` also
+        gives it `find_rules`.
         """
         self.catalog, self.target = catalog, catalog.harness(target)
         self.target.check_writable()
         self.directory, self.budget, self.dry_run, self.strict = directory, budget, dry_run, strict
-        self._ledger = Ledger(catalog.environment)
-        self._batch: int | None = None
-        self._entries: dict[str, Entry] = {}
+        self._find_rules, self._installer = find_rules, Installer(catalog, self.target)
+        self._entries: dict[str, Entry] | None = None
+        """The target's sessions, while a batch runs."""
         self._budgets: dict[str, int] = {}
-        self._has_installed = False
+        self._rules: dict[tuple[str, ...], tuple[str, Notices]] = {}
 
-    def convert(self, source: Source) -> Conversion:
-        """Reuse the target's session of this conversation, or install a new one."""
-        while (conversion := self._attempt(source)) is None:
+    def convert(self, source: Source, *, is_handoff: bool = False, is_working: bool = False) -> Conversion:
+        """Reuse the target's session of this conversation, or install a new one.
+
+        `is_handoff` says that the user moves there now, which is then remembered even if nothing else is written.
+        `is_working` says that the source's agent is still in its turn.
+        """
+        while (conversion := self._attempt(source, is_handoff, is_working)) is None:
             pass
         return conversion
 
@@ -108,7 +74,7 @@ class Converter:
         """Each session with its copy, or with why it has none."""
         self._entries = {entry.id: entry for entry in self.target.store.scan()}
         # Oldest first, so that the target's picker keeps their order; but of one conversation, only the newest.
-        known = self._ledger.families()
+        known = Ledger(self.catalog.environment).families()
         families: dict[str, list[Summary]] = {}
         for summary in sorted(summaries, key=lambda summary: summary.updated, reverse=True):
             families.setdefault(known.get((summary.harness, summary.id), summary.id), []).append(summary)
@@ -127,35 +93,75 @@ class Converter:
             raise RefusedError(f"{path} is not a regular file. Give --output a file name.")
         check_replaceable(self.catalog, path, source.file)
         directory = self.directory or source.directory or os.getcwd()
-        session = self._prepare(source, source.session.turns, 0, directory, notices)
+        session = self._prepare(source, source.work, 0, directory, self._handoff(source, [source.harness]), notices)
         self._check_strict(notices)
         if not self.dry_run:
             self.target.encode(session, path, notices)
-        report = self._report(source, "written", session.directory, None, notices, Moved.of(session))
+        report = self._report(source, "written", session.directory, None, notices, Moved.of(session), "")
         return replace(report, path=str(path))
 
-    def _attempt(self, source: Source) -> Conversion | None:
+    def _attempt(self, source: Source, is_handoff: bool, is_working: bool) -> Conversion | None:
         """None if another run changed this conversation's copies in the meantime."""
         notices, stores = Notices(), Stores(self.catalog)
         directory = self._folder(source, notices)
         family = Family(self.catalog, source, stores)
-        chosen = plan(family.member, self._relatives(family, stores, directory))
+        member = family.member
+        rules, about_rules = self._rules_for([*member.authors, source.harness], directory)
+        terms = Terms(rules, source.session.status.mode)
+        relatives = self._relatives(family, stores, directory)
+        chosen = plan(member, [Match(member, r, r is not member and terms.outdates(r)) for r in relatives])
         if chosen.remark:
             notices.add("lineage", chosen.remark)
         if chosen.match:
             self._recall_losses(source, chosen.match, notices)
-        if chosen.is_reuse and chosen.match and (summary := chosen.match.other.source.summary):
+        other = chosen.match.other if chosen.match else None
+        if chosen.is_reuse and other and (summary := other.source.summary):
             self._check_strict(notices)
             if not self.dry_run:
-                self._reuse(summary.entry, family, notices)
-            return self._report(source, chosen.action, directory, summary.entry, notices, Moved())
-        kept = chosen.match.other.source.session.turns[: chosen.native_turns] if chosen.match else []
-        session = self._prepare(source, [*kept, *(turn for turn, _ in chosen.turns)], len(kept), directory, notices)
+                self._installer.reuse(summary.entry, family, notices, is_handoff)
+            mode = other.source.session.status.mode if chosen.action == "ahead" else terms.mode
+            return self._report(source, chosen.action, directory, summary.entry, notices, Moved(), mode)
+
+        kept = other.source.session.turns[: chosen.native_turns] if other else []
+        has_rules = bool(other and terms.is_among(other, len(kept)))
+        handoff = self._handoff(source, member.authors[len(member.turns) - len(chosen.turns) :])
+        handoff = replace(handoff, is_working=is_working, rules=rules, has_rules=has_rules)
+        notices.extend(about_rules)
+        turns = [*kept, *(turn for turn, _ in chosen.turns)]
+        session = self._prepare(source, turns, len(kept), directory, handoff, notices)
         self._check_strict(notices)
         entry = None
-        if not self.dry_run and not (entry := self._install(session, family, chosen, notices)):
-            return None
-        return self._report(source, chosen.action, directory, entry, notices, Moved.of(session, len(kept)))
+        if not self.dry_run:
+            earlier = other.history.told if other and has_rules and not terms.is_in(session) else None
+            told = Told(terms.mode, terms.hash, earlier.turn if earlier else len(turns) - 1)
+            is_lossy = any(notice.is_loss for notice in notices)
+            record = family.copy(self.target.name, self.target.store.new_id(), chosen, session, is_lossy, told)
+            moved_at = time.time() if self._entries is None else 0
+            record = replace(record, budget=self._budget(directory), handed_off=moved_at)
+            base = Base(other.source.summary.entry, len(kept)) if other and other.source.summary else None
+            if not (entry := self._installer.install(record, session, base, family, notices)):
+                return None
+        return self._report(source, chosen.action, directory, entry, notices, Moved.of(session, len(kept)), terms.mode)
+
+    def _installed(self, names: list[str]) -> list[Harness]:
+        """Each once, where it was named last."""
+        latest_first = dict.fromkeys(name for name in reversed(names) if name in self.catalog.names)
+        return self.catalog.harnesses(latest_first)[::-1]
+
+    def _handoff(self, source: Source, authors: list[str]) -> Handoff:
+        titles = tuple(harness.title for harness in self._installed(authors) or self._installed([source.harness]))
+        old = source.session.directory
+        return Handoff(titles, os.path.realpath(old) if os.path.isdir(old) else old)
+
+    def _rules_for(self, authors: list[str], directory: str) -> tuple[str, Notices]:
+        """Those of every harness that has worked on the conversation, since it may come by way of one without any."""
+        harnesses = self._installed(authors)
+        if (key := (directory, *sorted(harness.name for harness in harnesses))) not in self._rules:
+            notices, room = Notices(), self._budget(directory) * 2 // 3  # Characters: a quarter of the budget.
+            by_name = sorted(harnesses, key=lambda harness: harness.name)
+            found = self._find_rules(by_name, self.target, directory, room, notices) if self._find_rules else ""
+            self._rules[key] = found, notices
+        return self._rules[key]
 
     def _folder(self, source: Source, notices: Notices) -> str:
         directory = self.directory or source.directory
@@ -173,7 +179,7 @@ class Converter:
             if family.member.source.summary and record.key == family.member.record.key:
                 member: Member | None = family.member
             else:
-                entry = self._entries.get(record.id) or self.target.store.get(record.id)
+                entry = (self._entries or {}).get(record.id) or self.target.store.get(record.id)
                 member = stores.member(record, entry, self.target) if entry else None
             if member and self._is_in(member.source, directory) and self._has_budget(member, directory):
                 found.append(member)
@@ -194,12 +200,16 @@ class Converter:
         """A chat without a folder is at home anywhere, unless the point is to give it one."""
         return os.path.realpath(session.directory) == directory if session.directory else not self.directory
 
-    def _prepare(self, source: Source, turns: list[Turn], native: int, directory: str, notices: Notices) -> Session:
+    def _prepare(
+        self, source: Source, turns: list[Turn], native: int, directory: str, handoff: Handoff, notices: Notices
+    ) -> Session:
         if not turns and (cause := self._why_empty(source)):
             raise FormatError(f"Session {source.reference} holds nothing that can be read. {cause}")
         notices.extend(source.notices)
+        if source.work is not source.session.turns:
+            notices.add("repaired", "The h2go command at the end of the session is left out")
         return self.target.prepare(
-            replace(source.session, turns=turns, directory=directory), notices, self._budget(directory), native
+            replace(source.session, turns=turns, directory=directory), notices, self._budget(directory), native, handoff
         )
 
     def _why_empty(self, source: Source) -> str:
@@ -229,62 +239,21 @@ class Converter:
                 "\n  ".join(["With --strict nothing was written, because the copy would lose:", *losses])
             )
 
-    def _reuse(self, entry: Entry, family: Family, notices: Notices) -> None:
-        if family.is_outdated or any(record.is_pending for record in family.records):
-            with suppress(StoreError), self._ledger.lock(), self._ledger.writing() as book:
-                if family.is_current(book):
-                    family.save(book)
-                Stores(self.catalog).settle(book)
-        self.target.store.register(entry, notices)
-
-    def _install(self, session: Session, family: Family, chosen: Plan, notices: Notices) -> Entry | None:
-        """The copy is recorded first, so no kill leaves one that the ledger lacks. The lock makes runs take turns."""
-        ledger, store = self._ledger, self.target.store
-        id, base = store.new_id(), chosen.match and chosen.match.other.source.summary
-        record = None
-        with ExitStack() as lock:
-            try:
-                lock.enter_context(ledger.lock())
-                if not (record := self._announce(id, session, family, chosen, notices)):
-                    return None
-            except DiskFullError as error:
-                raise self._failure(error) from error
-            except StoreError as error:  # A ledger that is out of order costs only the tracking.
-                notices.add("lineage", f"{_UNTRACKED} {error}")
-            try:
-                entry = store.install_as(id, session, notices, Base(base.entry, chosen.native_turns) if base else None)
-            except BaseException as error:
-                with suppress(StoreError), ledger.writing() as book:
-                    Stores(self.catalog).settle(book)
-                raise self._failure(error) from error.__cause__
-            self._has_installed = True
-            if record:
-                with suppress(StoreError), ledger.writing() as book:  # If this fails, the next run settles it.
-                    book.confirm(record, entry.id, entry.stamp)
-        return entry
-
-    def _announce(self, id: str, session: Session, family: Family, chosen: Plan, notices: Notices) -> Record | None:
-        budget, is_lossy = self._budget(session.directory), any(notice.is_loss for notice in notices)
-        record = family.copy(self.target.name, id, chosen, session, is_lossy)
-        with self._ledger.writing() as book:
-            Stores(self.catalog).settle(book)
-            if not family.is_current(book):
-                return None
-            batch = self._batch or book.new_batch()
-            family.save(book)
-            book.put(replace(record, location=str(self.target.location or ""), budget=budget, batch=batch))
-        self._batch = batch
-        return record
-
-    def _failure(self, error: BaseException) -> BaseException:
-        if not isinstance(error, StoreError):
-            return error
-        return type(error)(f"{error} {'No copy was made' if self._has_installed else 'Nothing was changed'}.")
-
     def _report(
-        self, source: Source, action: Action, directory: str, entry: Entry | None, notices: Notices, moved: Moved
+        self,
+        source: Source,
+        action: Action,
+        directory: str,
+        entry: Entry | None,
+        notices: Notices,
+        moved: Moved,
+        mode: Mode,
     ) -> Conversion:
-        id, path, resume = (entry.id, entry.path, self.target.store.resume_command(entry)) if entry else ("", "", [])
+        store, id, path, resume = self.target.store, "", "", []
+        if entry:
+            id, path, resume = entry.id, entry.path, store.resume_command(entry)
+            resume += store.mode_arguments(mode) if mode else []
+        title, reference = source.title, source.reference
         return Conversion(
-            self.target.name, id, directory, action, resume, list(notices), source.title, source.reference, path, moved
+            self.target.name, id, directory, action, resume, list(notices), title, reference, path, moved, mode
         )

@@ -1,7 +1,7 @@
 """Writing files so that they appear whole or not at all, and reading side files without leaving a store."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -65,7 +65,8 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
         return []
 
 
-def is_under(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies below it, going by the names alone."""
-    path, folder = os.path.normcase(path), os.path.normcase(folder)
-    return bool(path) and (path == folder or path.startswith(os.path.join(folder, "")))
+def is_under(path: str, folders: str | Sequence[str]) -> bool:
+    """Whether `path` is one of the folders or lies below one, going by the names alone."""
+    path = os.path.join(os.path.normcase(path), "") if path else ""
+    names = [folders] if isinstance(folders, str) else folders
+    return any(path.startswith(os.path.join(os.path.normcase(folder), "")) for folder in names)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core import files
-from h2go_core.catalog import Catalog
+from h2go_core.catalog import Catalog, Folders
 from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.search import passages, words
 from h2go_core.search.index import Index, using
@@ -42,7 +42,7 @@ def search(
     hub: Catalog,
     query: str,
     harnesses: Iterable[str] | None = None,
-    under: str | None = None,
+    under: Folders = None,
     since: datetime | None = None,
     limit: int | None = 20,
     *,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from h2go_core.catalog import Catalog
+from h2go_core.catalog import Catalog, Folders, scan
 from h2go_core.harness import Harness
 from h2go_core.search import reading
 from h2go_core.search.index import Document, Index, Key
@@ -39,7 +39,7 @@ class Refresh:
             index.update(forget=gone)
         return stamps
 
-    def apply(self, index: Index, under: str | None, since: datetime | None, progress: Progress | None) -> None:
+    def apply(self, index: Index, under: Folders, since: datetime | None, progress: Progress | None) -> None:
         """Index what changed, as far as the filters could let it through."""
         stamps = self.forget(index)
         floor = since.timestamp() if since else float("-inf")
@@ -59,13 +59,13 @@ class Refresh:
             if progress:
                 progress(done, total)
 
-    def _pending(self, harness: Harness, stamps: dict[Key, str], under: str | None, floor: float) -> list[Entry]:
+    def _pending(self, harness: Harness, stamps: dict[Key, str], under: Folders, floor: float) -> list[Entry]:
         stale = [
             entry
             for key, entry in self.entries.items()
             if key[0] == harness.name and entry.written >= floor and stamps.get(key) != reading.stamp(harness, entry)
         ]
         if stale and under:
-            near = {entry.id for entry in harness.store.scan(under)}
+            near = {entry.id for entry in scan(harness, under)}
             return [entry for entry in stale if entry.id in near]
         return stale

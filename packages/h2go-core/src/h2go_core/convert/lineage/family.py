@@ -10,7 +10,7 @@ from h2go_core.convert.lineage.fingerprint import attachments, fingerprints
 from h2go_core.convert.lineage.ledger import Book, Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.plan import Plan
-from h2go_core.convert.lineage.record import History, Record, TurnRecord
+from h2go_core.convert.lineage.record import History, Record, Told, TurnRecord
 from h2go_core.convert.lineage.stores import Stores
 from h2go_core.errors import StoreError
 from h2go_core.model import Session
@@ -62,7 +62,7 @@ class Family:
         if self.member.source.summary or not (known and (known.stamp or known.written is not None)):
             book.put(self.member.remembered())  # A mere file never overrules what was seen in a store.
 
-    def copy(self, harness: str, id: str, plan: Plan, session: Session, is_lossy: bool) -> Record:
+    def copy(self, harness: str, id: str, plan: Plan, session: Session, is_lossy: bool, told: Told) -> Record:
         """The record of a copy that is about to be installed. `session` is as prepared for it."""
         base = plan.match.other if plan.match else None
         turns = [
@@ -76,6 +76,7 @@ class Family:
             [replace(turn, written=written) for turn, written in zip(turns, fingerprints(session.turns), strict=True)],
             has_subagents=any(session.children()),
             is_lossy=is_lossy or bool(base and base.history.is_lossy),
+            told=told,
         )
         family, file = self.member.record.family, self.member.source.file
         return Record(harness, id, family, history=history, written=len(turns), source_file=file, is_pending=True)

@@ -21,7 +21,7 @@ TIMEOUT = 120.0
 
 _SESSIONS = """CREATE TABLE sessions (
     harness TEXT, id TEXT, family TEXT, location TEXT, stamp TEXT, history BLOB, written INTEGER,
-    budget INTEGER, batch INTEGER, source_file TEXT, is_pending INTEGER, PRIMARY KEY (harness, id))"""
+    budget INTEGER, batch INTEGER, source_file TEXT, is_pending INTEGER, handed_off REAL, PRIMARY KEY (harness, id))"""
 _INDEXES = (
     "CREATE INDEX families ON sessions (family)",
     "CREATE INDEX copies ON sessions (batch)",
@@ -35,7 +35,7 @@ _UPGRADES = {
         "ALTER TABLE sessions RENAME TO old",
         _SESSIONS,
         "INSERT INTO sessions SELECT harness, id, family, location, stamp, NULL, length(written) / 12,"
-        " budget, batch, source_file, 0 FROM old ORDER BY rowid",
+        " budget, batch, source_file, 0, 0 FROM old ORDER BY rowid",
         "DROP TABLE old",
         *_INDEXES,
     ),
@@ -50,6 +50,15 @@ class Batch(Struct, frozen=True):
     id: int
     config: str | None
     copies: list[Record]
+
+
+class Link(Struct, frozen=True):
+    """The little of a record that a list needs."""
+
+    family: str
+    batch: int
+    """0 for a session that h2go did not write."""
+    handed_off: float
 
 
 class Book:
@@ -108,6 +117,10 @@ class Book:
             "WHERE family IN (SELECT family FROM sessions GROUP BY family HAVING count(*) > 1)"
         )
         return {(harness, id): family for harness, id, family in rows}
+
+    def links(self) -> dict[tuple[str, str], Link]:
+        rows = self._db.execute("SELECT harness, id, family, coalesce(batch, 0), handed_off FROM sessions")
+        return {(harness, id): Link(*link) for harness, id, *link in rows}
 
     def check(self) -> None:
         """Read all of it."""

@@ -39,7 +39,7 @@ class Member:
         known = self.record.turns
         if self.is_unchanged and self.record.written == len(known) and all(turn.is_as_written for turn in known):
             return known
-        now = self.source.session.turns
+        now = self.source.work
         return [_observed(turn, known[at] if at < len(known) else None) for at, turn in enumerate(now)]
 
     @property

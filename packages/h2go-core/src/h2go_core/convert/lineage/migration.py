@@ -56,10 +56,10 @@ def _matched(copy: Member, sources: list[Member], harness: Harness) -> tuple[lis
             return []
 
     found, unmatched = [], []
-    for at, turn in enumerate(copy.source.session.turns[: copy.record.written]):
+    for at, turn in enumerate(copy.source.work[: copy.record.written]):
         now, options = fingerprint(turn), []
         for source in (source for source in sources if at < len(source.turns)):
-            theirs, record = source.source.session.turns[at], source.turns[at]
+            theirs, record = source.source.work[at], source.turns[at]
             if source.record.harness == harness.name and source.stamp and record.origin != "converted":
                 options.append(TurnRecord(record.identity, "forked", attachments(theirs), fingerprint(theirs)))
             for written in converted(source)[at : at + 1]:

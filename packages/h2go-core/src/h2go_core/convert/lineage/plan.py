@@ -15,8 +15,9 @@ Action = Literal["created", "reused", "ahead", "updated", "rewound", "diverged",
 class Match:
     """A session of the target, set against the source."""
 
-    def __init__(self, source: Member, other: Member) -> None:
-        self.source, self.other = source, other
+    def __init__(self, source: Member, other: Member, is_outdated: bool = False) -> None:
+        """`is_outdated` says that the other is a copy whose rules or mode no longer hold."""
+        self.source, self.other, self.is_outdated = source, other, is_outdated
         self.alignment = Alignment(source.identities, other.identities)
         self.shared = other.turns[: self.alignment.right_shared]
         self.is_converted = all(turn.origin == "converted" for turn in self.shared)
@@ -27,14 +28,14 @@ class Match:
         """Whether the shared turns came by way of a harness that dropped attachments which the source has."""
         if all(turn.origin != "converted" for turn in self.shared):
             return False
-        turns = self.source.source.session.turns[: self.alignment.left_shared]
+        turns = self.source.source.work[: self.alignment.left_shared]
         return sum(map(attachments, turns)) > sum(turn.attachments for turn in self.shared)
 
     @property
     def action(self) -> Action:
         mine, theirs = self.alignment.only_left, self.alignment.only_right
         if not (mine or theirs):
-            return "updated" if self.is_converted and self.is_poorer else "reused"
+            return "updated" if self.is_outdated or (self.is_converted and self.is_poorer) else "reused"
         if self.alignment.right_holds_left:
             return "rewound" if _was_abandoned(theirs, self.source) else "ahead"
         if self.alignment.left_holds_right:
@@ -53,7 +54,8 @@ class Match:
             case "ahead":
                 return f"{other} is ahead: it has {theirs} as well"
             case "updated":
-                added = mine or "the images, documents or subagents that were missing"
+                missing = "the present rules and mode" if self.is_outdated else "the attachments that were missing"
+                added = mine or missing
                 return f"The new copy adds {added}; the earlier {other} stays as it was"
             case "rewound" if self.alignment.right_holds_left:
                 return f"{source} was rewound or cut short. The new copy ends where it does; {other} still has {theirs}"
@@ -83,15 +85,14 @@ class Plan(Struct):
         return self.action in ("reused", "ahead")
 
 
-def plan(source: Member, relatives: list[Member]) -> Plan:
-    matches = [Match(source, other) for other in relatives]
+def plan(source: Member, matches: list[Match]) -> Plan:
     if holders := [match for match in matches if match.action in ("reused", "ahead")]:
         # Newer work beats an exact copy, and the harness's own session beats one that h2go wrote.
         best = max(
             holders, key=lambda m: (m.action == "ahead" and m.written, not m.is_poorer, _native(m.other), m.written)
         )
         return Plan(best.action, best.remark(), best)
-    plans = [_fork(match) for match in sorted(matches, key=lambda match: -match.written)]
+    plans = [_fork(match) for match in sorted(matches, key=lambda match: -match.written) if not match.is_outdated]
     whole = Plan("created", turns=_turns_from(source, 0))
     chosen = min([whole, *filter(None, plans)], key=lambda plan: sum(len(identity) for _, identity in plan.turns))
     if matches:
@@ -108,7 +109,7 @@ def _fork(match: Match) -> Plan | None:
         # The source added to a turn that the target wrote, such as a shell command's output or a compaction.
         # The target gets its own turn back all the same, and the addition follows as a turn without a prompt.
         at, added = alignment.left_after(kept)
-        if addition := ending(source.source.session.turns[at], added):
+        if addition := ending(source.source.work[at], added):
             return Plan("updated", "", match, kept, [(addition, added), *_turns_from(source, at + 1)])
     if match.is_converted:
         return None
@@ -116,7 +117,7 @@ def _fork(match: Match) -> Plan | None:
 
 
 def _turns_from(source: Member, start: int) -> list[tuple[Turn, bytes]]:
-    return list(zip(source.source.session.turns[start:], source.identities[start:], strict=True))
+    return list(zip(source.source.work[start:], source.identities[start:], strict=True))
 
 
 def _native(member: Member) -> int:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from h2go_core.model import Mode
+
 Origin = Literal["own", "forked", "converted"]
 """The harness wrote the turn here; h2go copied the harness's records of it; or h2go translated it."""
 
@@ -26,6 +28,16 @@ class TurnRecord(Struct, frozen=True, array_like=True, gc=False):
         return self.origin != "own" and not self.has_grown
 
 
+class Told(Struct, frozen=True):
+    """What a copy told its model besides the history."""
+
+    mode: Mode
+    rules: bytes
+    """A hash of the project's rules that it carries."""
+    turn: int
+    """The turn at whose end they stand."""
+
+
 class History(Struct, frozen=True):
     turns: list[TurnRecord] = []
     abandoned: list[bytes] = []
@@ -34,6 +46,7 @@ class History(Struct, frozen=True):
     """If so, the session can change while its stamp stays the same."""
     is_lossy: bool = False
     """Whether converting its turns left something out."""
+    told: Told | None = None
 
 
 class Record(Struct, frozen=True):
@@ -56,6 +69,8 @@ class Record(Struct, frozen=True):
     source_file: str = ""
     is_pending: bool = False
     """Whether a run is installing or removing it, or was killed while it did."""
+    handed_off: float = 0
+    """When the user last moved to it, in epoch seconds. The copies of a batch were not moved to."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -160,7 +160,7 @@ def _missing_from(other: Member, copy: Member, numbers: list[int], harness: Harn
             session = other.source.session
             translated = harness.prepare(session, Notices(), copy.record.budget)
             for number, at in doubtful.items():
-                forms = (*session.turns[at : at + 1], *translated.turns[at : at + 1])
+                forms = (*other.source.work[at : at + 1], *translated.turns[at : at + 1])
                 if any(holds(fingerprint(form), copy.turns[number].written) for form in forms):
                     held.add(number)
     return [number for number in numbers if number not in held]
