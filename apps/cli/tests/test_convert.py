@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -12,6 +13,7 @@ import pytest
 from h2go_core import Media, Notices, portable
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
+from h2go_testkit.terminal import Terminal
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses a shell script or POSIX modes")
 
@@ -68,30 +70,6 @@ def test_convert_sums_up_and_prints_only_the_command_to_paste(h2go, hub, sandbox
     assert str(sandbox.project) in done.stdout
     assert 'Session "Fix the cart" from Claude Code' in done.stderr
     assert "Copied to Codex: 2 turns, 9 tool calls, 1 reasoning step, 1 image, 1 subagent." in done.stderr
-
-
-def test_the_default_is_this_folders_newest_session_that_is_no_untouched_copy(h2go, add, sandbox):
-    (sandbox.project / ".git").mkdir()
-    (below := sandbox.project / "src").mkdir()
-    newest = add("Newest", minute=10)
-    add("Older")
-    add("Elsewhere", directory=sandbox.root, minute=20)
-    add("In the target", "copilot", minute=20)
-    h2go("convert", "--to", "codex")
-    assert h2go("convert", "--to", "copilot", "--json", cwd=below).records[0]["source"] == f"claude:{newest.id}"
-
-
-def test_a_newer_conversation_is_not_passed_over_in_silence(h2go, add):
-    add("Last week", "codex"), add("Today", minute=10)
-    (copy,) = h2go("convert", "--to", "codex", "--json").records
-    assert "Passing over" not in h2go("convert", "--to", "copilot", "--dry-run").stderr
-    told = h2go("convert", "--to", "claude", "--dry-run").stderr
-    assert all(text in told for text in ('Passing over "Today"', f"codex:{copy['id']}", 'Session "Last week"'))
-
-
-def test_a_session_that_is_in_the_target_already_is_pointed_out(h2go, add):
-    id = add().id
-    assert f"h2go to claude {id}" in h2go("convert", "--to", "claude", code=1).stderr
 
 
 def test_a_repeat_and_a_dry_run_write_nothing(h2go, add, sandbox):
@@ -251,7 +229,7 @@ def test_the_usual_mistakes_get_plain_words(h2go, arguments, code, told):
 
 
 def test_without_any_harness_package_that_is_what_is_said(h2go):
-    script = "from h2go_core import registry; registry.names = list; from h2go_cli.launch import main; main()"
+    script = "from h2go_core.catalog import registry; registry.names = list; from h2go_cli.launch import main; main()"
     assert "No harness package is installed" in h2go("-c", script, "list", program=sys.executable, code=1).stderr
 
 
@@ -266,20 +244,21 @@ def test_a_title_or_folder_stays_text(h2go, hub, sandbox):
     assert sandbox.run("bash", "-c", f"claude() {{ pwd; }}; {done.stdout}").stdout == f"{folder}\n"
 
 
-@posix
-def test_to_starts_the_target_in_the_sessions_folder(h2go, add, hub, sandbox):
+@pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+def test_to_starts_the_target_in_a_terminal_and_else_prints_the_command(h2go, add, hub, sandbox):
     source = add()
     before = files(sandbox)
     assert "Codex is not installed" in h2go("to", "codex", code=1).stderr
     assert files(sandbox) == before
-    (program := sandbox.root / "codex").write_text('#!/bin/sh\necho "$PWD" "$@"; exit 7')
+    (program := sandbox.root / "codex").write_text('#!/bin/sh\necho "$PWD" "$@" ended')
     program.chmod(0o755)
     sandbox.add_to_path(sandbox.root)
-    done = h2go("to", "codex", "--", "--model", "x", code=7)
+    done = h2go("to", "codex", "--", "--model", "x")
     (copy,) = hub.sessions(["codex"]).sessions
-    assert done.stdout == f"{sandbox.project} resume {copy.id} --model x\n"
+    assert done.stdout.endswith(f"&& codex resume {copy.id} --model x\n")
     assert '"Fix the cart"' in done.stderr
-    assert h2go("to", "codex", source.id, code=7, cwd=sandbox.root).stdout == f"{sandbox.project} resume {copy.id}\n"
+    with Terminal(sandbox, ["h2go", "to", "codex", source.id, "--", "--model", "x"], sandbox.root) as terminal:
+        terminal.wait_for(f"{sandbox.project} resume {copy.id} --model x ended")
 
 
 @pytest.mark.parametrize("cause", ["new turns", "last one left", "did not write"])
@@ -309,20 +288,20 @@ def test_a_copy_in_use_does_not_bar_the_way_to_earlier_config(h2go, add, grow):
 @posix
 def test_the_ledger_is_private_holds_no_text_and_can_be_lost(h2go, add, hub):
     add("Confidential")
-    h2go("convert", "--to", "codex")
+    h2go("convert", "--from", "claude", "--to", "codex")
     ledger = hub.ledger.path
     assert ledger.stat().st_mode & 0o077 == 0
     assert b"Confidential" not in ledger.read_bytes()
     with closing(sqlite3.connect(ledger)) as db:
         db.execute("PRAGMA user_version = 99")
     newer = ledger.read_bytes()
-    assert "newer h2go" in h2go("convert", "--to", "codex").stderr
+    assert "newer h2go" in h2go("convert", "--from", "claude", "--to", "codex").stderr
     assert ledger.read_bytes() == newer
     ledger.write_bytes(b"ruin" * 100)
-    assert "not in the ledger" in h2go("convert", "--to", "codex").stderr
+    assert "not in the ledger" in h2go("convert", "--from", "claude", "--to", "codex").stderr
     assert str(ledger) in h2go("doctor", code=1).stdout
     ledger.unlink()
-    assert h2go("convert", "--to", "codex", "--json").records[0]["action"] == "created"
+    assert h2go("convert", "--from", "claude", "--to", "codex", "--json").records[0]["action"] == "created"
     assert len(hub.sessions().sessions) == 5
 
 

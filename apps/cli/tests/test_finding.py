@@ -84,11 +84,11 @@ def test_an_empty_list_says_where_it_looked(add, sandbox):
 
 
 @in_terminal
-def test_the_table_tells_equal_copies_and_the_folders_below(three, sandbox):
+def test_the_table_has_a_row_a_conversation_and_tells_the_folders_below(three, sandbox):
     run("convert", three[0], "--to", "codex")
     with Terminal(sandbox, ["h2go", "list", "--dir", ".."]) as terminal:
         screen = terminal.wait_for("FOLDER", "Write the cart docs")
-    assert ("newest" in screen, "same" in screen, "older" in screen) == (True, True, False)
+    assert screen.count("claude → codex") == screen.count("codex") == 1
 
 
 def test_list_imports_nothing_that_draws(three, sandbox):
