@@ -88,7 +88,7 @@ def test_the_table_has_a_row_a_conversation_and_tells_the_folders_below(three, s
     run("convert", three[0], "--to", "codex")
     with Terminal(sandbox, ["h2go", "list", "--dir", ".."]) as terminal:
         screen = terminal.wait_for("FOLDER", "Write the cart docs")
-    assert screen.count("claude → codex") == screen.count("codex") == 1
+    assert (screen.count("claude → codex"), screen.count("  Fix")) == (1, 1)
 
 
 def test_list_imports_nothing_that_draws(three, sandbox):
