@@ -64,6 +64,22 @@ class Block(Struct):
     blocks: "list[Block]" = []
 
 
+class Note(Struct, tag="note", rename="camel"):
+    written_by: str = ""
+    reply_to: str | None = "nobody"
+    counts: dict[str, tuple[int, ...]] = {}
+
+
+class Mark(Struct, tag="mark"):
+    reply_to: int = 0
+
+
+def test_nulls_are_judged_by_the_type_that_the_tag_names():
+    data = b'[{"type":"note","writtenBy":null,"replyTo":null,"counts":{"a":null,"b":[1,null]}},'
+    data += b'{"type":"mark","reply_to":null}]'
+    assert jsonl.decode(Decoder(list[Note | Mark]), data) == [Note("", None, {"b": (1,)}), Mark()]
+
+
 def test_a_null_counts_as_missing_unless_it_is_content():
     data = b'{"name":null,"blocks":[null%b]}' % (b',{"name":null,"blocks":null,"input":{"name":null}}' * 100)
     assert jsonl.decode(Decoder(Block), data) == Block(blocks=[Block(input={"name": None})] * 100)

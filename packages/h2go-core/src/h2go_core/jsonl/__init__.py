@@ -9,6 +9,7 @@ from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder, Encoder
 
 from h2go_core.errors import FormatError
+from h2go_core.jsonl import recovery
 from h2go_core.notices import Notices
 
 T = TypeVar("T")
@@ -17,25 +18,25 @@ StrPath = str | os.PathLike[str]
 MAX_RECORD = 512 << 20
 """Bytes in one line, or in a file that is one JSON document."""
 MAX_JUNK = 100_000
-"""Unreadable lines in a row, after which a file is taken for something else."""
+"""After this many unreadable lines in a row, a file is refused as not being a session."""
 BUFFER = 1 << 18
 BOM = b"\xef\xbb\xbf"
 
-_FAULTS = (DecodeError, UnicodeError, RecursionError)
+_DECODE_ERRORS = (DecodeError, UnicodeError, RecursionError)
 
 encode = Encoder().encode
 encode_lines = Encoder().encode_lines
 
 
 def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
-    """Decode one value, bearing with what `h2go_core.jsonl.recovery` can put right. Raises msgspec's DecodeError."""
+    """Decode one value, repairing it if `recovery` can. Raises msgspec's DecodeError."""
     try:
         return decoder.decode(data)
-    except _FAULTS as fault:
-        if isinstance(fault, ValidationError) and "got `null`" not in str(fault):
+    except ValidationError:
+        if b"null" not in (data.encode(errors="replace") if isinstance(data, str) else bytes(data)):
             raise
-    from h2go_core.jsonl import recovery
-
+    except _DECODE_ERRORS:
+        pass
     return recovery.decode(decoder, data)
 
 
@@ -53,36 +54,32 @@ def document(decoder: Decoder[T], file: IO[bytes], name: StrPath) -> T:
 def records(
     decoder: Decoder[T], file: IO[bytes], name: StrPath, notices: Notices, retry: Callable[[bytes], T] | None = None
 ) -> Iterator[tuple[int, bytes, T]]:
-    """Each sound line's number, bytes and value. A damaged line costs only itself, and leaves a notice.
+    """Each readable line's number, bytes and value. A damaged line costs only itself, and leaves a notice.
 
-    A record that raw line breaks split comes as one, with the number of its first line.
-    `retry` takes the place of `decode` for a line that the decoder refuses, as one of an older layout.
+    A record with raw line breaks in a string is joined up, and has the number of its first line.
+    `retry` takes the place of `decode` for a line that the decoder refuses, such as one in an older layout.
     """
-    last_sound, lines = 0, enumerate(iter(partial(file.readline, MAX_RECORD), b""), 1)
+    last_read, lines = 0, enumerate(iter(partial(file.readline, MAX_RECORD), b""), 1)
     for number, line in lines:
         try:
             record = decoder.decode(line)
-        except _FAULTS:
+        except _DECODE_ERRORS:
             pass
         else:
-            last_sound = number
+            last_read = number
             yield number, line, record
             continue
-        from h2go_core.jsonl.recovery import rejoined
-
-        for start, whole in rejoined((number, line), lines, MAX_JUNK, MAX_RECORD):
+        for start, whole in recovery.rejoined((number, line), lines, MAX_JUNK, MAX_RECORD):
             if len(whole) >= MAX_RECORD:
                 raise FormatError(f"{name}:{start} is over the limit of {MAX_RECORD >> 20} MiB a line.")
-            if start - last_sound > MAX_JUNK:
+            if start - last_read > MAX_JUNK:
                 raise FormatError(f"{name} is not a session: {MAX_JUNK:,} lines in a row cannot be read.")
             if (salvaged := _salvage(retry or partial(decode, decoder), whole, name, start, notices)) is not None:
-                last_sound = start
+                last_read = start
                 yield start, whole, salvaged
 
 
 def _salvage(retry: Callable[[bytes], T], line: bytes, name: StrPath, number: int, notices: Notices) -> T | None:
-    from h2go_core.jsonl.recovery import holds_fragment
-
     if not line.removeprefix(BOM).strip():
         return None
     try:
@@ -91,16 +88,16 @@ def _salvage(retry: Callable[[bytes], T], line: bytes, name: StrPath, number: in
         if line.endswith(b"\n"):  # Otherwise it is still being written.
             damaged(notices, name, number, error)
         return None
-    if holds_fragment(line):
+    if recovery.holds_fragment(line):
         damaged(notices, name, number, "it breaks off where the next one starts")
     return record
 
 
 def damaged(notices: Notices, name: StrPath, number: int | str, cause: object) -> None:
     """Report a line, or a row by its id, that was skipped. Past a hundred notices they are only counted."""
-    place = f"{name}:{number}: skipped a damaged record ({cause})"
-    notices.damaged_record = notices.damaged_record or place
-    notices.add("damaged", place if len(notices) < 100 else f"{name}: skipped another damaged record")
+    message = f"{name}:{number}: skipped a damaged record ({cause})"
+    notices.damaged_record = notices.damaged_record or message
+    notices.add("damaged", message if len(notices) < 100 else f"{name}: skipped another damaged record")
 
 
 def decodable(decoder: Decoder[T], lines: Iterable[bytes]) -> Iterator[T]:

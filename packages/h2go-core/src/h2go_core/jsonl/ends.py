@@ -1,4 +1,4 @@
-"""Bounded looks at the two ends of a file, from which lists are made."""
+"""Reading only the head or tail of a file, which is enough to list a session."""
 
 from collections.abc import Iterable, Iterator
 from mmap import mmap
@@ -11,7 +11,7 @@ def head(file: IO[bytes], length: int) -> bytes:
 
 
 def tail(file: IO[bytes], size: int, length: int) -> bytes:
-    """`size` is the file's."""
+    """The last `length` bytes of a file of `size` bytes."""
     file.seek(max(size - length, 0))
     return file.read(length)
 

@@ -1,37 +1,37 @@
 """A second try at JSON that did not decode, for faults that need not cost the record."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import accumulate
 from typing import Any, TypeVar
 
-from msgspec import DecodeError, Raw, ValidationError
+from msgspec import DecodeError, Raw, ValidationError, inspect
 from msgspec.json import Decoder, encode
 
 T = TypeVar("T")
 
-MAX_NULL_FIELDS = 32
-"""Different fields of one record that may be null. Each costs a pass."""
-
 # An escaped backslash and a whole pair are matched first, so that only a lone half is left for the group.
 _SURROGATES = rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})"
-# In sound JSON, an object starts only after one of these characters.
+# In valid JSON an object follows a colon, comma, bracket or space. Anywhere else, it starts a new record.
 _RESTART = rb'\{"(?<=[^:,\[\s]..)\w+":'
 _RECORD = rb'[\s\0\xef\xbb\xbf]*\{\s*"[\w$]+"\s*:'
 _STRING = rb'(?s)"(?:[^"\\]++|\\.)*+"?'
 
-_any = Decoder()
+_untyped = Decoder()
+_type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
-    """Bear with a BOM, half a character, a raw line break, what a crash left before a record, and a needless null."""
+    """Tolerate a BOM, a lone surrogate, a raw line break, half a record left by a crash, and misplaced nulls."""
     text = data if isinstance(data, str) else bytes(data).decode(errors="replace")
     whole = text.strip("\0\ufeff").encode(errors="replace")
     if rb"\ud" in whole or rb"\uD" in whole:
         whole = re.sub(_SURROGATES, lambda match: rb"\ufffd" if match[1] else match[0], whole)
     if b"\t" in whole or b"\n" in whole.rstrip():
-        whole = re.sub(
-            _STRING, _escaped, (whole.replace(b"\r\n", b"\n") if whole.endswith(b"\r\n") else whole).rstrip()
-        )
+        if whole.endswith(b"\r\n"):
+            whole = whole.replace(b"\r\n", b"\n")
+        whole = re.sub(_STRING, _escaped, whole.rstrip())
     try:
         return _after_crash(decoder, whole)
     except RecursionError:
@@ -39,7 +39,7 @@ def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
 
 
 def holds_fragment(line: bytes) -> bool:
-    """Whether a line that decoded did so only by passing over half a record."""
+    """Whether the line has half a record before a whole one."""
     return line.startswith(b"{") and re.search(_RESTART, line) is not None
 
 
@@ -78,37 +78,54 @@ def _after_crash(decoder: Decoder[T], data: bytes) -> T:
         return _without_nulls(decoder, data)
     except ValidationError:
         raise
-    except DecodeError as error:
-        if not (data.startswith(b"{") and data[-3:].rstrip().endswith(b"}")):  # As at the edges of a list's windows.
+    except DecodeError:
+        if not (data.startswith(b"{") and data[-3:].rstrip().endswith(b"}")):  # A head or tail of a file cuts lines.
             raise
         restarts = [match.start() for match in re.finditer(_RESTART, data)]
-        if len(restarts) != 1 or "trailing characters" in str(error):  # More than half a record would be lost.
+        if len(restarts) != 1 or _starts_with_whole_record(data[: restarts[0]]):  # That record would be lost.
             raise
         return _without_nulls(decoder, data[restarts[0] :])
 
 
+def _starts_with_whole_record(data: bytes) -> bool:
+    braces = re.findall(rb"[{}]", re.sub(_STRING, b"", data))
+    return 0 in accumulate(1 if brace == b"{" else -1 for brace in braces)
+
+
 def _without_nulls(decoder: Decoder[T], data: bytes) -> T:
-    """Only where the type refuses one: a null among a tool's arguments is content."""
-    for _ in range(MAX_NULL_FIELDS):
-        try:
-            return decoder.decode(data)
-        except ValidationError as error:
-            if not (place := str(error).partition("got `null` - at `$")[2]):
-                raise
-            data = encode(_pruned(_any.decode(data), re.findall(r"(?<=\.)[\w$]+|\[.*?\]", place)))
-    return decoder.decode(data)
+    try:
+        return decoder.decode(data)
+    except ValidationError:
+        value = _untyped.decode(data)
+        if not _drop_nulls(value, _type_info(decoder.type)):
+            raise
+    return decoder.decode(encode(value))
 
 
-def _pruned(value: Any, path: list[str]) -> Any:
-    """Drop the nulls at a path as msgspec spells it. An index stands for all items."""
-    if not path:
-        return value
-    step, rest = path[0], path[1:]
-    if isinstance(value, list):
-        return [_pruned(item, rest) for item in value if rest or item is not None]
-    if isinstance(value, dict):
-        for key in list(value) if step[0] == "[" else value.keys() & {step}:
-            value[key] = _pruned(value[key], rest)
-            if not rest and value[key] is None:
-                del value[key]
-    return value
+def _drop_nulls(value: Any, expected: inspect.Type) -> bool:
+    """Delete the nulls that the type refuses, and say if there were any. A null in a tool's arguments is content."""
+    found = False
+    for key, kind in _members(value, expected):
+        if value[key] is not None:
+            found |= _drop_nulls(value[key], kind)
+        elif not any(isinstance(one, inspect.AnyType | inspect.RawType | inspect.NoneType) for one in _options(kind)):
+            del value[key]
+            found = True
+    return found
+
+
+def _members(value: Any, expected: inspect.Type) -> Iterable[tuple[Any, inspect.Type]]:
+    """The keys or indexes of `value`, each with its type. A list goes backwards, so that items can be deleted."""
+    for kind in _options(expected):
+        match kind, value:
+            case inspect.CollectionType(), list():
+                return [(index, kind.item_type) for index in reversed(range(len(value)))]
+            case inspect.DictType(), dict():
+                return [(key, kind.value_type) for key in value]
+            case inspect.StructType(), dict() if value.get(kind.tag_field, kind.tag) == kind.tag:
+                return [(field.encode_name, field.type) for field in kind.fields if field.encode_name in value]
+    return ()
+
+
+def _options(kind: inspect.Type) -> tuple[inspect.Type, ...]:
+    return kind.types if isinstance(kind, inspect.UnionType) else (kind,)
