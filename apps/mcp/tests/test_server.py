@@ -133,10 +133,10 @@ def test_a_dispatch_outlives_the_server_and_all_its_descendants(wire, sandbox):
     assert (done["status"], done["reply"]) == ("completed", "at last\n\n[crossharness transport: cli]")
 
 
-def test_a_dispatch_whose_carrier_is_killed_has_failed(wire, sandbox):
+def test_a_dispatch_whose_worker_is_killed_has_failed(wire, sandbox):
     id = wire.call("send_message_async", **POLLY, message=GATED)["dispatchId"]
     agent_pid(sandbox)
-    psutil.Process(dispatches.look_up(Switchboard().folder, id)[0].carrier.pid).kill()
+    psutil.Process(dispatches.look_up(Switchboard().folder, id)[0].worker.pid).kill()
     failed = wire.call("check_reply", dispatchId=id, waitSeconds=90)
     assert failed["status"] == "failed" and "was handed over" in failed["error"]
 

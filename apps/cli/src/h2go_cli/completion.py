@@ -11,7 +11,7 @@ from h2go_core.catalog import describe
 from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
 
-_MOST = 40
+_MAX_ITEMS = 40
 
 
 def session_ids(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
@@ -23,10 +23,10 @@ def session_ids(ctx: click.Context, param: click.Parameter, incomplete: str) -> 
     with suppress(H2goError, OSError):  # A completion has nowhere to complain.
         names = [chosen] if chosen else None
         if prefix:
-            entries = sorted(hub.scan(names, None, prefix, []), key=lambda pair: -pair[1].written)[:_MOST]
+            entries = sorted(hub.scan(names, None, prefix, []), key=lambda pair: -pair[1].written)[:_MAX_ITEMS]
             summaries = [summary for pair in entries if (summary := describe(*pair))]
         else:
-            summaries = hub.sessions(names, os.getcwd(), limit=_MOST).sessions
+            summaries = hub.sessions(names, os.getcwd(), limit=_MAX_ITEMS).sessions
     items = [
         CompletionItem(f"{name}{colon}{s.id}", help=f"{s.harness}, {layout.age(s.updated)}: {layout.title(s.title)}")
         for s in sorted(summaries, key=lambda summary: summary.updated, reverse=True)

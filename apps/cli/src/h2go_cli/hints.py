@@ -1,4 +1,4 @@
-"""What was probably meant. Loaded only once a command line has gone wrong."""
+"""Suggestions for a mistyped command or session. Loaded only once a command line has gone wrong."""
 
 from difflib import get_close_matches
 
@@ -24,8 +24,8 @@ def for_command(name: str) -> str:
 def for_session(reference: str, command: str | None) -> str:
     """For a SESSION that is a harness's name, or words rather than an id."""
     if reference.lower() in registry.names():
-        ways = {"send": f"h2go list --harness {reference}", "to": "h2go to TARGET --from SOURCE"}
-        return f"\n{reference} is a harness, not a session. Use `{ways.get(command or '', f'--from {reference}')}`."
+        commands = {"send": f"h2go list --harness {reference}", "to": "h2go to TARGET --from SOURCE"}
+        return f"\n{reference} is a harness, not a session. Use `{commands.get(command or '', f'--from {reference}')}`."
     if " " in reference and command == "send":
         return "\nThe session comes first: h2go send SESSION MESSAGE"
     if " " in reference or (reference.isalpha() and reference.strip("abcdef")):

@@ -3,8 +3,10 @@
 import os
 import sys
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import accumulate
 
 from h2go_core import clock, files
 from h2go_core.hub import Hub
@@ -16,7 +18,7 @@ _COLOURS = ("yellow", "cyan", "magenta", "green", "blue")
 
 
 def columns() -> int:
-    """Of the terminal that standard output goes to."""
+    """The width of the terminal that standard output goes to."""
     return os.get_terminal_size(sys.stdout.fileno()).columns or 80
 
 
@@ -37,8 +39,7 @@ def _cells(character: str) -> int:
 def clip(text: str, room: int) -> str:
     if width(text) <= room:
         return text
-    used = 0
-    end = next(at for at, character in enumerate(text + " ") if (used := used + _cells(character)) >= room)
+    end = bisect_left(list(accumulate(map(_cells, text))), room)
     return f"{text[:end]}…"
 
 

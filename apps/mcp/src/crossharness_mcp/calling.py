@@ -20,7 +20,7 @@ HEARTBEAT = 10
 
 
 def shareable(message: object) -> str:
-    """An error, a notice or a title may quote any chat of any project."""
+    """Without credentials or control characters, since an error, notice or title may quote any chat."""
     return mask(printable(str(message)))
 
 
@@ -35,7 +35,7 @@ async def wait(context: Context, work: Callable[[Event], T]) -> T:
     """For slow work. Its event is set when the client cancels or goes away."""
     cancelled = Event()
     async with anyio.create_task_group() as group:
-        group.start_soon(_beat, context)
+        group.start_soon(_heartbeat, context)
         try:
             return await run(lambda: work(cancelled))
         except ToolError as error:
@@ -46,7 +46,7 @@ async def wait(context: Context, work: Callable[[Event], T]) -> T:
     raise failure
 
 
-async def _beat(context: Context) -> None:
+async def _heartbeat(context: Context) -> None:
     for beat in count(1):
         await anyio.sleep(HEARTBEAT)
         await context.report_progress(beat, message=f"Waiting for {beat * HEARTBEAT} s")

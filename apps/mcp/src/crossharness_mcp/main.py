@@ -19,13 +19,13 @@ def main() -> None:
     parser.parse_args()
     switchboard = Switchboard()
 
-    def leave(number: int, frame: object) -> None:
+    def stop(number: int, frame: object) -> None:
         switchboard.close()
         os._exit(128 + number)  # An orderly exit would wait for the thread that reads standard input.
 
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         with suppress(AttributeError):
-            signal.signal(getattr(signal, name), leave)
+            signal.signal(getattr(signal, name), stop)
     try:
         create_server(switchboard).run()
     finally:

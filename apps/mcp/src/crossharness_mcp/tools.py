@@ -24,7 +24,7 @@ ChatId = Annotated[str, Field(description="From list_chats or search_chats. A un
 Message = Annotated[str, Field(description="Plain text. The agent cannot see this chat, so say all that it needs.")]
 Limit = Annotated[int, Field(ge=1, le=1000, description="How many at most.")]
 Timeout = Annotated[float, Field(gt=0, le=86400, description="After this long the turn is stopped, where it can be.")]
-Patience = Annotated[float, Field(gt=0, le=3600, description="How long to wait for the server.")]
+ServerTimeout = Annotated[float, Field(gt=0, le=3600, description="How long to wait for the server.")]
 
 
 class Tools:
@@ -155,7 +155,7 @@ class Tools:
         return _json(about | {"resumeCommand": resume, "notices": [*map(shareable, copy.notices)]})
 
     async def ensure_live_server(
-        self, context: Context, harness: ServerHarness = "codex", timeoutSeconds: Patience = 30
+        self, context: Context, harness: ServerHarness = "codex", timeoutSeconds: ServerTimeout = 30
     ) -> str:
         """Start the harness's shared server unless a healthy one runs. Safe to repeat, and sends do it by themselves.
         A wedged server is reported as blocked and left alone.
@@ -167,7 +167,7 @@ class Tools:
         self,
         context: Context,
         harness: ServerHarness = "codex",
-        timeoutSeconds: Patience = 30,
+        timeoutSeconds: ServerTimeout = 30,
         force: Annotated[bool, Field(description="Even if turns are running. Ask the user first.")] = False,
     ) -> str:
         """Stop the harness's shared server and start a new one; meant for a WEDGED server. The user's open windows

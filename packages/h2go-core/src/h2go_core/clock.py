@@ -1,4 +1,4 @@
-"""Times as the harnesses spell them."""
+"""Parsing and formatting the harnesses' timestamps."""
 
 from datetime import UTC, datetime
 
@@ -24,7 +24,7 @@ def parse(value: object) -> datetime | None:
 
 def iso(time: datetime | None) -> str:
     """As JavaScript's `toISOString` writes it. No time means now."""
-    # Five times as fast as isoformat. A whole second has no fraction.
+    # msgspec is five times as fast as isoformat, but leaves out the fraction of a whole second.
     return f"{to_builtins(time.astimezone(UTC) if time else now())[:-1]}.000"[:23] + "Z"
 
 

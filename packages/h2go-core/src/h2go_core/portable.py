@@ -38,12 +38,12 @@ def load(file: IO[bytes], name: jsonl.StrPath) -> Session:
         session = jsonl.decode(Decoder(Session), document.session)
     except DecodeError as error:
         raise FormatError(f"{name} cannot be read: {error}.") from None
-    _settle(session, name)
+    _normalise(session, name)
     return session
 
 
-def _settle(session: Session, name: jsonl.StrPath, depth: int = 0) -> None:
-    """Any program may have made the file, so it is held to what every reader ensures."""
+def _normalise(session: Session, name: jsonl.StrPath, depth: int = 0) -> None:
+    """Any program may have made the file, so ensure what readers do: UTC times, complete calls, bounded depth."""
     if depth > MAX_DEPTH:
         raise FormatError(f"{name} has subagents past the limit of {MAX_DEPTH} levels.")
     session.created, session.updated = _in_utc(session.created), _in_utc(session.updated)
@@ -56,7 +56,7 @@ def _settle(session: Session, name: jsonl.StrPath, depth: int = 0) -> None:
         if not is_complete(call.kind, call.arguments):
             call.kind = "other"
         if call.child:
-            _settle(call.child, name, depth + 1)
+            _normalise(call.child, name, depth + 1)
 
 
 def _in_utc(time: datetime | None) -> datetime | None:

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from h2go_cli import output
 from h2go_cli.options import choose, from_option, pick_option, session_argument
+from h2go_cli.render import blocks, text
 from h2go_core import files, portable
+from h2go_core.convert.output import check_replaceable
 from h2go_core.hub import Hub
 from h2go_core.model import Session
 
@@ -56,13 +58,11 @@ def command(
     skipped = max(len(source.session.turns) - last, 0) if last else 0
     shown = replace(source.session, turns=source.session.turns[skipped:])
     if path:
-        from h2go_core.convert.output import check_replaceable
-
         check_replaceable(hub, path, source.file, shown if form == "json" else None)
     if form == "json":
         _write([portable.dumps(shown)], path)
     elif form == "text" and path is None and sys.stdout.isatty():
-        from h2go_cli.render import blocks, terminal
+        from h2go_cli.render import terminal  # Each format's libraries take 50 ms or more to import.
 
         terminal.display(blocks.page(shown, skipped, masked=not no_mask, full=full), pager=not no_pager)
     else:
@@ -72,15 +72,13 @@ def command(
 
 
 def _render(session: Session, form: str, skipped: int, masked: bool, full: bool) -> Iterable[str]:
-    from h2go_cli.render import blocks
-
     page = blocks.page(session, skipped, masked=masked, full=full or form != "text")
     if form == "html":
         from h2go_cli.render.html import render
     elif form == "markdown":
         from h2go_cli.render.markdown import render
     else:
-        from h2go_cli.render.text import render
+        return text.render(page)
     return render(page)
 
 

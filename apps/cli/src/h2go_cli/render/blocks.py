@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from difflib import SequenceMatcher
 from typing import Any, Literal
 
 import msgspec
@@ -41,7 +42,7 @@ class Image(Struct):
 
 
 class Fold(Struct):
-    """One line that stands for more."""
+    """A one-line summary that can be unfolded to its body."""
 
     kind: Literal["call", "failed", "aside", "compaction", "subagent"]
     label: str
@@ -89,25 +90,25 @@ _CALLS = {
     "skill": ("Skill", "name"),
 }
 _BOXES = {"completed": "[x]", "in_progress": "[~]", "cancelled": "[-]"}
-_SUBJECT = 160
+_MAX_SUBJECT = 160
 
 
 def page(session: Session, skipped: int = 0, *, masked: bool = True, full: bool = True) -> Page:
     """`skipped` turns came before the session's. Without `full`, folds have no body."""
-    maker = _Maker(session.directory, masked, full)
+    builder = _BlockBuilder(session.directory, masked, full)
     total = skipped + len(session.turns)
     turns = f"last {len(session.turns)} of {total} turns" if skipped else f"{total} turn{'s' * (total != 1)}"
     models = dict.fromkeys(reply.model for turn in session.turns for reply in turn.replies if reply.model)
     origin = ":".join(filter(None, (session.harness, session.id)))
     facts = [origin, layout.folder(session.directory), ", ".join(models), _time(session.updated), turns]
     return Page(
-        maker.line(session.title) or "Untitled session",
-        [one_line(maker.clean(fact)) for fact in facts if fact],
-        (maker.exchange(turn, number) for number, turn in enumerate(session.turns, skipped + 1)),
+        builder.line(session.title) or "Untitled session",
+        [one_line(builder.clean(fact)) for fact in facts if fact],
+        (builder.exchange(turn, number) for number, turn in enumerate(session.turns, skipped + 1)),
     )
 
 
-class _Maker(Struct):
+class _BlockBuilder(Struct):
     directory: str
     masked: bool
     full: bool
@@ -117,7 +118,7 @@ class _Maker(Struct):
         return secrets.mask(printable(text)) if self.masked else printable(text)
 
     def line(self, text: str) -> str:
-        return headline(self.clean(text[: _SUBJECT * 100]), _SUBJECT)
+        return headline(self.clean(text[: _MAX_SUBJECT * 100]), _MAX_SUBJECT)
 
     def exchange(self, turn: Turn, number: int) -> Exchange:
         prompt = [block for part in turn.prompt for block in self._part(part, Prompt)]
@@ -184,7 +185,8 @@ class _Maker(Struct):
 
     def _relative(self, path: str) -> str:
         is_inside = self.directory and files.is_under(path, self.directory)
-        return (is_inside and path[len(self.directory) :].lstrip("/\\")) or path
+        relative = path[len(self.directory) :].lstrip("/\\")
+        return relative if is_inside and relative else path
 
     def _input(self, kind: str, given: Json, subject: str) -> Iterator[Block]:
         """Each argument in the form that suits it, and the rest as JSON, less what the fold's line says."""
@@ -229,8 +231,6 @@ def _items(values: list[Any]) -> list[Json]:
 
 
 def _diff(old: str, new: str) -> str:
-    from difflib import SequenceMatcher
-
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
     # Matching lines takes quadratic time or worse, so a huge edit shows as all out and all in.
     is_small = len(before) * len(after) <= 40_000

@@ -17,9 +17,9 @@ from h2go_core.text.sanitising import printable
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk", "*": "hunk"}
-_LARGE = 20_000
+_MAX_BLOCK = 20_000
 """Characters in a block past which it is not highlighted."""
-_ALLOWANCE = 300_000
+_MAX_HIGHLIGHTED = 300_000
 """Characters highlighted in answers, and as many in tool calls. Colouring all of a huge session would take a minute."""
 
 
@@ -41,11 +41,11 @@ def render(page: Page) -> Iterator[str]:
         for turn in exchanges
     )
     yield f'<nav aria-label="Prompts"><ol>{outline}</ol></nav>\n<main>\n'
-    yield from map(_Painter().exchange, exchanges)
+    yield from map(_Renderer().exchange, exchanges)
     yield "</main>\n</body>\n</html>\n"
 
 
-class _Painter:
+class _Renderer:
     def __init__(self) -> None:
         self._answers, self._calls = _Highlighter(), _Highlighter()
         self._formatter = MarkdownIt("js-default", {"highlight": self._fence, "breaks": True}).disable("image")
@@ -84,7 +84,7 @@ class _Painter:
 
 class _Highlighter:
     def __init__(self) -> None:
-        self._left = _ALLOWANCE
+        self._left = _MAX_HIGHLIGHTED
         self._formatter = HtmlFormatter[str](nowrap=True)
 
     def colour(self, code: str, language: str) -> str:
@@ -93,7 +93,7 @@ class _Highlighter:
             return "".join(
                 f'<span class="line {_DIFF_LINES.get(line[:1], "")}">{escape(line)}\n</span>' for line in lines
             )
-        if language and len(code) <= min(self._left, _LARGE) and (lexer := _lexer(language.lower())):
+        if language and len(code) <= min(self._left, _MAX_BLOCK) and (lexer := _lexer(language.lower())):
             self._left -= len(code)
             return highlight(code, lexer, self._formatter)
         return escape(code, quote=False)

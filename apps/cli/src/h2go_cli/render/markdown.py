@@ -12,7 +12,7 @@ _PARSER = MarkdownIt("commonmark").enable("table")
 
 
 def render(page: Page) -> Iterator[str]:
-    yield f"# {_literal(page.title)}\n\n{_literal(' · '.join(page.facts))}\n"
+    yield f"# {_escaped(page.title)}\n\n{_escaped(' · '.join(page.facts))}\n"
     for exchange in page.exchanges:
         heading = " · ".join(filter(None, (f"Turn {exchange.number}", exchange.time)))
         yield f"\n## {heading}\n\n{_blocks([*exchange.prompt, *exchange.answer])}\n"
@@ -25,22 +25,22 @@ def _blocks(blocks: list[Block]) -> str:
 def _block(block: Block) -> str:
     match block:
         case Prompt():
-            return _contained(block.text, margin="> ")
+            return _safe_markdown(block.text, margin="> ")
         case Prose():
-            return _contained(block.text)
+            return _safe_markdown(block.text)
         case Code():
             return _fenced(block.text, block.language if block.language.isalnum() else "")
         case Image():
-            return f"*Attached: {_literal(block.caption)}*"
+            return f"*Attached: {_escaped(block.caption)}*"
         case Failure():
-            return f"**Error:** {_literal(' '.join(block.text.split()))}"
+            return f"**Error:** {_escaped(' '.join(block.text.split()))}"
         case Fold():
             label = f"<b>{escape(block.label)}</b>{' (failed)' * (block.kind == 'failed')}"
             subject = f" <code>{escape(block.subject)}</code>" if block.subject else ""
             return f"<details><summary>{label}{subject}</summary>\n\n{_blocks(block.body)}\n\n</details>"
 
 
-def _literal(text: str) -> str:
+def _escaped(text: str) -> str:
     return re.sub(r"[\\`*\[\]<&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
@@ -49,8 +49,8 @@ def _fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
 
 
-def _contained(text: str, margin: str = "") -> str:
-    """The text as Markdown that stays in its place: as it is, else with tags escaped, else as a code block."""
+def _safe_markdown(text: str, margin: str = "") -> str:
+    """The text as Markdown that cannot affect what follows: unchanged, else with tags escaped, else as code."""
     escaped = re.sub(
         r"(?ms)^ *```.*?(?:^ *```|\Z)|`[^`\n]*`|\\.|(<|(?<=!)\[)", lambda m: f"\\{m[1]}" if m[1] else m[0], text
     )

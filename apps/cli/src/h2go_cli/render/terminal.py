@@ -22,7 +22,7 @@ from h2go_core.text.sanitising import printable
 _COLOURS = {"call": "green", "failed": "red", "aside": "dim", "compaction": "yellow", "subagent": "magenta"}
 _THEME = Theme({"markdown.code": "cyan"})  # rich's own has a black background.
 _PARSER = MarkdownIt("js-default").disable("image")
-_LARGE = 50_000
+_MAX_BLOCK = 50_000
 """Characters past which a block is printed as it is, since styling it would hold up the pager."""
 
 
@@ -69,7 +69,7 @@ def _draw(console: Console, renderable: RenderableType) -> str:
 
 def _block(block: Block) -> RenderableType:
     match block:
-        case Prose() | Code() if len(block.text) > _LARGE:
+        case Prose() | Code() if len(block.text) > _MAX_BLOCK:
             return Text(block.text)
         case Prompt():
             return Text(block.text, "bold cyan")

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from h2go_core import files, jsonl
 from h2go_core.catalog import registry
@@ -22,8 +22,8 @@ from h2go_core.live.messenger import Messenger
 from h2go_core.live.processes import Identity
 from h2go_core.store import Summary
 
-KEPT = 30 * 24 * 3600
-"""Seconds for which a reply can be fetched."""
+KEPT_SECONDS = 30 * 24 * 3600
+"""How long a reply can be fetched."""
 
 
 class Progress(Struct):
@@ -40,13 +40,13 @@ class Dispatch(Struct):
     harness: str
     chat: str
     started: float
-    carrier: Identity
-    """The process that waits for the reply."""
+    worker: Identity = field(name="carrier")
+    """The process that waits for the reply. Stored dispatches have it under its earlier name."""
     warning: str = ""
 
 
 class Job(Struct):
-    """All that another process needs to carry a message. It holds the environment, so it is never stored."""
+    """All that another process needs to deliver a message. It holds the environment, so it is never stored."""
 
     id: str
     chat: Summary
@@ -62,29 +62,29 @@ class Job(Struct):
 def start(messenger: Messenger, chat: Summary, delivery: Delivery, route: Route, warning: str) -> Dispatch:
     _forget_old(delivery.folder)
     id, harness, started = os.urandom(8).hex(), messenger.harness, time.time()
-    place = _place(delivery.folder, id)
-    files.make_folder(place)
+    own_folder = _dispatch_folder(delivery.folder, id)
+    files.make_folder(own_folder)
     if _can_be_rebuilt(messenger):
         location = str(harness.location.absolute()) if harness.location else None
         settings = {**harness.environment.variables, **messenger.overrides}
-        with suppress(H2goError):  # The carrier runs elsewhere, so a relative path would mean another file.
+        with suppress(H2goError):  # The worker runs elsewhere, so a relative path would mean another file.
             settings[messenger.variable("binary")] = messenger.program()
         job = Job(
             id, chat, delivery.text, delivery.timeout, route, str(delivery.folder), location, settings,
             dict(delivery.variables),
         )  # fmt: skip
-        command = [sys.executable, "-P", "-m", "h2go_core.live.carrier"]
-        pid = processes.detach(command, os.environ, place / "log", jsonl.encode(job))
+        command = [sys.executable, "-P", "-m", "h2go_core.live.worker"]
+        pid = processes.detach(command, os.environ, own_folder / "log", jsonl.encode(job))
     else:
         pid = os.getpid()
-        Thread(target=carry, args=(id, messenger, chat, delivery, route)).start()
+        Thread(target=run, args=(id, messenger, chat, delivery, route)).start()
     dispatch = Dispatch(id, chat.harness, chat.id, started, Identity.of(pid), warning)
-    records.save(place / "dispatch.json", dispatch)
+    records.save(own_folder / "dispatch.json", dispatch)
     return dispatch
 
 
-def carry(id: str, messenger: Messenger, chat: Summary, delivery: Delivery, route: Route) -> None:
-    path = _place(delivery.folder, id) / "progress.json"
+def run(id: str, messenger: Messenger, chat: Summary, delivery: Delivery, route: Route) -> None:
+    path = _dispatch_folder(delivery.folder, id) / "progress.json"
     delivery.on_hand_over.append(lambda transport: records.save(path, Progress("working", transport)))
     try:
         answer = sending.deliver(messenger, chat, delivery, route)
@@ -96,17 +96,17 @@ def carry(id: str, messenger: Messenger, chat: Summary, delivery: Delivery, rout
 
 
 def look_up(folder: Path, id: str) -> tuple[Dispatch, Progress]:
-    place = _place(folder, id)
-    dispatch = records.load(place / "dispatch.json", Dispatch) if re.fullmatch("[0-9a-f]{16}", id) else None
+    own_folder = _dispatch_folder(folder, id)
+    dispatch = records.load(own_folder / "dispatch.json", Dispatch) if re.fullmatch("[0-9a-f]{16}", id) else None
     if dispatch is None:
-        raise NotFoundError(f"There is no dispatch {id!r}. Replies are kept for {KEPT // 86400} days.")
-    is_carried = dispatch.carrier.is_alive  # Asked first, because a carrier writes the outcome and then exits.
-    progress = records.load(place / "progress.json", Progress) or Progress()
-    if progress.status == "working" and not is_carried:
+        raise NotFoundError(f"There is no dispatch {id!r}. Replies are kept for {KEPT_SECONDS // 86400} days.")
+    is_running = dispatch.worker.is_alive  # Asked first, because a worker writes the outcome and then exits.
+    progress = records.load(own_folder / "progress.json", Progress) or Progress()
+    if progress.status == "working" and not is_running:
         fate = "The message was handed over; read the chat to see what came of it."
         cause = f"The process that awaited the reply was ended. {fate if progress.transport else 'Nothing was sent.'}"
         with suppress(OSError):
-            cause = f"{cause}\n{processes.tail((place / 'log').read_bytes())}".strip()
+            cause = f"{cause}\n{processes.tail((own_folder / 'log').read_bytes())}".strip()
         progress = Progress("failed", progress.transport, error=cause)
     return dispatch, progress
 
@@ -119,12 +119,12 @@ def _can_be_rebuilt(messenger: Messenger) -> bool:
     return type(harness.messenger()) is type(messenger)
 
 
-def _place(folder: Path, id: str) -> Path:
+def _dispatch_folder(folder: Path, id: str) -> Path:
     return folder / "dispatches" / id
 
 
 def _forget_old(folder: Path) -> None:
     for entry in files.entries(folder / "dispatches"):
         with suppress(OSError):
-            if entry.stat().st_mtime < time.time() - KEPT:
+            if entry.stat().st_mtime < time.time() - KEPT_SECONDS:
                 shutil.rmtree(entry.path)

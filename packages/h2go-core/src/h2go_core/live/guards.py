@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from h2go_core import files, ids
@@ -61,8 +62,6 @@ def admit(folder: Path, senders: set[str], target: str, blocking: bool) -> Route
 @contextmanager
 def exclusive(delivery: Delivery, route: Route) -> Iterator[None]:
     """Be the only sender to the chat, in any process, and leave the route where the chat's own sends find it."""
-    from filelock import FileLock, Timeout
-
     path = _file(delivery.folder, delivery.chat, "json")
     files.make_folder(path.parent)
     lock = FileLock(_file(delivery.folder, delivery.chat, "lock"))
@@ -75,7 +74,7 @@ def exclusive(delivery: Delivery, route: Route) -> Iterator[None]:
     record = _Answering(route, Identity.of(os.getpid()), time.time() + delivery.remaining + LINGER)
     delivery.wait_while(is_taken)
     try:
-        # Only from the hand-over: until then the chat may be in a turn of its user's, which continues no route.
+        # Saved only at the hand-over. Until then the chat may be answering its user, which is part of no route.
         delivery.on_hand_over.append(lambda _: records.save(path, record))
         yield
     finally:

@@ -10,8 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO, TypeVar
 
+import psutil
 from msgspec import Struct
 from msgspec.json import Decoder
 
@@ -21,16 +22,13 @@ from h2go_core.processes import programs
 from h2go_core.text.sanitising import printable
 from h2go_core.text.secrets import mask
 
-if TYPE_CHECKING:
-    import psutil
-
 T = TypeVar("T")
 
 GRACE = 3.0
 """Seconds between TERM and KILL."""
 
-# Harnesses end all descendants of an MCP server along with it, so what must stay is started by a go-between.
-_GO_BETWEEN = """import subprocess, sys
+# Harnesses end all descendants of an MCP server along with it, so what must stay is started by a short-lived launcher.
+_LAUNCHER = """import subprocess, sys
 alone = {"creationflags": 0x208} if sys.platform == "win32" else {"start_new_session": True}
 print(subprocess.Popen(sys.argv[1:], stdin=0, stdout=2, stderr=2, **alone).pid)"""
 
@@ -83,7 +81,7 @@ def run(command: Sequence[str], directory: str, delivery: Delivery, transport: s
             raise
         finally:
             if child.poll() != 0:
-                _stop_family(child)
+                _stop_tree(child)
         output.seek(0)
         errors.seek(0)
         return Finished(child.returncode, output.read(), errors.read())
@@ -101,17 +99,15 @@ def detach(command: Sequence[str], variables: Mapping[str, str], log: Path, inpu
     files.make_folder(log.parent)
     with TemporaryFile() as given, open(log, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
         _fill(given, input)
-        launch = [sys.executable, "-I", "-S", "-c", _GO_BETWEEN, *command]
+        launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *command]
         done = subprocess.run(launch, stdin=given, stdout=subprocess.PIPE, stderr=out, env=variables, cwd=log.parent)
     if done.returncode:
         raise SendError(f"Cannot start {command[0]}: {tail(log.read_bytes(), 1)}")
     return int(done.stdout)
 
 
-def find(pid: int) -> "psutil.Process | None":
+def find(pid: int) -> psutil.Process | None:
     """The process, if it still runs."""
-    import psutil
-
     with suppress(psutil.Error, ValueError, OverflowError):
         process = psutil.Process(pid)
         if process.status() != psutil.STATUS_ZOMBIE:
@@ -120,7 +116,7 @@ def find(pid: int) -> "psutil.Process | None":
 
 
 class Identity(Struct, frozen=True):
-    """Names one process for good, whereas a pid is given out again."""
+    """A pid with its start time, which tells it from a later process that reuses the pid."""
 
     pid: int
     started: float
@@ -136,10 +132,8 @@ class Identity(Struct, frozen=True):
         return bool(started) and abs(started - self.started) < 5  # Start times shift when the clock is set.
 
 
-def stop(processes: Iterable["psutil.Process"]) -> None:
+def stop(processes: Iterable[psutil.Process]) -> None:
     """TERM, and KILL for those that stay. psutil makes sure that a pid still names the same process."""
-    import psutil
-
     left = list(processes)
     for end in (psutil.Process.terminate, psutil.Process.kill):
         for process in left:
@@ -150,9 +144,7 @@ def stop(processes: Iterable["psutil.Process"]) -> None:
             time.sleep(TICK)
 
 
-def _stop_family(child: "subprocess.Popen[bytes]") -> None:
-    import psutil
-
+def _stop_tree(child: subprocess.Popen[bytes]) -> None:
     # Agents give their commands process groups of their own, so the group alone would miss those.
     if child.returncode is None and (parent := find(child.pid)):
         with suppress(psutil.Error):

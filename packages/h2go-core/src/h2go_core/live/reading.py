@@ -1,4 +1,4 @@
-"""A chat as another agent should get it: what was said, with the machinery folded away."""
+"""A chat as another agent should get it: what was said, with tool calls and injected context only named."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -61,9 +61,9 @@ def _shown(message: Message, max_chars: int) -> Message:
     if len(text) > max_chars:
         text = f"{text[:max_chars]}… [{len(text) - max_chars:,} more characters]"
     context = [headline(mask(printable(injected)), 160) for injected in message.context[:3]]
-    return replace(
-        message, text=text, context=context + [f"{len(message.context) - 3} more"] * (len(message.context) > 3)
-    )
+    if len(message.context) > 3:
+        context.append(f"{len(message.context) - 3} more")
+    return replace(message, text=text, context=context)
 
 
 def _of_turn(turn: Turn) -> Iterator[Message]:

@@ -1,4 +1,4 @@
-"""Small looks at files: h2go's own records, and the newest line of a kind in a transcript."""
+"""Saving and loading h2go's own small records, and finding the newest lines of a kind in a transcript."""
 
 import mmap
 from collections.abc import Iterator

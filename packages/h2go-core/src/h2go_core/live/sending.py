@@ -1,4 +1,4 @@
-"""Seeing one message through, and saying plainly whether it left."""
+"""Checking and delivering one message. Every error says whether it was sent."""
 
 from h2go_core.errors import H2goError
 from h2go_core.live import guards

@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from zlib import crc32
 
+import psutil
+from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,9 +17,6 @@ from h2go_core import files
 from h2go_core.errors import H2goError, RefusedError
 from h2go_core.live import processes
 from h2go_core.live.delivery import TICK
-
-if TYPE_CHECKING:
-    import psutil
 
 State = Literal["healthy", "not running", "STALE", "WEDGED", "unusable", "switched off"]
 
@@ -35,15 +34,15 @@ class Health(Struct, frozen=True, omit_defaults=True):
     uptime: int | None = None
     """Seconds."""
     log: str = ""
-    """The end of the log, if the server is unwell and h2go started it."""
+    """The end of the log, if the server is not healthy and h2go started it."""
 
     def with_uptime(self) -> "Health":
         process = processes.find(self.pid) if self.pid else None
         return replace(self, uptime=max(0, int(time.time() - process.create_time()))) if process else self
 
     def __str__(self) -> str:
-        facts = (self.address, self.pid and f"pid {self.pid}", self.uptime is not None and f"up {self.uptime} s")
-        about = ", ".join(fact for fact in facts if isinstance(fact, str) and fact)
+        uptime = "" if self.uptime is None else f"up {self.uptime} s"
+        about = ", ".join(filter(None, (self.address, f"pid {self.pid}" if self.pid else "", uptime)))
         line = self.state + (f" ({about})" if about else "") + (f". {self.detail}" if self.detail else "")
         return f"{line}\nThe end of its log:\n{self.log}" if self.log else line
 
@@ -80,7 +79,7 @@ class SharedServer(ABC):
     def ensure(self, folder: Path, variables: Mapping[str, str], timeout: float) -> tuple[bool, Health]:
         """Start the server unless one answers, and say whether that was needed."""
         deadline = time.monotonic() + timeout
-        with self._turn(folder, timeout):
+        with self._lock(folder, timeout):
             health = self.health(folder)
             if health.state == "healthy":
                 return False, health
@@ -90,7 +89,7 @@ class SharedServer(ABC):
 
     def restart(self, folder: Path, variables: Mapping[str, str], timeout: float, force: bool = False) -> Health:
         command = self.command()  # Nothing is stopped that could not be started again.
-        with self._turn(folder, timeout):
+        with self._lock(folder, timeout):
             health = self.health(folder)
             if health.state == "healthy" and not force and (chats := self.working()):
                 raise RefusedError(
@@ -98,12 +97,10 @@ class SharedServer(ABC):
                     "open. Wait for it, or force the restart if the user agrees."
                 )
             if health.state not in ("not running", "STALE"):
-                processes.stop(self._holders(health, command))
+                processes.stop(self._server_processes(health, command))
             return self._start(folder, variables, time.monotonic() + timeout)
 
-    def _holders(self, health: Health, command: list[str]) -> "list[psutil.Process]":
-        import psutil
-
+    def _server_processes(self, health: Health, command: list[str]) -> list[psutil.Process]:
         found: list[psutil.Process] = []
         process = processes.find(health.pid) if health.pid else None
         with suppress(psutil.Error):
@@ -121,8 +118,6 @@ class SharedServer(ABC):
         return found
 
     def _start(self, folder: Path, variables: Mapping[str, str], deadline: float) -> Health:
-        import psutil
-
         pid = processes.detach(self.command(), variables, self._file(folder, "log"))
         launched = processes.find(pid)
         while True:
@@ -140,9 +135,7 @@ class SharedServer(ABC):
         raise ServerError(f"The server {cause}. The end of its log:\n{self._log_tail(folder) or '(empty)'}")
 
     @contextmanager
-    def _turn(self, folder: Path, timeout: float) -> Iterator[None]:
-        from filelock import FileLock, Timeout
-
+    def _lock(self, folder: Path, timeout: float) -> Iterator[None]:
         files.make_folder(folder / "servers")
         try:
             with FileLock(self._file(folder, "lock"), timeout=timeout):

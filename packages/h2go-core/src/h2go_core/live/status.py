@@ -1,4 +1,4 @@
-"""What is there of a harness, and what is wrong with it."""
+"""Whether a harness is installed, and what is wrong with it."""
 
 from pathlib import Path
 

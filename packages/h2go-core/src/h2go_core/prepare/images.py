@@ -1,6 +1,6 @@
 """What an image really is, from its first bytes. The APIs refuse a wrong type or size, and with it the whole chat."""
 
-from binascii import Error, a2b_base64
+from binascii import a2b_base64
 
 from h2go_core.model import Media
 
@@ -24,7 +24,7 @@ def is_oversized(media: Media) -> bool:
 def _head(image: Media, characters: int) -> bytes:
     try:
         return a2b_base64(image.data[:characters])
-    except (Error, ValueError):
+    except ValueError:
         return b""
 
 

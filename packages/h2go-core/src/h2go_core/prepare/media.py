@@ -9,9 +9,9 @@ MAX_IMAGES_IF_LARGE = 12
 """The APIs take 20 once any of them has a side of over `LARGE` pixels."""
 LARGE = 2000
 MAX_PAGES = 60
-"""Of all documents. The APIs take 100."""
+"""In all documents together. The APIs take 100."""
 MAX_BASE64 = 20_000_000
-"""Of all media. A request may be 32 MB."""
+"""Characters of all media together. A request may be 32 MB."""
 
 PAGE_TOKENS = 3_000
 """For a page's text and its picture."""

@@ -9,7 +9,7 @@ from h2go_core.model import Media
 
 MAX_INFLATED = 32 << 20
 BYTES_PER_PAGE = 2_000
-"""A low guess for a document whose pages cannot be counted, so that it is taken for a long one."""
+"""A low guess for a document whose pages cannot be counted, which errs towards too many pages."""
 
 _PAGE = re.compile(rb"/Type\s{0,20}/Page(?![A-Za-z0-9])")
 _COUNT = re.compile(rb"/Count\s{1,20}(\d{1,9})")
@@ -37,7 +37,7 @@ def _objects(content: bytes) -> Iterator[bytes]:
     while (at := content.find(b"/ObjStm", at)) >= 0 and (start := _STREAM.search(content, at)):
         if (at := content.find(b"endstream", start.end())) < 0:
             raise ValueError("a stream has no end")
-        if not content[start.end() : start.end() + 1].strip(b"0123456789 \r\n"):  # It is not compressed.
+        if content[start.end()] in b"0123456789 \r\n":  # It is not compressed.
             continue
         objects = zlib.decompressobj().decompress(content[start.end() : at], room)
         yield objects

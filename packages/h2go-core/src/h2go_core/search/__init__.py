@@ -60,7 +60,7 @@ def search(
     terms = words.parse(query)
     if not terms:
         return Results([], 0, [])
-    floor = since.timestamp() if since else float("-inf")
+    earliest = since.timestamp() if since else float("-inf")
     refresh = Refresh(hub, harnesses, tools, processes)
     families = Ledger(hub.environment).families()
 
@@ -69,7 +69,7 @@ def search(
         groups: dict[object, list[Summary]] = {}
         for match in index.matches(terms):
             entry = refresh.entries.get(match.key)
-            is_wanted = match.key[0] in refresh.names and match.updated >= floor
+            is_wanted = match.key[0] in refresh.names and match.updated >= earliest
             if entry and is_wanted and (under is None or files.is_under(match.directory, under)):
                 summary = Summary(
                     match.key[0], entry, match.title, match.directory, datetime.fromtimestamp(match.updated, UTC)

@@ -18,7 +18,7 @@ Key = tuple[str, str]
 
 VERSION = 1
 """Raise it when the schema, `fold` or `extract` changes."""
-_PATIENCE = 60.0
+_TIMEOUT = 60.0
 _COLUMNS = "prompt, answer, tool, title"
 _SCHEMA = (
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -122,28 +122,28 @@ def using(path: Path, work: Callable[[Index], T]) -> T:
     """Run `work` on the index at `path`. If that is damaged or of another version, start again with an empty one."""
     attempts = 3  # Another run may replace the same damaged file under us.
     while True:
-        identity = None
+        inode = None
         try:
             files.make_folder(path.parent)
             if not path.exists():
                 path.touch(0o600)
-            identity = path.stat().st_ino
-            with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)) as db:
+            inode = path.stat().st_ino
+            with closing(sqlite3.connect(path, timeout=_TIMEOUT, isolation_level=None)) as db:
                 return work(Index(db))
         except (sqlite3.DatabaseError, UnicodeDecodeError, OSError) as error:
             attempts -= 1
-            is_sound = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_FULL"))
-            if is_sound or not attempts:
+            is_intact = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_FULL"))
+            if is_intact or not attempts:
                 raise StoreError(
                     f"Cannot use the search cache {path}: {error}. It is safe to delete; h2go makes it again."
                 ) from error
             if not isinstance(error, OSError):
-                _discard(path, identity)
+                _discard(path, inode)
 
 
-def _discard(path: Path, identity: int | None) -> None:
+def _discard(path: Path, inode: int | None) -> None:
     with suppress(OSError):
-        if path.stat().st_ino == identity:
+        if path.stat().st_ino == inode:
             path.unlink()
 
 

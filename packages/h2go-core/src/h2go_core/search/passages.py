@@ -31,16 +31,16 @@ def extract(session: Session, title: str, tools: bool) -> tuple[str, ...]:
     """The passages of each of SOURCES, joined."""
     prompts = (turn.request for turn in session.turns)
     answers = (turn.answer for turn in session.turns)
-    work = ("\n".join(_work(call)) for call in session.calls()) if tools else ()
+    work = ("\n".join(_call_texts(call)) for call in session.calls()) if tools else ()
     return tuple(_BREAK.join(map(_plain, filter(None, passages))) for passages in (prompts, answers, work, [title]))
 
 
 def _plain(text: str) -> str:
-    """A colour code would join the word after it."""
+    """Without colour codes, which would run into the word after them."""
     return printable(text) if "\x1b" in text or "\0" in text else text
 
 
-def _work(call: ToolCall) -> Iterator[str]:
+def _call_texts(call: ToolCall) -> Iterator[str]:
     yield call.name
     pending: list[Any] = [call.input]
     while pending:
@@ -57,7 +57,7 @@ def _work(call: ToolCall) -> Iterator[str]:
 
 def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
     """From the first passage that holds the most terms."""
-    source, passage = _best(texts, terms)
+    source, passage = _best_passage(texts, terms)
     line = one_line(secrets.mask(printable(passage)) if masked else passage)
     found = [_locate(line, term) for term in terms]
     anchors = sorted(start for spans in found for start, _ in spans[:8])
@@ -75,7 +75,7 @@ def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
     return Snippet(source, lead + line[start:end] + "…" * (end < len(line)), spans)
 
 
-def _best(texts: tuple[str, ...], terms: list[Term]) -> tuple[str, str]:
+def _best_passage(texts: tuple[str, ...], terms: list[Term]) -> tuple[str, str]:
     best, most = (SOURCES[-1], texts[-1]), 0
     literals = [term.literal for term in terms if term.literal]
     patterns = [re.compile(term.pattern) for term in terms if not term.literal]

@@ -1,8 +1,12 @@
 """Turning stored sessions into documents. That is most of a first build, so other processes can share it."""
 
+import multiprocessing
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,13 +22,13 @@ from h2go_core.store import Entry
 Outcome = Document | str
 """A string says why a session could not be read."""
 
-_SHARE = 100
-"""Sessions that make it worth starting a process."""
+_SESSIONS_PER_PROCESS = 100
+"""For fewer, starting a process costs more than it saves."""
 _CHUNK = 8
 
 
 def read(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -> Iterator[Outcome]:
-    processes = min(processes, sum(len(entries) for _, entries in work) // _SHARE)
+    processes = min(processes, sum(len(entries) for _, entries in work) // _SESSIONS_PER_PROCESS)
     if processes > 1:
         return _in_processes(work, tools, processes)
     return (_document(harness, entry, tools) for harness, entries in work for entry in entries)
@@ -50,11 +54,8 @@ def _document(harness: Harness, entry: Entry, tools: bool) -> Outcome:
 
 
 def _in_processes(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -> Iterator[Outcome]:
-    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-    from multiprocessing import get_context
-
     # Not forked: the caller may have threads and open databases.
-    pool = ProcessPoolExecutor(processes, get_context("spawn"), _start_worker)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
     running: deque[Future[list[Outcome]]] = deque()
     try:
         for harness, entries in work:
@@ -75,9 +76,6 @@ def _in_processes(work: list[tuple[Harness, list[Entry]]], tools: bool, processe
 
 def _start_worker() -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it does."""
-    import multiprocessing
-    import signal
-    import threading
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -96,5 +94,5 @@ def _read_chunk(recipe: tuple[Any, ...], location: Path | None, entries: list[En
 def _harness(
     kind: type[Harness], variables: tuple[tuple[str, str], ...], platform: str, location: Path | None
 ) -> Harness:
-    """One a process, since a store may keep what it has looked up."""
+    """Made once in each process, since a store may keep what it has looked up."""
     return kind(Environment(dict(variables), platform), location)

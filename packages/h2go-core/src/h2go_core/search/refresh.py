@@ -42,8 +42,8 @@ class Refresh:
     def apply(self, index: Index, under: Folders, since: datetime | None, progress: Progress | None) -> None:
         """Index what changed, as far as the filters could let it through."""
         stamps = self.forget(index)
-        floor = since.timestamp() if since else float("-inf")
-        work = [(harness, self._pending(harness, stamps, under, floor)) for harness in self._harnesses]
+        earliest = since.timestamp() if since else float("-inf")
+        work = [(harness, self._pending(harness, stamps, under, earliest)) for harness in self._harnesses]
         total = sum(len(entries) for _, entries in work)
         batch: list[Document] = []
         size = 0
@@ -59,11 +59,11 @@ class Refresh:
             if progress:
                 progress(done, total)
 
-    def _pending(self, harness: Harness, stamps: dict[Key, str], under: Folders, floor: float) -> list[Entry]:
+    def _pending(self, harness: Harness, stamps: dict[Key, str], under: Folders, earliest: float) -> list[Entry]:
         stale = [
             entry
             for key, entry in self.entries.items()
-            if key[0] == harness.name and entry.written >= floor and stamps.get(key) != reading.stamp(harness, entry)
+            if key[0] == harness.name and entry.written >= earliest and stamps.get(key) != reading.stamp(harness, entry)
         ]
         if stale and under:
             near = {entry.id for entry in scan(harness, under)}

@@ -21,10 +21,10 @@ def fold(text: str) -> str:
 
 @cache
 def fold_character(character: str) -> str:
-    return "".join(map(_spell, unicodedata.normalize("NFKD", character.casefold()).casefold()))
+    return "".join(map(_fold_decomposed, unicodedata.normalize("NFKD", character.casefold()).casefold()))
 
 
-def _spell(character: str) -> str:
+def _fold_decomposed(character: str) -> str:
     if "\u0300" <= character <= "\u036f" or "\ufe00" <= character <= "\ufe0f":
         return ""
     if unicodedata.category(character)[0] not in "LNM":
@@ -39,7 +39,7 @@ class Term(Struct, frozen=True):
     is_prefix: bool = False
     """Whether the last word may go on, so that "migrat" finds "migrations"."""
     literal: str = ""
-    """Where words cannot say it, as for `=>` or `c++`: the very characters, ASCII in lower case."""
+    """For a term such as `=>` or `c++`, whose punctuation matters: its exact text, with ASCII in lower case."""
 
     @property
     def expression(self) -> str:
@@ -51,7 +51,8 @@ class Term(Struct, frozen=True):
         """For folded text. Looking behind after the first word lets `re` skip ahead to that word."""
         first, *rest = self.words
         following = "".join(f"{_GAP}++{word}" for word in rest)
-        return f"{first}(?<!{_LETTER}{first}){following}{f'{_LETTER}*' if self.is_prefix else f'(?!{_LETTER})'}"
+        end = f"{_LETTER}*" if self.is_prefix else f"(?!{_LETTER})"
+        return f"{first}(?<!{_LETTER}{first}){following}{end}"
 
 
 def parse(query: str) -> list[Term]:

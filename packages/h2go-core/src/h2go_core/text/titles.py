@@ -11,6 +11,6 @@ def headline(text: str, length: int = 80) -> str:
 
 def label(title: str) -> str:
     """A title as a message may quote it. It is often the first prompt, which may hold a credential."""
-    from h2go_core.text.secrets import mask
+    from h2go_core.text.secrets import mask  # Every reader needs this module, and none needs to mask.
 
     return headline(mask(one_line(title)), 60)

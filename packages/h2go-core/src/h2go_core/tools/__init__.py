@@ -1,4 +1,4 @@
-"""One table of tools a harness, used in both directions."""
+"""Each harness's table of tools, which translates calls to and from their neutral form."""
 
 import re
 from binascii import crc32
@@ -26,10 +26,8 @@ NEUTRAL: dict[Kind, tuple[str, dict[str, type]]] = {
     "todo": ("set_todos", {"todos": list}),  # each: content, status (pending, in_progress, completed, cancelled)
     "task": ("run_subagent", {"prompt": str}),  # description, agent, model, background
     "task_output": ("background_output", {"task_id": str}),
-    "question": (
-        "ask_questions",
-        {"questions": list},
-    ),  # each: question, header, options (label, description), multiple
+    # Each question has: question, header, options (label, description), multiple
+    "question": ("ask_questions", {"questions": list}),
     "skill": ("use_skill", {"name": str}),  # args
     "mcp": ("call_mcp_tool", {"server": str, "tool": str, "input": dict}),
 }
@@ -44,7 +42,7 @@ class Tool(Struct, frozen=True):
     """Neutral name to native name."""
     to_neutral: Callable[[Json], Json] | None = None
     to_native: Callable[[Json], Json] | None = None
-    """For what renaming cannot say. Both work on neutral names, and may raise on arguments of the wrong shape."""
+    """For differences beyond names. Both work on neutral names, and may raise on arguments of the wrong shape."""
 
 
 class Vocabulary:
@@ -73,7 +71,7 @@ class Vocabulary:
         for tool, renames in self._by_name.get(name, ()):
             arguments = _renamed(input, renames)
             if tool.to_neutral:
-                arguments = _attempt(tool.to_neutral, arguments) or {}
+                arguments = _try_reshape(tool.to_neutral, arguments) or {}
             if is_complete(tool.kind, arguments):
                 return ToolCall(id, name, input, tool.kind, arguments)
         if mcp := self.parse_mcp(name):
@@ -88,9 +86,9 @@ class Vocabulary:
         elif kind == "mcp":
             calls = [self.call(id, self._api_mcp_name(given["server"], given["tool"]), given["input"])]
         elif kind in self._kinds:
-            calls = [self._spell(id, kind, given)]
+            calls = [self._native_call(id, kind, given)]
         else:
-            calls = [self._spell(id, kind, arguments) for kind, arguments in self._equivalents(kind, given)]
+            calls = [self._native_call(id, kind, arguments) for kind, arguments in self._equivalents(kind, given)]
             for earlier in calls[:-1]:
                 earlier.result = call.result and Result(patches.CONTINUED, call.result.is_error)
         last = calls[-1]
@@ -105,7 +103,7 @@ class Vocabulary:
         return api_word(self.mcp_name(server, tool))
 
     def _equivalents(self, kind: Kind, given: Json) -> list[tuple[Kind, Json]]:
-        """For a kind that this harness lacks."""
+        """The calls that do the same as one of a kind that this harness lacks."""
         if kind == "patch" and "edit" in self._kinds and (edits := patches.to_edits(given["patch"])):
             return edits
         # A patch cannot say "replace every occurrence".
@@ -115,10 +113,10 @@ class Vocabulary:
             return [("patch", {"patch": patches.from_write(given["path"], given["content"])})]
         return [(kind, given)]
 
-    def _spell(self, id: str, kind: Kind, arguments: Json) -> ToolCall:
-        """It is read back at once, so that it is just what this harness's reader will make of it."""
+    def _native_call(self, id: str, kind: Kind, arguments: Json) -> ToolCall:
+        """It goes through `call`, so that it equals what this harness's reader will return for it."""
         tool = self._by_kind[kind]
-        shaped = _attempt(tool.to_native, arguments) if tool.to_native else arguments
+        shaped = _try_reshape(tool.to_native, arguments) if tool.to_native else arguments
         if shaped is None:
             return self.call(id, NEUTRAL[kind][0], arguments)
         return self.call(id, tool.name, _renamed(shaped, tool.renames))
@@ -141,13 +139,10 @@ def without(arguments: Json, *names: str) -> Json:
 def _renamed(arguments: Json, renames: dict[str, str]) -> Json:
     if renames.keys().isdisjoint(arguments):
         return arguments.copy()
-    renamed = {}
-    for key in arguments:
-        renamed[renames.get(key, key)] = arguments[key]
-    return renamed
+    return {renames.get(key, key): value for key, value in arguments.items()}
 
 
-def _attempt(reshape: Callable[[Json], Json], arguments: Json) -> Json | None:
+def _try_reshape(reshape: Callable[[Json], Json], arguments: Json) -> Json | None:
     """Models get arguments wrong, and such a call must survive as it was."""
     try:
         return reshape(arguments)

@@ -8,7 +8,7 @@ IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 
 
 class Dialect(Struct, frozen=True):
-    """What a format can hold. `prepare` leaves out the rest, with a notice, before a writer sees it."""
+    """`prepare` leaves out whatever is not listed here, with a notice, before a writer sees it."""
 
     tools: Vocabulary
     prompt_media: frozenset[str] = IMAGES
@@ -18,4 +18,4 @@ class Dialect(Struct, frozen=True):
     """Whether only a call of the kind `task` can have a subagent's session."""
     name: str = ""
     title: str = ""
-    """The harness's. `Harness.prepare` fills them in."""
+    """The harness's name and title. `Harness.prepare` fills them in."""

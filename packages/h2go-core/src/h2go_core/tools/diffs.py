@@ -9,7 +9,7 @@ class Hunk(Struct):
 
     @classmethod
     def of_edit(cls, old: str, new: str) -> "Hunk":
-        return cls(_marked("\n-", old.removesuffix("\n")) + _marked("\n+", new.removesuffix("\n")))
+        return cls(_prefixed("\n-", old.removesuffix("\n")) + _prefixed("\n+", new.removesuffix("\n")))
 
     @classmethod
     def of_lines(cls, lines: list[str]) -> "Hunk":
@@ -26,7 +26,7 @@ class Hunk(Struct):
 
     @property
     def sizes(self) -> tuple[int, int]:
-        """Its lines before and after the change."""
+        """How many lines it covers before and after the change."""
         total = self.body.count("\n")
         return total - self.added, total - self.removed
 
@@ -40,5 +40,5 @@ def unified(hunks: list[Hunk]) -> str:
     return "".join(text)
 
 
-def _marked(start: str, text: str) -> str:
+def _prefixed(start: str, text: str) -> str:
     return start + text.replace("\n", start) if text else ""

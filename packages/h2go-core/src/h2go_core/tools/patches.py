@@ -1,4 +1,4 @@
-"""Between `*** Begin Patch` text and single edits, for harnesses that have only one of the two."""
+"""Converting between `*** Begin Patch` text and single edits, for harnesses that have only one of the two."""
 
 from h2go_core.model import Json, Kind
 
@@ -7,11 +7,11 @@ CONTINUED = "Part of the patch that ends below."
 
 
 def from_edit(path: str, old: str, new: str) -> str:
-    return _patch(f"*** Update File: {path}", "@@", _marked("-", old), _marked("+", new))
+    return _patch(f"*** Update File: {path}", "@@", _prefixed("-", old), _prefixed("+", new))
 
 
 def from_write(path: str, content: str) -> str:
-    return _patch(f"*** Add File: {path}", _marked("+", content.removesuffix("\n")))
+    return _patch(f"*** Add File: {path}", _prefixed("+", content.removesuffix("\n")))
 
 
 def paths(patch: str) -> list[str]:
@@ -37,7 +37,7 @@ def _files(patch: str) -> list[tuple[str, str, str]]:
 
 
 def to_edits(patch: str) -> list[tuple[Kind, Json]]:
-    """The same change as writes and edits; none if it deletes or moves a file, which those cannot say."""
+    """The same change as writes and edits; none if it deletes or moves a file, which those cannot do."""
     calls: list[tuple[Kind, Json]] = []
     for verb, path, lines in sections(patch):
         if verb == "Delete" or any(line.startswith("*** Move to:") for line in lines):
@@ -45,7 +45,7 @@ def to_edits(patch: str) -> list[tuple[Kind, Json]]:
         if verb == "Add":
             calls.append(("write", {"path": path, "content": "".join(f"{line[1:]}\n" for line in lines)}))
             continue
-        calls += [("edit", {"path": path, "old": _side(h, "+"), "new": _side(h, "-")}) for h in hunks(lines)]
+        calls += [("edit", {"path": path, "old": _without(h, "+"), "new": _without(h, "-")}) for h in hunks(lines)]
     return calls
 
 
@@ -60,11 +60,11 @@ def hunks(lines: list[str]) -> list[list[str]]:
     return [hunk for hunk in found if hunk]
 
 
-def _side(hunk: list[str], other: str) -> str:
-    return "\n".join(line[1:] for line in hunk if not line.startswith(other))
+def _without(hunk: list[str], sign: str) -> str:
+    return "\n".join(line[1:] for line in hunk if not line.startswith(sign))
 
 
-def _marked(sign: str, text: str) -> str:
+def _prefixed(sign: str, text: str) -> str:
     return sign + text.replace("\n", f"\n{sign}") if text else ""
 
 

@@ -30,7 +30,7 @@ class Transcript:
     def __init__(self, notices: Notices) -> None:
         self.notices = notices
         self.turns: list[Turn] = []
-        self._early: list[Context] = []
+        self._before_first_turn: list[Context] = []
         self._reply: Reply | None = None
         self._response: Hashable = None
         self._awaited: dict[str, ToolCall] = {}
@@ -44,8 +44,8 @@ class Transcript:
 
     def prompt(self, parts: Iterable[PromptPart], time: datetime | None = None) -> None:
         """Start a turn, even if none of its parts is kept."""
-        self.turns.append(Turn([*self._early, *filter(None, map(_kept, parts))], [], time))
-        self._early.clear()
+        self.turns.append(Turn([*self._before_first_turn, *filter(None, map(_kept, parts))], [], time))
+        self._before_first_turn.clear()
         self._reply = None
 
     def context(self, text: str, *, ambient: bool = False) -> None:
@@ -125,7 +125,8 @@ class Transcript:
         return Session(turns, title, directory, created, next(times, None), harness, id, agent)
 
     def _add(self, context: Context) -> None:
-        (self.turn.steps or self.turn.prompt if self.turns else self._early).append(context)
+        parts = (self.turn.steps or self.turn.prompt) if self.turns else self._before_first_turn
+        parts.append(context)
         if not context.ambient:
             self._reply = None
 

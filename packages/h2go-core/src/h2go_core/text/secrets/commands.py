@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from h2go_core.text.secrets.places import cookies
-from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_stand_in
+from h2go_core.text.secrets.syntax import cookies
+from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_placeholder
 
 # How a program's name starts, how it goes on, and the options that take a credential.
 _PROGRAMS = {
@@ -28,7 +28,7 @@ _PROGRAMS = {
     "keytool": ("", "-(?:src|dest)?(?:store|key)pass"),
 }
 _END = r"""(?<![\\,\[])(?<![\\,\[]\r)\n| && | \|\|? |; """
-"""Of a command. A line goes on after a backslash, and so does a list after a comma."""
+"""The end of a command. A line goes on after a backslash, and so does a list after a comma."""
 _GAP = r"""(=|\\?["'],\s{0,40}+|[ \t]{0,20}+)"""
 
 
@@ -67,7 +67,7 @@ def _options(text: str, program: str, at: int, end: int) -> Iterator[Span]:
                 literal = user
         elif gap and program in ("mysql", "mariadb", "7z") and not is_mixed(literal):
             continue  # These ask for a password that is not attached, and the next word is a database or a file.
-        if literal and not (gap and literal.startswith("-") and group == 4) and not is_stand_in(literal, group < 4):
+        if literal and not (gap and literal.startswith("-") and group == 4) and not is_placeholder(literal, group < 4):
             yield start, start + len(literal)
         # The `-p` of the command that sshpass runs is a port.
         if program == "sshpass" and (at := text.find("sshpass", at, end)) < 0:

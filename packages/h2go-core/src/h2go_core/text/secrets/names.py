@@ -1,9 +1,9 @@
-"""Values that are given to a telling name: `NAME=value`, `"name": "value"` and `--name value`."""
+"""Values that are assigned to a name that suggests a credential: `NAME=value`, `"name": "value"` and `--name value`."""
 
 import re
 from collections.abc import Iterator
 
-from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_stand_in
+from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_placeholder
 
 _WORDS = ("key", "token", "secret", "pass", "pwd", "_pw", "_pat", "_auth", "credential", "cookie")
 _ASSIGNED = (
@@ -16,13 +16,13 @@ _STAGE = (
     r"(?i)(?:[_-]?(?:\d++|v\d++|prod(?:uction)?|live|dev(?:elopment)?|stag(?:e|ing)|test|qa|local|sandbox|old|new"
     r"|backup|primary|secondary|value|b(?:ase)?64))*+"
 )
-"""After these a name says as much as without them."""
+"""Suffixes that leave a name as sensitive as it was."""
 _ABOUT = (
     r"(?i)file|path|dir|ur[il]|endpoint|host|id$|ids$|arn$|ref$|name|type|kind|len|size|count|limit|max|min|ttl|expir"
     r"|time|date|header|prefix|suffix|field|label|env$|var$|alg|hash|format|mode|method|version|polic|regex|pattern"
     r"|public|domain|provider|store|addr|error|message"
 )
-"""With these a name is of something about a credential."""
+"""Suffixes that name a fact about a credential, as in `TOKEN_URL`, rather than the credential."""
 _CODE = r"[A-Za-z_][\w.]*+[(\[]|(?:[A-Za-z_]{1,24}\??\.)++[A-Za-z_]++\d?!?$"
 _BRACKETS = ("(", "[", "{", "<")
 
@@ -51,7 +51,7 @@ def _assignments(text: str, lower: str, word: str) -> Iterator[Span]:
             end = value.start(group) + len(literal)
             done = value.end()
             if word == "cookie" and re.match(r"[\w.-]++=[^=]", literal):
-                continue  # `places` masks each value of such a list.
+                continue  # `syntax` masks each value of such a list.
             is_plain = re.fullmatch(_STAGE, rest) and not name.lower().endswith(("cookie", "_auth", "_pat"))
             if (is_plain or _is_random(literal)) and _is_credential(name, sign, literal, is_quoted):
                 yield value.start(group), end
@@ -89,8 +89,8 @@ def _is_random(value: str) -> bool:
 
 
 def _is_credential(name: str, sign: str, value: str, is_quoted: bool) -> bool:
-    """Whether a sensitive name is given the thing itself, rather than code or a stand-in for it."""
-    if len(value) < 4 or is_stand_in(value, is_quoted) or (not is_quoted and re.match(_CODE, value)):
+    """Whether a sensitive name is given the thing itself, rather than code or a placeholder."""
+    if len(value) < 4 or is_placeholder(value, is_quoted) or (not is_quoted and re.match(_CODE, value)):
         return False
     is_password, mixed = _is_password(name), is_mixed(value)
     if name.isupper() and sign == "=":

@@ -7,7 +7,7 @@ Span = tuple[int, int]
 VALUE = r"""\\"([^"\\\n]*+)|"((?:[^"\\\n]|\\.)*+)|'([^'\n]*+)|([^\s"'`\\]++)"""
 """One of its four groups is the value. The last is for a value without quotes."""
 
-_STAND_IN = (
+_PLACEHOLDER = (
     r"(?i)\$[{(]|\$[a-z_][a-z_.:]*\d?$|%\w+%$|%[({]|%[a-z]$|\*+$|x+$|your[_ -]|https?:|\.\.\."
     r"|<[\w .,|:/-]*+>$|[\[(][a-z _.,|*-]*+[\])]$|\{\{|\{[\w .\[\]]*+\}$|\[masked\]"
     r"|(?:true|false|none|null|undefined|string|bytes|number|bool|boolean|text|required|optional|include)\??$"
@@ -22,8 +22,8 @@ _PATH = (
 )
 
 
-def is_stand_in(value: str, is_quoted: bool = False) -> bool:
-    return bool(re.match(_STAND_IN, value) or re.match(_PATH, value) or (not is_quoted and re.match(_OPENED, value)))
+def is_placeholder(value: str, is_quoted: bool = False) -> bool:
+    return bool(re.match(_PLACEHOLDER, value) or re.match(_PATH, value) or (not is_quoted and re.match(_OPENED, value)))
 
 
 def is_mixed(value: str) -> bool:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from h2go_core.text.secrets.values import Span, is_mixed, is_stand_in
+from h2go_core.text.secrets.values import Span, is_mixed, is_placeholder
 
 # In lower case, with "?" for whatever is not ASCII. The group is the credential.
-_PLACES = {
+_PATTERNS = {
     "bearer ": r" *+(?=[a-z._~+/-]{0,40}\d|[\w~+/-]{24})([\w.~+/=-]{8,})",
     "authorization": r"""[\\"'\]]*+ ?[:=][ \\"']*+(?:basic|bearer|token) ++([\w.~+/=-]{6,})""",
     "sig=": r"(?<=[?&]sig=)([\w%+/=-]{20,})",  # Signed URLs
@@ -24,10 +24,10 @@ _ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
 
 
 def spans(text: str, lower: str) -> Iterator[Span]:
-    for start, rest in _PLACES.items():
+    for start, rest in _PATTERNS.items():
         if start in lower:
             found = (match.span(1) for match in re.finditer(start + rest, lower))
-            yield from (span for span in found if not is_stand_in(text[slice(*span)]))
+            yield from (span for span in found if not is_placeholder(text[slice(*span)]))
     if "://" in text:
         for match in re.finditer(_URL, text):
             yield from _user_info(text, match)
@@ -40,18 +40,18 @@ def cookies(text: str, start: int, end: int) -> Iterator[Span]:
     """The values in `name=value; name=value`, but for short words."""
     for pair in re.compile(r'(?<![\w.-])([\w.-]++)="?([^\s;"]++)').finditer(text, start, end):
         value = pair[2]
-        if pair[1].lower() not in _ATTRIBUTES and (len(value) >= 6 or is_mixed(value)) and not is_stand_in(value):
+        if pair[1].lower() not in _ATTRIBUTES and (len(value) >= 6 or is_mixed(value)) and not is_placeholder(value):
             yield pair.span(2)
 
 
 def _user_info(text: str, url: re.Match[str]) -> Iterator[Span]:
     user, rest = url[1], url[2]
     password = None if rest is None else _password(text[max(0, url.start() - 8) : url.start()], user, rest)
-    if password and not is_stand_in(password):
+    if password and not is_placeholder(password):
         yield url.start(2), url.start(2) + len(password)
     # A token may take the user's place.
     is_token = len(user) >= (16 if password else 8) and (is_mixed(user) or (len(user) >= 20 and user.isalpha()))
-    if is_token and (rest is None or password is not None) and not is_stand_in(user):
+    if is_token and (rest is None or password is not None) and not is_placeholder(user):
         yield url.span(1)
 
 

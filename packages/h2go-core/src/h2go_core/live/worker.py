@@ -1,4 +1,4 @@
-"""The process that carries one dispatch, so that the turn and its reply outlive whoever asked for them."""
+"""The process that delivers one dispatch, so that the turn and its reply outlive whoever asked for them."""
 
 import signal
 import sys
@@ -10,7 +10,7 @@ from msgspec.json import decode
 from h2go_core.catalog import registry
 from h2go_core.environment import Environment
 from h2go_core.live.delivery import Delivery
-from h2go_core.live.dispatches import Job, carry
+from h2go_core.live.dispatches import Job, run
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     delivery = Delivery(job.text, job.timeout, job.variables, Path(job.folder), f"{job.chat.harness}:{job.chat.id}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # The agent has been stopped, and `check` will tell.
-        carry(job.id, messenger, job.chat, delivery, job.route)
+        run(job.id, messenger, job.chat, delivery, job.route)
 
 
 if __name__ == "__main__":
