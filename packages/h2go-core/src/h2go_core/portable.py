@@ -10,14 +10,23 @@ from h2go_core import clock, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Context, Session
 from h2go_core.tools import is_complete
-from h2go_core.transcript import MAX_DEPTH
+from h2go_core.transcript import MAX_DEPTH, ranges
 
 VERSION = 1
+
+
+class Part(Struct):
+    """Which turns of a longer session a file holds."""
+
+    first: int
+    last: int
+    of: int
 
 
 class _Document(Struct):
     h2go: int
     session: Raw
+    part: Part | None = None
 
 
 def recognises(head: bytes) -> bool:
@@ -26,8 +35,8 @@ def recognises(head: bytes) -> bool:
     return key.rstrip() == b'"h2go"' or (key.rstrip() == b'"session"' and value.lstrip().startswith(b"{"))
 
 
-def dumps(session: Session) -> bytes:
-    return jsonl.encode({"h2go": VERSION, "session": session}) + b"\n"
+def dumps(session: Session, part: Part | None = None) -> bytes:
+    return jsonl.encode({"h2go": VERSION, "session": session} | ({"part": part} if part else {})) + b"\n"
 
 
 def load(file: IO[bytes], name: jsonl.StrPath) -> Session:
@@ -39,6 +48,8 @@ def load(file: IO[bytes], name: jsonl.StrPath) -> Session:
     except DecodeError as error:
         raise FormatError(f"{name} cannot be read: {error}.") from None
     _normalise(session, name)
+    if part := document.part:  # Under the id of the whole session, it would be taken for that.
+        session.id, session.title = "", f"{session.title} ({ranges.describe(part.first, part.last)})".lstrip()
     return session
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -12,11 +13,22 @@ from h2go_cli import output
 from h2go_cli.options import choose, from_option, pick_option, session_argument
 from h2go_cli.render import blocks, text
 from h2go_core import files, portable
+from h2go_core.catalog.source import Source
+from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.output import check_replaceable
+from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
-from h2go_core.model import Session
+from h2go_core.model import Session, Status
+from h2go_core.transcript.ranges import TurnRange
 
 _FORMATS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html", ".json": "json"}
+
+
+def _turn_range(ctx: click.Context, param: click.Parameter, value: str | None) -> TurnRange | None:
+    try:
+        return None if value is None else TurnRange.parse(value)
+    except H2goError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("show")
@@ -30,6 +42,12 @@ _FORMATS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm":
     type=click.Choice(["text", "markdown", "html", "json"], case_sensitive=False),
     help="By default text, or what the name of --output says.",
 )
+@click.option(
+    "--turns",
+    callback=_turn_range,
+    metavar="A:B",
+    help="Only turns A to B, counted from 1. Also 3:, :7, 3, or -2: for the last two.",
+)
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N turns.")
 @click.option("--full", is_flag=True, help="In text, unfold tool calls, reasoning and subagents.")
 @click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True), help="Write to this file.")
@@ -40,6 +58,7 @@ def command(
     pick: bool,
     origin: str | None,
     form: str | None,
+    turns: TurnRange | None,
     last: int | None,
     full: bool,
     path: str | None,
@@ -51,28 +70,59 @@ def command(
     SESSION is an id, a unique prefix, harness:id, a file, or - for standard input. Left out, it is this
     folder's newest.
     """
+    if turns and last:
+        raise click.UsageError("Give --turns or --last, not both.")
     hub = Hub()
     source = choose(hub, reference, origin, pick)
     path = None if path == "-" else path
     form = form or _FORMATS.get(Path(path or "").suffix.lower(), "text")
-    skipped = max(len(source.session.turns) - last, 0) if last else 0
-    shown = replace(source.session, turns=source.session.turns[skipped:])
+    if last and source.session.turns:
+        turns = TurnRange(-last)
+    shown, part = _select(source.session, turns)
     if path:
         check_replaceable(hub, path, source.file, shown if form == "json" else None)
     if form == "json":
-        _write([portable.dumps(shown)], path)
-    elif form == "text" and path is None and sys.stdout.isatty():
-        from h2go_cli.render import terminal  # Each format's libraries take 50 ms or more to import.
-
-        terminal.display(blocks.page(shown, skipped, masked=not no_mask, full=full), pager=not no_pager)
+        _write([portable.dumps(shown, part)], path)
     else:
-        pieces = _render(shown, form, skipped, masked=not no_mask, full=full)
-        _write((piece.encode(errors="replace") for piece in pieces), path)
+        authors = _authors(hub, source)[slice(part.first - 1, part.last) if part else slice(None)]
+        page = blocks.page(shown, part, authors, masked=not no_mask, full=full or form != "text")
+        if form == "text" and path is None and sys.stdout.isatty():
+            from h2go_cli.render import terminal  # Only text needs no library that is slow to import.
+
+            terminal.display(page, pager=not no_pager)
+        else:
+            _write((piece.encode(errors="replace") for piece in _render(page, form)), path)
     output.notices(notice for notice in source.notices if notice.is_loss)
 
 
-def _render(session: Session, form: str, skipped: int, masked: bool, full: bool) -> Iterable[str]:
-    page = blocks.page(session, skipped, masked=masked, full=full or form != "text")
+def _select(session: Session, turns: TurnRange | None) -> tuple[Session, portable.Part | None]:
+    total = len(session.turns)
+    if turns is None or len(numbers := turns.numbers(total)) == total:
+        return session, None
+    first, last = numbers[0], numbers[-1]
+    status = session.status if last == total else Status()  # It says where the work stands after the last turn.
+    return replace(session, turns=session.turns[first - 1 : last], status=status), portable.Part(first, last, total)
+
+
+def _authors(hub: Hub, source: Source) -> list[str]:
+    """The title of the harness that wrote each turn, or "" where that is not known."""
+    try:
+        with hub.ledger.reading() as book:
+            record = book.get(source.harness, source.id)
+    except (H2goError, OSError):
+        return []
+    names = Member.of(source, record).authors if record else []
+    names += [source.harness] * (len(source.session.turns) - len(names))
+    if record and record.is_outdated:  # The first format of the ledger says only how many turns were copied.
+        names = ["" if at < (record.written or 0) else name for at, name in enumerate(names)]
+    titles = {name: name for name in names}
+    for name in titles.keys() & hub.names:
+        with suppress(H2goError):
+            titles[name] = hub.harness(name).title
+    return [titles[name] for name in names]
+
+
+def _render(page: blocks.Page, form: str) -> Iterable[str]:
     if form == "html":
         from h2go_cli.render.html import render
     elif form == "markdown":

@@ -1,9 +1,10 @@
 """A session as things to draw. All text passes through here, where it loses control characters and credentials."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from difflib import SequenceMatcher
+from itertools import zip_longest
 from typing import Any, Literal
 
 import msgspec
@@ -12,11 +13,13 @@ from msgspec import Struct
 from h2go_cli import layout
 from h2go_core import files, jsonl
 from h2go_core.model import Compaction, Context, Json, Media, Reasoning, Reply, Session, Text, ToolCall, Turn
+from h2go_core.portable import Part
 from h2go_core.text import secrets
 from h2go_core.text.sanitising import one_line, printable
 from h2go_core.text.titles import headline
 from h2go_core.tools import is_complete, patches
 from h2go_core.tools.dialect import IMAGES
+from h2go_core.transcript import ranges
 
 
 class Prompt(Struct):
@@ -59,10 +62,16 @@ Block = Prompt | Prose | Code | Image | Fold | Failure
 
 class Exchange(Struct):
     number: int
+    author: str
+    """The agent that answered; empty if that is not known."""
     time: str
     headline: str
     prompt: list[Block]
     answer: list[Block]
+
+    @property
+    def heading(self) -> str:
+        return " · ".join(filter(None, (str(self.number), self.author, self.time)))
 
 
 class Page(Struct):
@@ -93,18 +102,21 @@ _BOXES = {"completed": "[x]", "in_progress": "[~]", "cancelled": "[-]"}
 _MAX_SUBJECT = 160
 
 
-def page(session: Session, skipped: int = 0, *, masked: bool = True, full: bool = True) -> Page:
-    """`skipped` turns came before the session's. Without `full`, folds have no body."""
+def page(
+    session: Session, part: Part | None = None, authors: Sequence[str] = (), *, masked: bool = True, full: bool = True
+) -> Page:
+    """`part` says which turns of a longer session these are. Without `full`, folds have no body."""
     builder = _BlockBuilder(session.directory, masked, full)
-    total = skipped + len(session.turns)
-    turns = f"last {len(session.turns)} of {total} turns" if skipped else f"{total} turn{'s' * (total != 1)}"
+    total = len(session.turns)
+    turns = f"{ranges.describe(part.first, part.last)} of {part.of}" if part else f"{total} turn{'s' * (total != 1)}"
+    numbered = enumerate(zip_longest(session.turns, authors), part.first if part else 1)
     models = dict.fromkeys(reply.model for turn in session.turns for reply in turn.replies if reply.model)
     origin = ":".join(filter(None, (session.harness, session.id)))
     facts = [origin, layout.folder(session.directory), ", ".join(models), _time(session.updated), turns]
     return Page(
         builder.line(session.title) or "Untitled session",
         [one_line(builder.clean(fact)) for fact in facts if fact],
-        (builder.exchange(turn, number) for number, turn in enumerate(session.turns, skipped + 1)),
+        (builder.exchange(turn, number, author or "") for number, (turn, author) in numbered),
     )
 
 
@@ -120,13 +132,14 @@ class _BlockBuilder(Struct):
     def line(self, text: str) -> str:
         return headline(self.clean(text[: _MAX_SUBJECT * 100]), _MAX_SUBJECT)
 
-    def exchange(self, turn: Turn, number: int) -> Exchange:
+    def exchange(self, turn: Turn, number: int, author: str = "") -> Exchange:
         prompt = [block for part in turn.prompt for block in self._part(part, Prompt)]
         parts = (part for step in turn.steps for part in (step.parts if isinstance(step, Reply) else [step]))
         answer = [block for part in parts for block in self._part(part, Prose)]
         if turn.error:
             answer.append(Failure(self.clean(turn.error)))
-        return Exchange(number, _time(turn.time), self.line(turn.request) or "(no prompt)", prompt, answer)
+        request = self.line(turn.request) or "(no prompt)"
+        return Exchange(number, self.line(author), _time(turn.time), request, prompt, answer)
 
     def _part(
         self, part: Text | Media | Context | Reasoning | ToolCall | Compaction, speech: type[Prompt | Prose]

@@ -53,7 +53,8 @@ class _Renderer:
 
     def exchange(self, exchange: Exchange) -> str:
         anchor = f"turn-{exchange.number}"
-        heading = f'<h2><a href="#{anchor}">Turn {exchange.number}</a><time>{exchange.time}</time></h2>'
+        label = f"Turn {exchange.number} · {escape(exchange.author)}".removesuffix(" · ")
+        heading = f'<h2><a href="#{anchor}">{label}</a><time>{exchange.time}</time></h2>'
         return f'<section id="{anchor}">{heading}\n{self._blocks([*exchange.prompt, *exchange.answer])}</section>\n'
 
     def _blocks(self, blocks: list[Block]) -> str:

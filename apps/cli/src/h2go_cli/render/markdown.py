@@ -14,8 +14,7 @@ _PARSER = MarkdownIt("commonmark").enable("table")
 def render(page: Page) -> Iterator[str]:
     yield f"# {_escaped(page.title)}\n\n{_escaped(' · '.join(page.facts))}\n"
     for exchange in page.exchanges:
-        heading = " · ".join(filter(None, (f"Turn {exchange.number}", exchange.time)))
-        yield f"\n## {heading}\n\n{_blocks([*exchange.prompt, *exchange.answer])}\n"
+        yield f"\n## Turn {_escaped(exchange.heading)}\n\n{_blocks([*exchange.prompt, *exchange.answer])}\n"
 
 
 def _blocks(blocks: list[Block]) -> str:

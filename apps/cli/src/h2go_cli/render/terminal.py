@@ -53,7 +53,7 @@ def render(page: Page, width: int) -> Iterator[str]:
     console = Console(width=width, theme=_THEME)
     yield _draw(console, Group(Text(page.title, "bold"), Text(" · ".join(page.facts), "dim")))
     for exchange in page.exchanges:
-        heading = Text(" · ".join(filter(None, (str(exchange.number), exchange.time))), "dim")
+        heading = Text(exchange.heading, "dim")
         yield f"\n{_draw(console, Rule(heading, style='dim', align='left'))}"
         for has_gap, block in spaced([*exchange.prompt, *exchange.answer]):
             yield "\n" * has_gap + _draw(console, _block(block))

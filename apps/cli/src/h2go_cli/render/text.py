@@ -10,8 +10,7 @@ MARKS = {"call": "▸", "failed": "✗", "aside": "·", "compaction": "≡", "su
 def render(page: Page) -> Iterator[str]:
     yield f"{page.title}\n{' · '.join(page.facts)}\n"
     for exchange in page.exchanges:
-        heading = " · ".join(filter(None, (str(exchange.number), exchange.time)))
-        yield f"\n── {heading} ──\n\n{_blocks([*exchange.prompt, *exchange.answer])}\n"
+        yield f"\n── {exchange.heading} ──\n\n{_blocks([*exchange.prompt, *exchange.answer])}\n"
 
 
 def spaced(blocks: list[Block]) -> Iterator[tuple[bool, Block]]:
