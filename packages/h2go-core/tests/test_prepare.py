@@ -108,7 +108,7 @@ def showing(*pictures):
         ([LARGE] * 20, 100_000, 12),
         ([LARGE, *[make.PNG] * 30], 100_000, 30),
         ([*[make.PNG] * 30, LARGE], 100_000, 12),
-        ([make.document(10)] * 5, 100_000, 2),
+        ([make.document(10)] * 5, 100_000, 3),
         ([make.document(25, True)] * 5, 10**6, 2),
         ([make.document(101, True)], 10**6, 0),
     ],
@@ -168,14 +168,12 @@ def test_long_tool_names_stay_distinct_and_are_reported(server, tool):
 
 
 def test_a_long_history_gets_a_digest_and_keeps_every_turn():
-    todos = [{"content": "Ship it", "status": "pending"}, {"content": "Old news", "status": "completed"}]
     edit = make.call("edit", {"path": "cart.py", "old": "a", "new": "b"})
-    turns = [make.turn("The first request", edit, make.call("todo", {"todos": todos})), *long_turns(200)]
+    turns = [make.turn("The first request", edit), *long_turns(200)]
     session, kinds = prepared(*turns, budget=10_000)
     digest, first_whole, *_ = seen = visible(session)
-    for text in ("The first request", "- cart.py", "- Ship it", "h2go show elsewhere:original", "- request 175"):
+    for text in ("The first request", "cart.py", "h2go show elsewhere:original", "User: request 175"):
         assert text in digest.summary
-    assert "Old news" not in digest.summary
     assert first_whole.text.startswith("request 1")
     assert 18_000 < len(jsonl.encode(seen)) < 30_000
     assert [turn.answer for turn in session.turns] == [turn.answer for turn in turns]

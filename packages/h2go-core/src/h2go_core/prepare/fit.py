@@ -1,6 +1,6 @@
 """Keeping every turn in the copy while the model gets only what fits its window and the limits on media."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -8,6 +8,7 @@ from h2go_core.jsonl import encode
 from h2go_core.model import Compaction, Context, Media, Reply, Result, Session, Step, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
+from h2go_core.prepare.digest import Digest
 from h2go_core.prepare.media import Allowance
 from h2go_core.transcript import markers
 
@@ -16,83 +17,98 @@ BYTES_PER_TOKEN = 2.7
 ITEM = 120
 """Bytes of envelope around each block. This also keeps many tiny blocks under the APIs' limits on their number."""
 MAX_OUTPUT = 50_000
-DIGEST_SHARE = 0.25
+NEWEST_SHARE = 1 / 3
+"""Of the room, for the newest work, which the model gets whole. It also gets what the digest does not need."""
+MEDIA_SHARE = 3 / 4
+"""The same, where the last turn's newest image or document would otherwise be hidden."""
 
-Place = tuple[int, int]
-"""Before this step of this turn. Step -1 is the prompt."""
+Position = tuple[int, int]
+"""The index of a turn, and of a step in it. Step -1 is the prompt."""
 
 
 class _Tail(Struct, gc=False):
-    """The history from one place on, as the model would get it."""
+    """The history from one position on, as the model would get it."""
 
-    place: Place
+    position: Position
     size: int
     """Bytes."""
     media: int
     """How many images and documents it has."""
     refused: list[Media]
-    """The media at this very place that must be left out if the model is to get the place."""
+    """The media at this very position that must be left out if the model is to get the position."""
 
 
-def fit(session: Session, notices: Notices, budget: int, native_turns: int, reserved: int = 0) -> None:
-    """Add a digest as a compaction where needed, and shield the model from oversized parts. Changes `session`.
+def fit(
+    session: Session, notices: Notices, budget: int, native_turns: int, reserved: int = 0, numbers: Sequence[int] = ()
+) -> None:
+    """Add a digest as a compaction where needed, and keep oversized parts from the model. Changes `session`.
 
-    `reserved` bytes of the budget stay free for the notes that will follow the history.
+    `reserved` bytes of the budget stay free for the notes that will follow the history. `numbers` has each turn's
+    number in the source, for a fork whose native turns are divided differently.
     """
     turns, room = session.turns, int(budget * BYTES_PER_TOKEN)
     room = max(room - reserved, room // 2)
     cap = min(MAX_OUTPUT, room // 4)
     tails, excess = _measure(turns, room, cap, native_turns)
     if not excess or native_turns >= len(turns):
-        return _shield(turns, tails, native_turns, cap, notices)
-    from h2go_core.prepare.digest import digest
-
-    first = _cut(tails, room * (1 - DIGEST_SHARE), native_turns, excess == "media") or _Tail((len(turns), -1), 0, 0, [])
-    _shield(turns, [tail for tail in tails if tail.place >= first.place], native_turns, cap, notices)
-    number, at = first.place
-    if at == -1:
-        number, at = number - 1, len(turns[number - 1].steps)
-    turn = turns[number]
-    before = [*turns[:number], Turn(turn.prompt, turn.steps[:at])]
-    summary = markers.note(digest(session, before, room - first.size - ITEM))
+        return _trim(turns, tails, native_turns, cap, notices)
+    numbers = numbers or range(1, len(turns) + 1)
+    newest_media = next((tail.size for tail in tails if tail.media and tail.position[0] == len(turns) - 1), 0)
+    share = max(room * NEWEST_SHARE, newest_media if newest_media <= room * MEDIA_SHARE else 0)
+    for _ in range(2):  # The second time, the newest work also has the room that the digest left over.
+        first = _cut(tails, share, native_turns, excess == "media") or _Tail((len(turns), -1), 0, 0, [])
+        before = _before(turns, first.position)
+        digest = Digest(session, before, numbers, room - first.size - ITEM)
+        if not digest.spare:
+            break
+        share = max(share, first.size + digest.spare)
+    _trim(turns, [tail for tail in tails if tail.position >= first.position], native_turns, cap, notices)
+    turn, at = turns[len(before) - 1], len(before[-1].steps)
     times = [step.time for step in turn.steps[:at] if isinstance(step, Reply)]
-    turn.steps.insert(at, Compaction(summary, (times or [turn.time])[-1]))
+    turn.steps.insert(at, Compaction(markers.note(digest.text()), (times or [turn.time])[-1]))
     cause = (
         f"is over {budget:,} tokens" if excess == "size" else "has more images or pages than a model can safely take"
     )
     notices.add(
         "fitted",
-        f"The history {cause}, so the model gets a digest of it up to turn {number + 1} and the rest whole. "
-        "Every turn is in the copy",
+        f"The history {cause}, so the model gets a digest of it up to turn {numbers[len(before) - 1]} "
+        "and the rest whole. Every turn is in the copy",
     )
+
+
+def _before(turns: list[Turn], position: Position) -> list[Turn]:
+    number, at = position
+    return turns[:number] if at == -1 else [*turns[:number], Turn(turns[number].prompt, turns[number].steps[:at])]
 
 
 def _measure(turns: list[Turn], room: int, cap: int, native_turns: int) -> tuple[list[_Tail], str]:
     """Ever longer tails, as far as they fit, and what stopped them short of the whole: "size", "media" or nothing."""
     tails: list[_Tail] = []
     allowance, text, adds_media = Allowance(), 0, False
-    for place, size, media in _places_from_end(turns, cap):
+    for position, size, media in _positions_from_end(turns, cap):
         refused = []
         if media:
-            is_native, had = place[0] < native_turns, allowance.count
+            is_native, had = position[0] < native_turns, allowance.count
             refused = [item for item in media if images.is_oversized(item)]
             usable = [item for item in media if not images.is_oversized(item)]
             extra = [item for item in reversed(usable) if not allowance.take(item)]
             adds_media |= allowance.count > had and not is_native
-            # A digest keeps media in the copy, so it comes first, unless it would leave the model with none of many.
-            if extra and (adds_media if is_native else had or not allowance.count):
+            # Hiding media behind a digest loses nothing, unlike leaving it out. But where one position alone has
+            # too many, a digest would hide them all, so the surplus is left out instead.
+            is_alone_too_many = not had and allowance.count > 0
+            if extra and (adds_media if is_native else not is_alone_too_many):
                 return tails, "media"
             refused += extra
         text += size
         total = text + int(allowance.tokens * BYTES_PER_TOKEN)
         if total > room:
             return tails, "size"
-        tails.append(_Tail(place, total, allowance.count, refused))
+        tails.append(_Tail(position, total, allowance.count, refused))
     return tails, ""
 
 
-def _places_from_end(turns: list[Turn], cap: int) -> Iterator[tuple[Place, int, list[Media]]]:
-    """Each place back to the last compaction, with the bytes of its text, and its media."""
+def _positions_from_end(turns: list[Turn], cap: int) -> Iterator[tuple[Position, int, list[Media]]]:
+    """Each position back to the last compaction, with the bytes of its text, and its media."""
     for number in reversed(range(len(turns))):
         turn = turns[number]
         for at in reversed(range(len(turn.steps))):
@@ -125,21 +141,24 @@ def _size(item: Step | Text | Context, cap: int) -> int:
 def _cut(tails: list[_Tail], room: float, native_turns: int, for_media: bool) -> _Tail | None:
     """The tail that follows the digest.
 
-    A compaction is a step, so it goes at the end of a converted turn, or inside one: after the first converted
-    prompt, which the digest then quotes, within a last turn that is too long by itself, or where that shows the
-    model more of the media.
+    It starts with a turn if it can. It starts inside one where a whole turn more would not fit and half the room
+    would go unused, or where the model then gets more of the media. A compaction is a step, so in a fork the earliest
+    start is after the first converted prompt, which the digest then quotes.
     """
-    fitting = [tail for tail in tails if tail.size <= room and tail.place > (native_turns, -1)]
-    whole = [tail for tail in fitting if tail.place[1] == -1 or tail.place == (native_turns, 0)]
-    if for_media:
-        whole = [tail for tail in whole if tail.media == fitting[-1].media]
-    return (whole or fitting)[-1] if fitting else None
+    fitting = [tail for tail in tails if tail.size <= room and tail.position > (native_turns, -1)]
+    if not fitting:
+        return None
+    longest = fitting[-1]
+    whole = [tail for tail in fitting if tail.position[1] == -1 and tail.size * 2 >= longest.size]
+    if longest.position == (native_turns, 0) or not whole or (for_media and whole[-1].media < longest.media):
+        return longest
+    return whole[-1]
 
 
-def _shield(turns: list[Turn], tails: list[_Tail], native_turns: int, cap: int, notices: Notices) -> None:
-    """At each converted place, cut long outputs down for the model, and leave out media that an API would refuse."""
+def _trim(turns: list[Turn], tails: list[_Tail], native_turns: int, cap: int, notices: Notices) -> None:
+    """At each converted position, cut long outputs down for the model, and leave out media that an API would refuse."""
     for tail in tails:
-        number, at = tail.place
+        number, at = tail.position
         if number < native_turns:
             return
         turn, refused = turns[number], {id(media) for media in tail.refused}
