@@ -11,8 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from h2go_cli.main import h2go
-from h2go_core.config import writing
-from h2go_core.config.apply import digest
+from h2go_core.config.apply import digest, writing
 from h2go_core.errors import NotFoundError
 from h2go_testkit.config import write_files
 

@@ -8,10 +8,12 @@ import tomllib
 
 import pytest
 
-from h2go_core.config import frontmatter, imports, plan
+from h2go_core.config import plan
 from h2go_core.config.apply import copying
 from h2go_core.config.inventory import inventory
-from h2go_core.config.model import Place
+from h2go_core.config.kinds import imports
+from h2go_core.config.model import Layer
+from h2go_core.config.syntax import frontmatter
 from h2go_testkit.config import write_files
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="links")
@@ -75,7 +77,7 @@ def test_imports_reach_the_target_once(copy, hub, sandbox, target):
     }
     steps = copy("claude", target, files)
     assert list(steps) == ["CLAUDE.md", "docs/style.md", "docs/deep.md", "docs/tax.md"]
-    loaded = plan.items(hub.harness(target).config(), Place("project", sandbox.project))
+    loaded = plan.items(hub.harness(target).config(), Layer("project", sandbox.project))
     sent = "".join(item.text for item in loaded)
     assert [sent.count(words) for words in ("Whole cents.", "Round half up.", "Tax is 19.", "Never")] == [1, 1, 1, 0]
     assert set(statuses(copy("claude", target)).values()) <= {"present", "shared"}

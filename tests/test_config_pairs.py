@@ -12,15 +12,16 @@ from msgspec.structs import replace
 
 from h2go_core import Hub
 from h2go_core.catalog import registry
-from h2go_core.config import plan, servers, undo
-from h2go_core.config.apply import Copier, copying
+from h2go_core.config import plan
+from h2go_core.config.apply import Copier, copying, undo
+from h2go_core.config.kinds import servers
 from h2go_core.config.model import (
     EVERYTHING,
     READING,
     Agent,
     Command,
     Instructions,
-    Place,
+    Layer,
     Server,
     Skill,
     Variable,
@@ -70,7 +71,7 @@ def give(hub, harness, item, directory, scope="project", widen=False):
         assert step.reason
         return None
     Copier(directory / "backups").apply(step)
-    found = plan.items(planner.target, Place(scope, directory))
+    found = plan.items(planner.target, Layer(scope, directory))
     return next(other for other in found if plan.key(other)[1] == plan.key(item)[1] or item.kind == "instructions")
 
 

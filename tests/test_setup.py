@@ -9,10 +9,11 @@ from click.testing import CliRunner
 
 from h2go_claude import paths
 from h2go_cli.main import h2go
-from h2go_core.config import Config, frontmatter
+from h2go_core.config import Config
 from h2go_core.config.edits import text_file
 from h2go_core.config.model import KINDS
 from h2go_core.config.plan import Planner
+from h2go_core.config.syntax import frontmatter
 from h2go_core.jsonl import jsonc
 from h2go_testkit.config import write_files
 from h2go_vscode import paths as vscode_paths

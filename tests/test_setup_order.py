@@ -8,8 +8,8 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from h2go_core.config import plan, undo
-from h2go_core.config.apply import Copier
+from h2go_core.config import plan
+from h2go_core.config.apply import Copier, undo
 from h2go_testkit.config import write_files
 
 PATTERNS = ["*", "git *", "git push *", "git push -f *", "* -f *", "rm *"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from h2go_claude.config import ClaudeConfig
-from h2go_core.config.model import EVERYTHING, READING, Agent, Instructions, Place, Server, Unsupported, Variable
+from h2go_core.config.model import EVERYTHING, READING, Agent, Instructions, Layer, Server, Unsupported, Variable
 from h2go_testkit.config import NOWHERE, by_name, write_files, written
 
 
@@ -101,5 +101,5 @@ def test_an_imported_agents_file_is_an_item_of_its_own(sandbox):
 def test_new_instructions_do_not_displace_an_agents_file(sandbox):
     write_files(sandbox.project, {"AGENTS.md": "Ours.\n"})
     item = Instructions(name="other.md", path=NOWHERE, text="More.")
-    (edit,) = ClaudeConfig().write(item, Place("project", sandbox.project), [])
+    (edit,) = ClaudeConfig().write(item, Layer("project", sandbox.project), [])
     assert edit.path == sandbox.project / ".claude" / "rules" / "other.md"

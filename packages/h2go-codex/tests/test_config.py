@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from h2go_codex.config import CodexConfig
-from h2go_core.config.model import EVERYTHING, READING, Agent, Place, Server, Unsupported, Variable
+from h2go_core.config.model import EVERYTHING, READING, Agent, Layer, Server, Unsupported, Variable
 from h2go_testkit.config import NOWHERE, by_name, write_files, written
 
 SERVERS = """
@@ -59,9 +59,9 @@ def test_an_agent_that_cannot_edit_gets_a_read_only_sandbox(abilities, mode):
 
 @pytest.mark.parametrize("abilities", [READING, READING | {"edit"}, frozenset({"web_search"})])
 def test_an_agent_with_any_limit_would_gain(abilities, sandbox):
-    config, place = CodexConfig(), Place("project", sandbox.project)
+    config, layer = CodexConfig(), Layer("project", sandbox.project)
     agent = Agent(name="a", path=NOWHERE, abilities=abilities)
-    (gain,) = config.gains(agent, config.write(agent, place, [])[0].path, place)
+    (gain,) = config.gains(agent, config.write(agent, layer, [])[0].path, layer)
     assert ("edit files" in gain, "run commands" in gain) == ("edit" not in abilities, True)
 
 

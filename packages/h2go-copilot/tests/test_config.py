@@ -12,7 +12,7 @@ from h2go_core.config.model import (
     Agent,
     Command,
     Instructions,
-    Place,
+    Layer,
     Server,
     Skill,
     Unsupported,
@@ -38,15 +38,15 @@ def save(path, text):
     return path
 
 
-def give(item, place):
+def give(item, layer):
     notes = []
-    for edit in Copilot().config().write(item, place, notes):
+    for edit in Copilot().config().write(item, layer, notes):
         save(edit.path, edit.slot.put(edit.path.read_bytes() if edit.path.exists() else None, edit.path, edit.value))
     return notes
 
 
-def held(kind, place):
-    return {item.name: item for item in Copilot().config().read(kind, place)}
+def held(kind, layer):
+    return {item.name: item for item in Copilot().config().read(kind, layer)}
 
 
 def server(name="shop", **fields):
@@ -55,12 +55,12 @@ def server(name="shop", **fields):
 
 @pytest.fixture
 def user(sandbox):
-    return Place("user", sandbox.project)
+    return Layer("user", sandbox.project)
 
 
 @pytest.fixture
 def project(sandbox):
-    return Place("project", sandbox.project)
+    return Layer("project", sandbox.project)
 
 
 def test_servers_are_read_with_their_references_and_state(user, sandbox):
@@ -93,7 +93,7 @@ def test_a_server_keeps_its_limits(user):
 )
 def test_a_server_that_would_change_or_gain_rights_is_refused(scope, fields, sandbox):
     with pytest.raises(Unsupported):
-        give(server(**fields), Place(scope, sandbox.project))
+        give(server(**fields), Layer(scope, sandbox.project))
 
 
 def test_a_new_project_file_never_hides_the_one_in_use(project, sandbox):
@@ -131,19 +131,19 @@ def test_a_skill_is_approved_nothing_and_a_disabled_one_stays_behind(user, sandb
 @pytest.mark.harnesses
 @pytest.mark.parametrize("scope", ["user", "project"])
 def test_the_real_program_loads_what_was_copied(scope, drive, model, sandbox):
-    copilot, place = drive("copilot", "stock"), Place(scope, sandbox.project)
+    copilot, layer = drive("copilot", "stock"), Layer(scope, sandbox.project)
     sandbox.set(SHOP_KEY="from_variable")
     fields = {"command": [(sys.executable,), (str(save(sandbox.root / "server.py", SERVER)),)]}
     fields["env"] = {"GIVEN": (Variable("SHOP_KEY"),)}
-    give(server(**fields), place)
+    give(server(**fields), layer)
     if scope == "user":
-        give(server("off", enabled=False, **fields), place)
-        give(server("limited", only_tools=["other"], **fields), place)
-    give(Agent(name="reviewer", path=SOURCE, description="Use when: #1", prompt="agent-text", abilities=READING), place)
-    give(Command(name="git/ship", path=SOURCE, prompt="Ship it"), place)
-    give(Instructions(name="AGENTS.md", path=SOURCE, text="main-rule"), place)
-    give(Instructions(name="style", path=SOURCE, text="side-rule", is_main=False), place)
-    give(Instructions(name="python", path=SOURCE, text="Type it", globs=["**/*.py"], is_main=False), place)
+        give(server("off", enabled=False, **fields), layer)
+        give(server("limited", only_tools=["other"], **fields), layer)
+    give(Agent(name="reviewer", path=SOURCE, description="Use when: #1", prompt="agent-text", abilities=READING), layer)
+    give(Command(name="git/ship", path=SOURCE, prompt="Ship it"), layer)
+    give(Instructions(name="AGENTS.md", path=SOURCE, text="main-rule"), layer)
+    give(Instructions(name="style", path=SOURCE, text="side-rule", is_main=False), layer)
+    give(Instructions(name="python", path=SOURCE, text="Type it", globs=["**/*.py"], is_main=False), layer)
     save(sandbox.project / "CLAUDE.md", "foreign-rule")
 
     copilot.ask("SAY(plain)")

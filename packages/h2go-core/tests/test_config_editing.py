@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from h2go_core.config import frontmatter, toml_edit, writing
+from h2go_core.config.apply import writing
 from h2go_core.config.edits import Block, Entry, Member
+from h2go_core.config.syntax import frontmatter, toml_edit
 from h2go_core.errors import FormatError, StoreError
 from h2go_core.jsonl import jsonc
 

@@ -1,6 +1,7 @@
 import pytest
 
-from h2go_core.config import privacy, servers
+from h2go_core.config import masking
+from h2go_core.config.kinds import servers
 from h2go_testkit.config import NOWHERE
 
 TOKEN = "a1B2c3D4e5F6g7H8i9J0k1"
@@ -48,7 +49,7 @@ def server(entry):
 )
 def test_a_literal_secret_is_masked(entry, secret):
     assert secret in repr(server(entry))
-    assert secret not in repr(privacy.masked(server(entry)))
+    assert secret not in repr(masking.masked(server(entry)))
 
 
 @pytest.mark.parametrize(
@@ -62,4 +63,4 @@ def test_a_literal_secret_is_masked(entry, secret):
     ],
 )
 def test_ordinary_values_are_no_secret(entry):
-    assert privacy.masked(server(entry)) == server(entry)
+    assert masking.masked(server(entry)) == server(entry)

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from h2go_core.config import frontmatter, stubs
-from h2go_core.config.model import EVERYTHING, READING, Agent, Instructions, Place, Server, Variable
+from h2go_core.config.kinds import stubs
+from h2go_core.config.model import EVERYTHING, READING, Agent, Instructions, Layer, Server, Variable
+from h2go_core.config.syntax import frontmatter
 from h2go_opencode.config import OpenCodeConfig
 from h2go_testkit.config import NOWHERE, by_name, write_files, written
 
@@ -32,7 +33,7 @@ def test_servers_as_all_the_files_together_have_them(sandbox):
 def test_a_server_joins_the_form_that_the_file_has(sandbox):
     write_files(sandbox.project, {"opencode.json": '{"mcp": {"servers": {}}}'})
     server = Server(name="a", path=NOWHERE, command=[("a",)], enabled=False)
-    (edit,) = OpenCodeConfig().write(server, Place("project", sandbox.project), [])
+    (edit,) = OpenCodeConfig().write(server, Layer("project", sandbox.project), [])
     assert (edit.slot.keys, edit.value["disabled"]) == (("mcp", "servers", "a"), True)
 
 
@@ -102,5 +103,5 @@ def test_a_plugins_agents_are_stubs_unless_a_file_defines_them(sandbox):
 def test_new_instructions_do_not_displace_a_claude_file(sandbox):
     write_files(sandbox.project, {"CLAUDE.md": "Ours.\n"})
     item = Instructions(name="other.md", path=NOWHERE, text="More.")
-    _, listed = OpenCodeConfig().write(item, Place("project", sandbox.project), [])
+    _, listed = OpenCodeConfig().write(item, Layer("project", sandbox.project), [])
     assert listed.value == ".opencode/rules/other.md"

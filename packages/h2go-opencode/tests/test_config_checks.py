@@ -1,5 +1,5 @@
 from h2go_opencode import OpenCode
-from h2go_testkit.config import ConfigChecks
+from h2go_testkit.checks.config import ConfigChecks
 
 
 class TestOpenCodeConfig(ConfigChecks):

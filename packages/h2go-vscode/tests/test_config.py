@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from h2go_core.config import frontmatter
 from h2go_core.config.model import READING, Agent, Command, Server, Variable
+from h2go_core.config.syntax import frontmatter
 from h2go_testkit.config import NOWHERE, by_name, write_files, written
 from h2go_vscode.config import VSCodeConfig
 

@@ -1,4 +1,4 @@
-from h2go_testkit.config import ConfigChecks
+from h2go_testkit.checks.config import ConfigChecks
 from h2go_vscode import VSCode
 
 

@@ -13,7 +13,7 @@ from h2go_testkit.drivers import Driver, Provider
 from h2go_testkit.model import Model
 from h2go_testkit.sandbox import Sandbox, system_programs
 
-pytest.register_assert_rewrite("h2go_testkit.checks", "h2go_testkit.config")
+pytest.register_assert_rewrite("h2go_testkit.checks")
 
 settings.register_profile(
     "h2go", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

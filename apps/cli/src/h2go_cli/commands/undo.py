@@ -56,7 +56,7 @@ def _sessions(hub: Hub, copies: list[Record], yes: bool, dry_run: bool, advice: 
 
 
 def _config(hub: Hub, batch: Batch, detail: str, yes: bool, dry_run: bool) -> None:
-    from h2go_core.config.undo import describe, revert
+    from h2go_core.config.apply.undo import describe, revert
 
     if dry_run or not yes:
         for line in describe(hub, detail):

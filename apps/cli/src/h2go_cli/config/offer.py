@@ -37,7 +37,7 @@ def offer(hub: Hub, source: Harness, target: Harness, session: Session, director
     import click
 
     from h2go_cli.config.review import Review
-    from h2go_core.config import stubs
+    from h2go_core.config.kinds import stubs
     from h2go_core.config.plan import Planner
 
     try:

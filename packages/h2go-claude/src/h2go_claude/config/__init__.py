@@ -9,20 +9,11 @@ from msgspec.structs import replace
 
 from h2go_claude import paths
 from h2go_claude.config import hooks, memory, plugins, rules, settings
-from h2go_core.config import (
-    Config,
-    documents,
-    frontmatter,
-    instructions,
-    markdown,
-    permissions,
-    projects,
-    prompts,
-    servers,
-    skills,
-)
-from h2go_core.config.abilities import CAPITALISED, Toolbox
+from h2go_core.config import Config, problems, projects
 from h2go_core.config.edits import Edit, Entry, text_file
+from h2go_core.config.kinds import instructions, markdown, permissions, prompts, servers, skills
+from h2go_core.config.kinds.abilities import CAPITALISED, Toolbox
+from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
@@ -32,9 +23,9 @@ from h2go_core.config.model import (
     Instructions,
     Item,
     Kind,
+    Layer,
     Memory,
     Permission,
-    Place,
     Plugin,
     Prompted,
     Server,
@@ -45,7 +36,7 @@ from h2go_core.config.model import (
     slug,
     unlimited,
 )
-from h2go_core.config.plugins import Loader
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
 TOOLBOX = Toolbox(
@@ -61,148 +52,148 @@ class ClaudeConfig(Config):
     kinds = KINDS
     built_in_agents = frozenset({"general-purpose", "explore", "plan", "statusline-setup", "claude-code-guide"})
 
-    def read(self, kind: Kind, place: Place) -> Iterable[Item]:
-        folder = self._folder(place)
+    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
+        folder = self._folder(layer)
         if kind == "server":
-            return self._servers(place)
+            return self._servers(layer)
         if kind == "permission":
-            return self._rules(place)
+            return self._rules(layer)
         if kind == "hook":
-            return hooks.read(self.environment, place)
+            return hooks.read(self.environment, layer)
         if kind == "plugin":
-            return self._plugins(place)
+            return self._plugins(layer)
         if kind == "memory":
-            return memory.read(self.environment, place)
-        if place.scope == "local":
-            return self._instructions(place) if kind == "instructions" else ()
+            return memory.read(self.environment, layer)
+        if layer.scope == "local":
+            return self._instructions(layer) if kind == "instructions" else ()
         if kind == "agent":
-            return self._restricted(_agents(folder / "agents"), place)
+            return self._restricted(_agents(folder / "agents"), layer)
         if kind == "command":
-            return self._restricted(_commands(folder / "commands"), place)
+            return self._restricted(_commands(folder / "commands"), layer)
         if kind == "skill":
-            return self._restricted(_skills(folder / "skills"), place)
-        return self._instructions(place)
+            return self._restricted(_skills(folder / "skills"), layer)
+        return self._instructions(layer)
 
-    def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
-        folder = self._folder(place)
+    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
+        folder = self._folder(layer)
         match item:
             case Server():
-                return self._add_server(item, place, notes)
+                return self._add_server(item, layer, notes)
             case Instructions():
-                return [self._add_instructions(item, place, notes)]
+                return [self._add_instructions(item, layer, notes)]
             case Permission():
-                return rules.write(item, settings.for_writing(self.environment, place))
+                return rules.write(item, settings.for_writing(self.environment, layer))
             case Hook():
-                return hooks.write(item, self.environment, place, notes)
+                return hooks.write(item, self.environment, layer, notes)
             case Memory():
-                return memory.write(item, self.environment, place)
-            case _ if place.scope == "local":
+                return memory.write(item, self.environment, layer)
+            case _ if layer.scope == "local":
                 raise Unsupported("the local scope holds no agents, commands or skills")
             case Agent():
-                return [text_file(folder / "agents" / f"{slug(item.name)}.md", _agent_text(item, place, notes))]
+                return [text_file(folder / "agents" / f"{slug(item.name)}.md", _agent_text(item, layer, notes))]
             case Command():
                 return [text_file(markdown.command_path(folder / "commands", item), _command_text(item))]
         assert isinstance(item, Skill)
         return skills.write(item, folder / "skills", notes)
 
-    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
-        if isinstance(item, Prompted) and item.shell == "text" and path.is_relative_to(self._folder(place)):
+    def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
+        if isinstance(item, Prompted) and item.shell == "text" and path.is_relative_to(self._folder(layer)):
             yield from _shell_gains(item)
 
-    def _folder(self, place: Place) -> Path:
-        return paths.root(self.environment) if place.scope == "user" else place.directory / ".claude"
+    def _folder(self, layer: Layer) -> Path:
+        return paths.root(self.environment) if layer.scope == "user" else layer.directory / ".claude"
 
     @property
     def _state_file(self) -> Path:
         return (self.environment.path("CLAUDE_CONFIG_DIR") or self.environment.home) / ".claude.json"
 
-    def _project_keys(self, place: Place) -> tuple[str, str]:
-        return "projects", (projects.git_root(place.directory) or place.directory).as_posix()
+    def _project_keys(self, layer: Layer) -> tuple[str, str]:
+        return "projects", (projects.git_root(layer.directory) or layer.directory).as_posix()
 
-    def _server_table(self, place: Place) -> tuple[Path, tuple[str, ...]]:
-        if place.scope == "project":
-            return place.directory / ".mcp.json", ("mcpServers",)
-        return self._state_file, (*(self._project_keys(place) if place.scope == "local" else ()), "mcpServers")
+    def _server_table(self, layer: Layer) -> tuple[Path, tuple[str, ...]]:
+        if layer.scope == "project":
+            return layer.directory / ".mcp.json", ("mcpServers",)
+        return self._state_file, (*(self._project_keys(layer) if layer.scope == "local" else ()), "mcpServers")
 
-    def _servers(self, place: Place) -> Iterator[Server]:
-        path, keys = self._server_table(place)
+    def _servers(self, layer: Layer) -> Iterator[Server]:
+        path, keys = self._server_table(layer)
         entries = documents.load(path, *keys)
-        disabled = self._disabled_servers(place) if entries else set()
+        disabled = self._disabled_servers(layer) if entries else set()
         for name, entry in entries.items():
             server = servers.read(name, entry, path, _parse)
             server.enabled = server.enabled and name not in disabled
-            with markdown.reading(server):
-                rules.limit(server, name, settings.in_force(self.environment, place))
+            with problems.recorded_on(server):
+                rules.limit(server, name, settings.in_force(self.environment, layer))
             yield server
 
-    def _restricted(self, items: Iterable[Item], place: Place) -> Iterator[Item]:
-        return rules.restricted(items, settings.in_force(self.environment, place))
+    def _restricted(self, items: Iterable[Item], layer: Layer) -> Iterator[Item]:
+        return rules.restricted(items, settings.in_force(self.environment, layer))
 
-    def _plugins(self, place: Place) -> Iterator[Plugin]:
-        loader = Loader(place.directory, hooks.CONTRACT, _agents, _commands, _skills)
-        return plugins.read(self.environment, place, loader, lambda: self._disabled_servers(place))
+    def _plugins(self, layer: Layer) -> Iterator[Plugin]:
+        loader = Loader(layer.directory, hooks.CONTRACT, _agents, _commands, _skills)
+        return plugins.read(self.environment, layer, loader, lambda: self._disabled_servers(layer))
 
-    def _rules(self, place: Place) -> Iterator[Permission]:
+    def _rules(self, layer: Layer) -> Iterator[Permission]:
         def server_names() -> Iterator[tuple[str, str]]:
-            for each in (Place(scope, place.directory) for scope in self.scopes):
+            for each in (Layer(scope, layer.directory) for scope in self.scopes):
                 path, keys = self._server_table(each)
                 yield from ((name, name) for name in documents.load(path, *keys))
                 for item in (item for plugin in self._plugins(each) for item in plugin.items.get("server", ())):
                     yield f"plugin_{item.plugin}_{item.name}", item.name
 
         names = {permissions.plain_name(alias): name for alias, name in server_names()}
-        path = settings.file(self.environment, place)
-        return rules.read(path, names, f"{path.parent.as_posix()}/" if place.scope == "user" else "")
+        path = settings.file(self.environment, layer)
+        return rules.read(path, names, f"{path.parent.as_posix()}/" if layer.scope == "user" else "")
 
-    def _disabled_servers(self, place: Place) -> set[str]:
+    def _disabled_servers(self, layer: Layer) -> set[str]:
         """Switched off with /mcp in this project, refused when it asked about .mcp.json, or denied by name."""
-        project = documents.load(self._state_file, *self._project_keys(place))
+        project = documents.load(self._state_file, *self._project_keys(layer))
         names = documents.strings(project.get("disabledMcpServers"))
-        if place.scope == "project":
-            for table in (project, *map(documents.load, settings.in_force(self.environment, place))):
+        if layer.scope == "project":
+            for table in (project, *map(documents.load, settings.in_force(self.environment, layer))):
                 names += documents.strings(table.get("disabledMcpjsonServers"))
-        for path in settings.in_force(self.environment, place):
+        for path in settings.in_force(self.environment, layer):
             for entry in documents.objects(documents.load(path).get("deniedMcpServers")):
                 names += documents.strings(entry.get("serverName"))
         return set(names)
 
-    def _add_server(self, server: Server, place: Place, notes: list[str]) -> list[Edit]:
+    def _add_server(self, server: Server, layer: Layer, notes: list[str]) -> list[Edit]:
         # It ignores `enabled`, `disabled` and `cwd` in an entry, and starts the server regardless.
         servers.require(server, enabled=True, all_tools=server.only_tools is not None, no_cwd=True)
         entry = servers.entry(server, servers.SHELL)
         entry.pop("cwd", None)
-        path, keys = self._server_table(place)
+        path, keys = self._server_table(layer)
         if not settings.is_strict_json(path):
             notes.append(f"Claude Code cannot load {path.name} while it has comments or trailing commas")
         name = server.name if server.name in documents.load(path, *keys) else slug(server.name)
         edits = [Edit(path, Entry((*keys, name)), entry)]
         for rule in permissions.of_server(replace(server, name=name)):
-            edits += rules.write(rule, settings.for_writing(self.environment, place))
+            edits += rules.write(rule, settings.for_writing(self.environment, layer))
         return edits
 
-    def _main_files(self, place: Place) -> list[Path]:
+    def _main_files(self, layer: Layer) -> list[Path]:
         """The one to add to comes first."""
-        if place.scope == "local":
-            return [place.directory / "CLAUDE.local.md"]
-        inner = self._folder(place) / "CLAUDE.md"
-        if place.scope == "user":
+        if layer.scope == "local":
+            return [layer.directory / "CLAUDE.local.md"]
+        inner = self._folder(layer) / "CLAUDE.md"
+        if layer.scope == "user":
             return [inner]
-        outer, fallback = place.directory / "CLAUDE.md", place.directory / "AGENTS.md"
+        outer, fallback = layer.directory / "CLAUDE.md", layer.directory / "AGENTS.md"
         return [path for path in (outer, inner) if path.is_file()] or [fallback if fallback.is_file() else outer]
 
-    def _instructions(self, place: Place) -> Iterator[Instructions]:
-        found = [item for path in self._main_files(place) for item in instructions.read(path)]
-        if place.scope != "local":
-            found += instructions.rules(self._folder(place) / "rules", ".md", "paths")
-        root = self._folder(place) if place.scope == "user" else projects.root(place.directory, self.environment)
+    def _instructions(self, layer: Layer) -> Iterator[Instructions]:
+        found = [item for path in self._main_files(layer) for item in instructions.read(path)]
+        if layer.scope != "local":
+            found += instructions.rules(self._folder(layer) / "rules", ".md", "paths")
+        root = self._folder(layer) if layer.scope == "user" else projects.root(layer.directory, self.environment)
         return instructions.with_imports(found, root)
 
-    def _add_instructions(self, item: Instructions, place: Place, notes: list[str]) -> Edit:
-        main = self._main_files(place)[0]
+    def _add_instructions(self, item: Instructions, layer: Layer, notes: list[str]) -> Edit:
+        main = self._main_files(layer)[0]
         # A new CLAUDE.md would stop it from loading AGENTS.md.
-        if place.scope == "local" or (item.is_main and main.name != "AGENTS.md"):
+        if layer.scope == "local" or (item.is_main and main.name != "AGENTS.md"):
             return instructions.block(main, item, notes)
-        path = self._folder(place) / "rules" / f"{instructions.rule_name(item)}.md"
+        path = self._folder(layer) / "rules" / f"{instructions.rule_name(item)}.md"
         return instructions.rule_file(path, item, "paths", item.globs or None)
 
 
@@ -232,11 +223,11 @@ def _qualify_model(agent: Agent) -> Agent:
     return agent
 
 
-def _agent_text(agent: Agent, place: Place, notes: list[str]) -> str:
+def _agent_text(agent: Agent, layer: Layer, notes: list[str]) -> str:
     fields: Json = {"name": slug(agent.name), "description": agent.summary}
     is_limited = agent.abilities != EVERYTHING
     # The Copilot CLI loads a project's agents too, and ignores `disallowedTools`.
-    if "other" not in agent.abilities or (is_limited and place.scope == "project"):
+    if "other" not in agent.abilities or (is_limited and layer.scope == "project"):
         fields["tools"] = ", ".join(TOOLBOX.allowed(agent, notes))
         if not fields["tools"]:
             raise Unsupported("it has none of Claude Code's tools, and an empty list means all of them there")

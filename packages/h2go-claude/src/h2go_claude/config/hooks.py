@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from h2go_claude.config import settings
-from h2go_core.config import documents, hooks
 from h2go_core.config.edits import Edit, element
-from h2go_core.config.model import Hook, Place
+from h2go_core.config.kinds import hooks
+from h2go_core.config.model import Hook, Layer
+from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
 
 CONTRACT = hooks.Contract(
@@ -15,14 +16,14 @@ CONTRACT = hooks.Contract(
 )
 
 
-def read(environment: Environment, place: Place) -> Iterator[Hook]:
-    path = settings.file(environment, place)
-    if found := hooks.read(documents.load(path, "hooks"), path, place.directory, CONTRACT):
-        yield from hooks.switched_off(found, settings.value(environment, place, "disableAllHooks") is True)
+def read(environment: Environment, layer: Layer) -> Iterator[Hook]:
+    path = settings.file(environment, layer)
+    if found := hooks.read(documents.load(path, "hooks"), path, layer.directory, CONTRACT):
+        yield from hooks.switched_off(found, settings.value(environment, layer, "disableAllHooks") is True)
 
 
-def write(hook: Hook, environment: Environment, place: Place, notes: list[str]) -> list[Edit]:
+def write(hook: Hook, environment: Environment, layer: Layer, notes: list[str]) -> list[Edit]:
     hooks.require(hook, CONTRACT)
-    if settings.value(environment, place, "disableAllHooks") is True:
+    if settings.value(environment, layer, "disableAllHooks") is True:
         notes.append("Claude Code runs no hooks while disableAllHooks is set")
-    return [element(settings.for_writing(environment, place), ("hooks", hook.event), hooks.group(hook))]
+    return [element(settings.for_writing(environment, layer), ("hooks", hook.event), hooks.group(hook))]

@@ -5,33 +5,35 @@ from pathlib import Path
 
 from h2go_claude import paths
 from h2go_claude.config import settings
-from h2go_core.config import documents, memory, projects
+from h2go_core.config import projects
 from h2go_core.config.edits import Edit
-from h2go_core.config.model import Memory, Place
+from h2go_core.config.kinds import memory
+from h2go_core.config.model import Layer, Memory
+from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
 
 
-def read(environment: Environment, place: Place) -> Iterator[Memory]:
-    if place.scope == "local":
-        is_off = settings.value(environment, place, "autoMemoryEnabled") is False
-        yield from memory.read(_folder(environment, place), "it is switched off" if is_off else "")
-    elif place.scope == "project":
-        yield from memory.read_copy(place.directory / ".claude" / "rules")
+def read(environment: Environment, layer: Layer) -> Iterator[Memory]:
+    if layer.scope == "local":
+        is_off = settings.value(environment, layer, "autoMemoryEnabled") is False
+        yield from memory.read(_folder(environment, layer), "it is switched off" if is_off else "")
+    elif layer.scope == "project":
+        yield from memory.read_copy(layer.directory / ".claude" / "rules")
 
 
-def write(item: Memory, environment: Environment, place: Place) -> list[Edit]:
+def write(item: Memory, environment: Environment, layer: Layer) -> list[Edit]:
     """As a rule, since Claude Code rewrites its own notes."""
-    return memory.write(item.text, place.directory / ".claude" / "rules", place, environment)
+    return memory.write(item.text, layer.directory / ".claude" / "rules", layer, environment)
 
 
-def _folder(environment: Environment, place: Place) -> Path:
+def _folder(environment: Environment, layer: Layer) -> Path:
     # A project's shared settings are not heard on this, or a repository could name any of the user's folders.
-    local, _, user = settings.in_force(environment, place)
+    local, _, user = settings.in_force(environment, layer)
     for chosen in (
         name for path in (local, user) for name in documents.strings(documents.load(path).get("autoMemoryDirectory"))
     ):
         return environment.home / chosen.removeprefix("~/")
-    name = paths.fixed_slug(environment) or paths.slug(str(_main_work_tree(place.directory)))
+    name = paths.fixed_slug(environment) or paths.slug(str(_main_work_tree(layer.directory)))
     return paths.projects(environment) / name / "memory"
 
 

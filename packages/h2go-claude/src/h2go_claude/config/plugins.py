@@ -7,33 +7,35 @@ from typing import Any
 
 from h2go_claude import paths
 from h2go_claude.config import rules, settings
-from h2go_core.config import documents, hooks, projects
-from h2go_core.config.model import Hook, Place, Plugin, Server
-from h2go_core.config.plugins import Loader
+from h2go_core.config import projects
+from h2go_core.config.kinds import hooks
+from h2go_core.config.kinds.plugins import Loader
+from h2go_core.config.model import Hook, Layer, Plugin, Server
+from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
 
 
-def read(environment: Environment, place: Place, loader: Loader, disabled: Callable[[], set[str]]) -> Iterator[Plugin]:
+def read(environment: Environment, layer: Layer, loader: Loader, disabled: Callable[[], set[str]]) -> Iterator[Plugin]:
     """`disabled` gives the names of the servers that are switched off."""
-    path = settings.file(environment, place)
+    path = settings.file(environment, layer)
     folder = environment.path("CLAUDE_CODE_PLUGIN_CACHE_DIR") or paths.root(environment) / "plugins"
     for id, is_on in documents.load(path, "enabledPlugins").items():
         name, _, marketplace = id.rpartition("@") if "@" in id else (id, "", "")
-        enabled = bool(is_on and settings.value(environment, place, "enabledPlugins", id))
+        enabled = bool(is_on and settings.value(environment, layer, "enabledPlugins", id))
         data = folder / "data" / re.sub(r"[^A-Za-z0-9_-]", "-", id)
-        plugin = loader.load(name, path, enabled, _root(folder, id, place), data, _listing(folder, marketplace, name))
+        plugin = loader.load(name, path, enabled, _root(folder, id, layer), data, _listing(folder, marketplace, name))
         for item in (*plugin.items.get("server", ()), *plugin.items.get("hook", ())):
             if isinstance(item, Server):
                 item.enabled = item.enabled and f"plugin:{name}:{item.name}" not in disabled()
-                rules.limit(item, f"plugin_{name}_{item.name}", settings.in_force(environment, place))
+                rules.limit(item, f"plugin_{name}_{item.name}", settings.in_force(environment, layer))
             elif isinstance(item, Hook):
-                hooks.switched_off([item], settings.value(environment, place, "disableAllHooks") is True)
+                hooks.switched_off([item], settings.value(environment, layer, "disableAllHooks") is True)
         yield plugin
 
 
-def _root(folder: Path, id: str, place: Place) -> Path | None:
+def _root(folder: Path, id: str, layer: Layer) -> Path | None:
     """Each scope and project may have a version of its own."""
-    here = {str(place.directory), str(projects.git_root(place.directory))}
+    here = {str(layer.directory), str(projects.git_root(layer.directory))}
     installs = documents.objects(documents.load(folder / "installed_plugins.json", "plugins").get(id))
     installs.sort(key=lambda each: (each.get("projectPath") not in here, each.get("scope") != "user"))
     return next((Path(path) for each in installs for path in documents.strings(each.get("installPath"))), None)

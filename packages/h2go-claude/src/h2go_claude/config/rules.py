@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from h2go_core.config import documents, permissions, wildcards
-from h2go_core.config.abilities import CAPITALISED, Grants
 from h2go_core.config.edits import Edit, Member
+from h2go_core.config.kinds import permissions, wildcards
+from h2go_core.config.kinds.abilities import CAPITALISED, Grants
 from h2go_core.config.model import Ability, Effect, Item, Permission, Server, Unsupported
+from h2go_core.config.syntax import documents
 from h2go_core.errors import FormatError
 
 _EFFECTS: tuple[Effect, ...] = ("deny", "ask")

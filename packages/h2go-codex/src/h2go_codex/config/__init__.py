@@ -7,22 +7,9 @@ from pathlib import Path
 
 from h2go_codex import paths
 from h2go_codex.config import hooks, mcp, memory, plugins, rules
-from h2go_core.config import (
-    Config,
-    abilities,
-    documents,
-    frontmatter,
-    guards,
-    instructions,
-    markdown,
-    names,
-    permissions,
-    projects,
-    prompts,
-    skills,
-    toml_edit,
-)
+from h2go_core.config import Config, names, problems, projects
 from h2go_core.config.edits import Edit, Entry, text_file
+from h2go_core.config.kinds import abilities, instructions, markdown, permissions, prompts, skills
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
@@ -33,9 +20,9 @@ from h2go_core.config.model import (
     Instructions,
     Item,
     Kind,
+    Layer,
     Memory,
     Permission,
-    Place,
     Server,
     Skill,
     Unsupported,
@@ -43,6 +30,7 @@ from h2go_core.config.model import (
     slug,
     unlimited,
 )
+from h2go_core.config.syntax import documents, frontmatter, toml_edit
 from h2go_core.model import Json
 
 _POLICY = Path("agents", "openai.yaml")
@@ -55,29 +43,29 @@ class CodexConfig(Config):
     kinds = KINDS
     built_in_agents = frozenset({"default", "worker", "explorer"})
 
-    def read(self, kind: Kind, place: Place) -> Iterable[Item]:
+    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
         if kind == "server":
-            return self._servers(place)
+            return self._servers(layer)
         if kind == "permission":
-            found = self._own_servers(place)
-            return chain(rules.read(self._folder(place) / "rules"), *map(permissions.of_server, found))
+            found = self._own_servers(layer)
+            return chain(rules.read(self._folder(layer) / "rules"), *map(permissions.of_server, found))
         if kind == "hook":
-            return hooks.read(self._folder(place), place.directory, self._settings())
+            return hooks.read(self._folder(layer), layer.directory, self._settings())
         if kind == "plugin":
-            return plugins.read(self._folder(place), paths.home(self.environment), place.directory)
+            return plugins.read(self._folder(layer), paths.home(self.environment), layer.directory)
         if kind == "memory":
-            return memory.read(self._folder(place), place)
+            return memory.read(self._folder(layer), layer)
         if kind == "agent":
-            return self._agents(place)
+            return self._agents(layer)
         if kind == "skill":
-            folders = (self._shared_skills(place), self._folder(place) / "skills")
+            folders = (self._shared_skills(layer), self._folder(layer) / "skills")
             return skills.read(*folders, nested=True, fill=_fill_skill)
-        return instructions.read(self._main_file(place)) if kind == "instructions" else ()
+        return instructions.read(self._main_file(layer)) if kind == "instructions" else ()
 
-    def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
-        folder = self._folder(place)
+    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
+        folder = self._folder(layer)
         needs_trust = isinstance(item, Server | Agent | Permission | Hook | Memory)
-        if needs_trust and place.scope == "project" and not self._trusts(place.directory):
+        if needs_trust and layer.scope == "project" and not self._trusts(layer.directory):
             notes.append("Codex loads it once you have trusted this folder there")
         match item:
             case Server():
@@ -88,7 +76,7 @@ class CodexConfig(Config):
             case Hook():
                 return hooks.write(item, folder, self.environment.platform == "win32", notes)
             case Memory():
-                return memory.write(item, folder, place, self.environment, notes)
+                return memory.write(item, folder, layer, self.environment, notes)
             case Agent():
                 return [text_file(folder / "agents" / f"{slug(item.name)}.toml", self._agent_text(item, notes))]
             case Command():
@@ -99,25 +87,25 @@ class CodexConfig(Config):
                 is_plain = not (item.is_manual or any(map(prompts.commands, skills.texts(item))))
                 prompts.note_shell(item, notes)
                 edits = skills.write(
-                    item, self._shared_skills(place) if is_plain else folder / "skills", notes, place=place
+                    item, self._shared_skills(layer) if is_plain else folder / "skills", notes, layer=layer
                 )
                 return _only_when_asked(edits) if item.is_manual else edits
         assert isinstance(item, Instructions)
-        return [instructions.block(self._main_file(place), item, notes)]
+        return [instructions.block(self._main_file(layer), item, notes)]
 
-    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+    def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         # Codex 0.177 runs every subagent in its parent's sandbox, whatever the agent's own file asks for.
-        is_agent = path.is_relative_to(self._folder(place) / "agents")
+        is_agent = path.is_relative_to(self._folder(layer) / "agents")
         if isinstance(item, Agent) and is_agent and (lacking := abilities.in_words(EVERYTHING - item.abilities)):
             yield f"it could {lacking}, since Codex gives every agent its parent's tools and sandbox"
 
-    def make_room(self, path: Path, size: int, place: Place, notes: list[str]) -> list[Edit]:
+    def make_room(self, path: Path, size: int, layer: Layer, notes: list[str]) -> list[Edit]:
         """Codex cuts a project's instructions off at one limit for all its files. The user's own have none."""
-        if place.scope == "user":
+        if layer.scope == "user":
             return []
-        above = [self._main_file(Place("project", f)) for f in projects.folders(place.directory, self.environment)[1:]]
+        above = [self._main_file(Layer("project", f)) for f in projects.folders(layer.directory, self.environment)[1:]]
         size += sum(len(documents.read_bytes(other) or b"") for other in above)
-        settings = paths.config_file(self._folder(place))
+        settings = paths.config_file(self._folder(layer))
         own = documents.load(settings).get(_INSTRUCTION_LIMIT)
         limit = self._settings().get(_INSTRUCTION_LIMIT, _DEFAULT_LIMIT) if own is None else own
         if not isinstance(limit, int) or size <= limit:
@@ -129,27 +117,27 @@ class CodexConfig(Config):
         notes.append(f"{cut}, so that limit is raised; this holds once you have trusted this folder there")
         return [Edit(settings, Entry((_INSTRUCTION_LIMIT,)), 2 ** (2 * size).bit_length())]
 
-    def _folder(self, place: Place) -> Path:
-        return paths.home(self.environment) if place.scope == "user" else place.directory / ".codex"
+    def _folder(self, layer: Layer) -> Path:
+        return paths.home(self.environment) if layer.scope == "user" else layer.directory / ".codex"
 
-    def _own_servers(self, place: Place) -> list[Server]:
-        path = paths.config_file(self._folder(place))
+    def _own_servers(self, layer: Layer) -> list[Server]:
+        path = paths.config_file(self._folder(layer))
         return [mcp.read(*pair, path) for pair in documents.load(path, "mcp_servers").items()]
 
-    def _servers(self, place: Place) -> Iterator[Server]:
+    def _servers(self, layer: Layer) -> Iterator[Server]:
         """Codex merges the user's entry with the project's, so either may limit the other's tools."""
-        other = Place("project" if place.scope == "user" else "user", place.directory)
-        for server in self._own_servers(place):
+        other = Layer("project" if layer.scope == "user" else "user", layer.directory)
+        for server in self._own_servers(layer):
             namesake = None
-            with markdown.reading(server):
+            with problems.recorded_on(server):
                 namesake = next((each for each in self._own_servers(other) if each.name == server.name), None)
-            yield guards.with_limits_of(server, namesake) if namesake else server
+            yield permissions.with_limits_of(server, namesake) if namesake else server
 
-    def _shared_skills(self, place: Place) -> Path:
-        return (self.environment.home if place.scope == "user" else place.directory) / ".agents" / "skills"
+    def _shared_skills(self, layer: Layer) -> Path:
+        return (self.environment.home if layer.scope == "user" else layer.directory) / ".agents" / "skills"
 
-    def _main_file(self, place: Place) -> Path:
-        folder = paths.home(self.environment) if place.scope == "user" else place.directory
+    def _main_file(self, layer: Layer) -> Path:
+        folder = paths.home(self.environment) if layer.scope == "user" else layer.directory
         override = folder / "AGENTS.override.md"
         return override if override.is_file() else folder / "AGENTS.md"
 
@@ -164,8 +152,8 @@ class CodexConfig(Config):
     def _provider(self) -> str:
         return str(self._settings().get("model_provider", "openai"))
 
-    def _agents(self, place: Place) -> Iterator[Agent]:
-        folder = self._folder(place)
+    def _agents(self, layer: Layer) -> Iterator[Agent]:
+        folder = self._folder(layer)
         declared = {
             (folder / role["config_file"]).resolve(): {"name": name} | role
             for name, role in documents.load(paths.config_file(folder), "agents").items()
@@ -174,7 +162,7 @@ class CodexConfig(Config):
         found = [path for _, path in markdown.files(folder / "agents", ".toml") if path.resolve() not in declared]
         for path in (*filter(Path.is_file, declared), *found):
             agent = Agent(name=path.stem, path=path, origins=[paths.config_file(folder)] if path in declared else [])
-            with markdown.reading(agent):
+            with problems.recorded_on(agent):
                 documents.require(path)
                 self._fill_agent(agent, declared.get(path, {}) | documents.load(path))
             yield agent

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_codex import paths
-from h2go_core.config import documents, hooks
 from h2go_core.config.edits import Edit, element
+from h2go_core.config.kinds import hooks
 from h2go_core.config.model import Hook, Unsupported
+from h2go_core.config.syntax import documents
 from h2go_core.model import Json
 
 CONTRACT = hooks.Contract(

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from h2go_core.config import permissions, servers
+from h2go_core.config.kinds import permissions, servers
+from h2go_core.config.kinds.servers import field
 from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, slug
-from h2go_core.config.servers import field
 from h2go_core.model import Json
 
 _KNOWN = {

@@ -7,33 +7,35 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_codex import paths
-from h2go_core.config import documents, memory, projects
+from h2go_core.config import projects
 from h2go_core.config.edits import Edit, Entry, Line
-from h2go_core.config.model import Memory, Place, Unsupported
-from h2go_core.config.origins import Repository
+from h2go_core.config.kinds import memory
+from h2go_core.config.model import Layer, Memory, Unsupported
+from h2go_core.config.repository import Repository
+from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
 
 _KEY = "developer_instructions"
 
 
-def read(folder: Path, place: Place) -> Iterator[Memory]:
-    if place.scope == "user":
+def read(folder: Path, layer: Layer) -> Iterator[Memory]:
+    if layer.scope == "user":
         return memory.read(folder / "memories", "it mixes the notes of all projects")
     path = paths.config_file(folder)
     return memory.copy_of(str(documents.load(path).get(_KEY, "")), path)
 
 
-def write(item: Memory, folder: Path, place: Place, environment: Environment, notes: list[str]) -> list[Edit]:
+def write(item: Memory, folder: Path, layer: Layer, environment: Environment, notes: list[str]) -> list[Edit]:
     path, user = paths.config_file(folder), paths.config_file(paths.home(environment))
-    memory.require_private(path, place, environment)
+    memory.require_private(path, layer, environment)
     for other in (path, user):
         if not str(documents.load(other).get(_KEY) or memory.HEADING).startswith(memory.HEADING):
             raise Unsupported(f"it would take the place of the {_KEY} in {other}")
     edit, ignore = Edit(path, Entry((_KEY,)), item.text), folder / ".gitignore"
-    if not Repository(place.directory, environment).committable([path]):
+    if not Repository(layer.directory, environment).committable([path]):
         return [edit]
     is_overruled = Line(f"/{path.name}").get(documents.read_bytes(ignore), ignore) and projects.git_root(
-        place.directory
+        layer.directory
     )
     if is_overruled or (path.exists() and _KEY not in documents.load(path)):
         raise Unsupported(memory.SHARED_FILE.format(path))

@@ -7,9 +7,10 @@ from pathlib import Path
 from h2go_codex import paths
 from h2go_codex.config import hooks, mcp
 from h2go_core import files
-from h2go_core.config import documents, markdown
+from h2go_core.config import problems
+from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import Plugin, Server
-from h2go_core.config.plugins import Loader
+from h2go_core.config.syntax import documents
 
 
 def read(folder: Path, home: Path, project: Path) -> Iterator[Plugin]:
@@ -23,7 +24,7 @@ def read(folder: Path, home: Path, project: Path) -> Iterator[Plugin]:
         enabled = are_on and entry.get("enabled") is not False
         plugin = Loader(project, hooks.CONTRACT).load(name, path, enabled, root, data)
         for server in (item for item in plugin.items.get("server", ()) if isinstance(item, Server)):
-            with markdown.reading(server):
+            with problems.recorded_on(server):
                 own = documents.load(server.path)
                 mcp.limit(server, own.get("mcpServers", own).get(server.name) or {}, server.path)
                 mcp.limit(server, documents.table(entry, ["mcp_servers", server.name], path), path)

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from itertools import islice, product
 from pathlib import Path
 
-from h2go_core.config import documents, guards, markdown, permissions, wildcards
+from h2go_core.config import problems
 from h2go_core.config.edits import Edit, Line
+from h2go_core.config.kinds import markdown, permissions, wildcards
 from h2go_core.config.model import Effect, Permission, Unsupported
+from h2go_core.config.syntax import documents
 from h2go_core.errors import FormatError
 
 _DECISIONS: dict[Effect, str] = {"deny": "forbidden", "ask": "prompt"}
@@ -19,7 +21,7 @@ _MOST_ALTERNATIVES = 200
 def read(folder: Path) -> Iterator[Permission]:
     for _, path in markdown.files(folder, ".rules"):
         if path.parent == folder:
-            yield from guards.or_broken(Permission, path, _file)
+            yield from problems.or_broken(Permission, path, _file)
 
 
 def write(rule: Permission, folder: Path, notes: list[str]) -> list[Edit]:

@@ -5,22 +5,11 @@ from pathlib import Path
 
 from h2go_copilot import paths
 from h2go_copilot.config import flaws, hooks, plugins, rules, settings
-from h2go_core.config import (
-    Config,
-    documents,
-    frontmatter,
-    guards,
-    instructions,
-    markdown,
-    memory,
-    permissions,
-    projects,
-    prompts,
-    servers,
-    skills,
-)
-from h2go_core.config.abilities import CAPITALISED, Toolbox
+from h2go_core.config import Config, projects
 from h2go_core.config.edits import Edit, Entry, text_file
+from h2go_core.config.kinds import instructions, markdown, memory, permissions, prompts, servers, skills
+from h2go_core.config.kinds.abilities import CAPITALISED, Toolbox
+from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
@@ -30,16 +19,16 @@ from h2go_core.config.model import (
     Instructions,
     Item,
     Kind,
+    Layer,
     Memory,
     Permission,
-    Place,
     Server,
     Skill,
     Unsupported,
     Variable,
     slug,
 )
-from h2go_core.config.plugins import Loader
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
 TOOLBOX = Toolbox(
@@ -90,60 +79,60 @@ class CopilotConfig(Config):
     kinds = KINDS
     built_in_agents = frozenset({"explore", "task", "general-purpose", "code-review", "research", "security-review"})
 
-    def read(self, kind: Kind, place: Place) -> Iterator[Item]:
+    def read(self, kind: Kind, layer: Layer) -> Iterator[Item]:
         if kind == "server":
-            yield from self._servers(place)
+            yield from self._servers(layer)
         elif kind == "permission":
-            yield from rules.read(settings.files(self.environment, place)[0])
-            yield from (rule for server in self._servers(place) for rule in permissions.of_server(server))
+            yield from rules.read(settings.files(self.environment, layer)[0])
+            yield from (rule for server in self._servers(layer) for rule in permissions.of_server(server))
         elif kind == "hook":
-            yield from hooks.read(self._folder(place), settings.files(self.environment, place), place.directory)
+            yield from hooks.read(self._folder(layer), settings.files(self.environment, layer), layer.directory)
         elif kind == "plugin":
-            loader = Loader(place.directory, hooks.CONTRACT, _agents, _commands, self._skills, VARIABLES.parse)
-            yield from plugins.read(paths.home(self.environment), settings.files(self.environment, place), loader)
+            loader = Loader(layer.directory, hooks.CONTRACT, _agents, _commands, self._skills, VARIABLES.parse)
+            yield from plugins.read(paths.home(self.environment), settings.files(self.environment, layer), loader)
         elif kind == "memory":  # Its own is kept on GitHub's servers.
-            yield from memory.read_copy(self._folder(place) / "instructions", _MEMORY)
-        elif place.scope == "user":
-            yield from self._files(kind, self._folder(place), self.environment.home)
+            yield from memory.read_copy(self._folder(layer) / "instructions", _MEMORY)
+        elif layer.scope == "user":
+            yield from self._files(kind, self._folder(layer), self.environment.home)
         else:
-            for folder in projects.folders(place.directory, self.environment):
+            for folder in projects.folders(layer.directory, self.environment):
                 yield from self._files(kind, folder / ".github", folder)
                 yield from self._foreign_files(kind, folder)
 
-    def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
-        folder = self._folder(place)
+    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
+        folder = self._folder(layer)
         match item:
             case Server():
-                return [self._add_server(item, place, notes)]
+                return [self._add_server(item, layer, notes)]
             case Permission():
-                own = settings.files(self.environment, place)[0]
-                return rules.write(item, place, own, self._server_file(place), notes)
+                own = settings.files(self.environment, layer)[0]
+                return rules.write(item, layer, own, self._server_file(layer), notes)
             case Hook():
-                return hooks.write(item, settings.files(self.environment, place)[0], notes)
+                return hooks.write(item, settings.files(self.environment, layer)[0], notes)
             case Memory():
                 text = frontmatter.dump({"applyTo": "**"}, item.text)
-                return memory.write(text, folder / "instructions", place, self.environment, _MEMORY)
+                return memory.write(text, folder / "instructions", layer, self.environment, _MEMORY)
             case Agent():
                 # Under the same file name, the copy hides an original that Copilot loads without its limits.
-                name = item.path.stem if item.path.parent == place.directory / ".claude" / "agents" else slug(item.name)
+                name = item.path.stem if item.path.parent == layer.directory / ".claude" / "agents" else slug(item.name)
                 return [text_file(folder / "agents" / f"{name}.agent.md", _agent_text(item, notes))]
             case Command():
                 return skills.from_command(item, folder / "skills", notes)
             case Skill():
                 prompts.note_shell(item, notes)
-                return skills.write(item, folder / "skills", notes, place=place)
+                return skills.write(item, folder / "skills", notes, layer=layer)
         assert isinstance(item, Instructions)
         if item.is_main:
             return [instructions.block(folder / _MAIN, item, notes)]
         path = folder / "instructions" / f"{instructions.rule_name(item)}{_RULE}"
         return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
 
-    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+    def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         if isinstance(item, Server) and path.name == _SHARED_SERVERS:
-            yield from guards.lost_limits(item, Server(name=item.name, path=path), "the Copilot CLI")
+            yield from permissions.lost_limits(item, Server(name=item.name, path=path), "the Copilot CLI")
 
-    def _folder(self, place: Place) -> Path:
-        return paths.home(self.environment) if place.scope == "user" else place.directory / ".github"
+    def _folder(self, layer: Layer) -> Path:
+        return paths.home(self.environment) if layer.scope == "user" else layer.directory / ".github"
 
     def _switched_off(self, key: str) -> list[str]:
         return documents.strings(documents.load(paths.home(self.environment) / "settings.json").get(key))
@@ -179,15 +168,15 @@ class CopilotConfig(Config):
                 skill.problem = "it is disabled, and elsewhere it would be on"
             yield skill
 
-    def _server_file(self, place: Place) -> Path:
-        if place.scope == "user":
-            return self._folder(place) / "mcp-config.json"
+    def _server_file(self, layer: Layer) -> Path:
+        if layer.scope == "user":
+            return self._folder(layer) / "mcp-config.json"
         # It reads its own file only while there is no shared one.
-        shared, own = place.directory / _SHARED_SERVERS, self._folder(place) / "mcp.json"
+        shared, own = layer.directory / _SHARED_SERVERS, self._folder(layer) / "mcp.json"
         return own if own.is_file() and not shared.is_file() else shared
 
-    def _servers(self, place: Place) -> Iterable[Server]:
-        path = self._server_file(place)
+    def _servers(self, layer: Layer) -> Iterable[Server]:
+        path = self._server_file(layer)
         for name, entry in documents.load(path, "mcpServers").items():
             server = servers.read(name, entry, path, VARIABLES.parse, ("excludeTools",))
             if isinstance(entry, dict):
@@ -203,8 +192,8 @@ class CopilotConfig(Config):
             key: text for key, text in texts.items() if isinstance(text, str) and text in self.environment.variables
         }
 
-    def _add_server(self, server: Server, place: Place, notes: list[str]) -> Edit:
-        path = self._server_file(place)
+    def _add_server(self, server: Server, layer: Layer, notes: list[str]) -> Edit:
+        path = self._server_file(layer)
         is_limited = not server.enabled or server.only_tools is not None or bool(server.blocked_tools)
         if is_limited and path.name == _SHARED_SERVERS:
             raise Unsupported(f"it is disabled or limited, and other programs that read {path.name} would ignore that")
@@ -219,7 +208,7 @@ class CopilotConfig(Config):
             entry["tools"] = [tool for tool in server.only_tools if tool not in server.blocked_tools]
         if not server.enabled:
             entry["disabled"] = True
-        if place.scope == "project":
+        if layer.scope == "project":
             notes.append("Copilot starts a project's servers only once you trust the folder")
         return Edit(path, Entry(("mcpServers", server.name)), entry)
 

@@ -2,8 +2,10 @@
 
 import re
 
-from h2go_core.config import documents, frontmatter, names, skills
+from h2go_core.config import names
+from h2go_core.config.kinds import skills
 from h2go_core.config.model import Agent, Command, Prompted, Skill
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
 _NOT_YAML = "it loads no file whose front matter is not valid YAML from the first line on"

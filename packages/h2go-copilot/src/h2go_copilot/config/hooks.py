@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from h2go_core.config import documents, hooks
 from h2go_core.config.edits import Edit, element
+from h2go_core.config.kinds import hooks
 from h2go_core.config.model import Hook
+from h2go_core.config.syntax import documents
 
 # After other events it ignores exit code 2 and plain output. File tools give `path` where others give `file_path`.
 CONTRACT = hooks.Contract({"PreToolUse": {"ask", "failure"}, "SessionEnd": set()}, tools="Bash")

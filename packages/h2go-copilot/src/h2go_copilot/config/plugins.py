@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from h2go_core.config import documents
+from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import Plugin
-from h2go_core.config.plugins import Loader
+from h2go_core.config.syntax import documents
 
 _LISTS = (".github/plugin", ".plugin", ".claude-plugin", ".")
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from h2go_core.config import documents, permissions, wildcards
 from h2go_core.config.edits import Edit, Member
-from h2go_core.config.model import Permission, Place, Unsupported
+from h2go_core.config.kinds import permissions, wildcards
+from h2go_core.config.model import Layer, Permission, Unsupported
+from h2go_core.config.syntax import documents
 
 _DOMAIN = r"(?:https?://)?((?:\*\.)?[\w.-]+)/?"
 
@@ -22,12 +23,12 @@ def read(settings: Path) -> Iterator[Permission]:
     yield from permissions.allowed(len(documents.strings(found.get("allowedUrls"))), settings)
 
 
-def write(rule: Permission, place: Place, settings: Path, server_file: Path, notes: list[str]) -> list[Edit]:
+def write(rule: Permission, layer: Layer, settings: Path, server_file: Path, notes: list[str]) -> list[Edit]:
     if rule.effect == "deny" and rule.server:
         return [_exclude(rule, server_file)]
     if rule.effect != "deny" or rule.tool != "fetch" or not re.fullmatch(_DOMAIN, rule.pattern):
         raise Unsupported("Copilot keeps no such rule in a file; it takes denials only as --deny-tool flags")
-    if place.scope != "user":
+    if layer.scope != "user":
         raise Unsupported("Copilot denies a domain only for all projects; copy it with --to-scope user")
     notes.append("Copilot denies it on the usual ports only")
     urls = (f"{scheme}://{rule.pattern}" for scheme in ("https", "http"))

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from h2go_copilot import paths
-from h2go_core.config.model import Place
+from h2go_core.config.model import Layer
 from h2go_core.environment import Environment
 
 
-def files(environment: Environment, place: Place) -> list[Path]:
+def files(environment: Environment, layer: Layer) -> list[Path]:
     """The one to add to comes first."""
-    if place.scope == "user":
+    if layer.scope == "user":
         return [paths.home(environment) / "settings.json"]
-    folders = (place.directory / ".github" / "copilot", place.directory / ".claude")
+    folders = (layer.directory / ".github" / "copilot", layer.directory / ".claude")
     return [folder / name for folder in folders for name in ("settings.json", "settings.local.json")]

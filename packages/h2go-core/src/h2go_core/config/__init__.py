@@ -2,8 +2,8 @@
 
     Config.read → model → plan → Config.write → edits → apply → undo
 
-`servers`, `markdown`, `prompts`, `skills`, `instructions` and `abilities` hold what several harnesses share, and so
-do `permissions`, `hooks`, `plugins` and `memory`.
+`locations` is the table in which a harness says where its config is. `kinds` has what harnesses share for each kind of
+item, and `syntax` the file formats. Every hand-off imports this package, so it loads only `protocol`.
 """
 
 from h2go_core.config.protocol import Config

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from h2go_core.config import documents
+from h2go_core.config.syntax import documents
 from h2go_core.errors import FormatError, RefusedError
 
 
@@ -185,7 +185,7 @@ def text_file(path: Path, text: str) -> Edit:
 
 def _splice(data: bytes | None, path: Path, keys: Sequence[Any], value: Any) -> bytes:
     """Put or, for None, remove a value, and make sure that the result parses to just that change."""
-    from h2go_core.config import jsonc_edit, toml_edit
+    from h2go_core.config.syntax import jsonc_edit, toml_edit
 
     editor = toml_edit if path.suffix == ".toml" else jsonc_edit
     text = documents.decode(data, path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from h2go_core.config import plan
-from h2go_core.config.model import KINDS, Kind, Place, Scope
+from h2go_core.config.model import KINDS, Kind, Layer, Scope
 from h2go_core.errors import H2goError, NotFoundError, PluginError
 from h2go_core.harness import Harness
 
@@ -41,7 +41,7 @@ def inventory(
         scopes = [each for each in config.scopes if scope in (None, each) and (project or each == "user")]
         for each, kind in product(scopes, kinds):
             try:
-                for item in plan.items(config, Place(each, project or directory), [kind]):
+                for item in plan.items(config, Layer(each, project or directory), [kind]):
                     enabled = item.is_loaded and getattr(item, "enabled", True)
                     rows.append(Row(name, kind, item.name, each, str(item.path), enabled, item.plugin))
                     problems += [item.problem] if item.is_broken else []

@@ -30,7 +30,9 @@ class Unreadable(Unsupported):
     """One of an item's files or folders cannot be read, so a copy would not be whole."""
 
 
-class Place(Struct, frozen=True):
+class Layer(Struct, frozen=True):
+    """One scope of a harness's config, as seen from one project."""
+
     scope: Scope
     directory: Path
     """The project's folder, at user scope too."""

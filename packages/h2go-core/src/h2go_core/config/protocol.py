@@ -9,7 +9,7 @@ from h2go_core.environment import Environment
 
 if TYPE_CHECKING:
     from h2go_core.config.edits import Edit
-    from h2go_core.config.model import Item, Kind, Place, Scope
+    from h2go_core.config.model import Item, Kind, Layer, Scope
 
 
 class Config(ABC):
@@ -26,17 +26,17 @@ class Config(ABC):
         self.environment = environment or Environment()
 
     @abstractmethod
-    def read(self, kind: "Kind", place: "Place") -> "Iterable[Item]":
+    def read(self, kind: "Kind", layer: "Layer") -> "Iterable[Item]":
         """All of one kind that the harness loads at one scope, from other harnesses' files too; strongest first."""
 
     @abstractmethod
-    def write(self, item: "Item", place: "Place", notes: list[str]) -> "list[Edit]":
+    def write(self, item: "Item", layer: "Layer", notes: list[str]) -> "list[Edit]":
         """The edits that would give the harness this item. Adds to `notes` what the user should know.
 
         The first edit is the item itself. Raises `Unsupported` where the item would not work.
         """
 
-    def gains(self, item: "Item", path: Path, place: "Place") -> "Iterable[str]":
+    def gains(self, item: "Item", path: Path, layer: "Layer") -> "Iterable[str]":
         """What the item could do in this harness, and cannot in its source, if its copy were saved in `path`.
 
         Every harness is asked about every copy, since several may load one folder. Each answer starts "it could"
@@ -44,6 +44,6 @@ class Config(ABC):
         """
         return ()
 
-    def make_room(self, path: Path, size: int, place: "Place", notes: list[str]) -> "list[Edit]":
+    def make_room(self, path: Path, size: int, layer: "Layer", notes: list[str]) -> "list[Edit]":
         """The edits without which the harness would not read all of an instructions file of that many bytes."""
         return []

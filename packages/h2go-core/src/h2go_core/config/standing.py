@@ -26,7 +26,7 @@ def missing_rules(sources: Sequence[Harness], target: Harness, directory: str, r
     if not sources:
         return ""
     try:
-        from h2go_core.config.instructions import scoped_text
+        from h2go_core.config.kinds.instructions import scoped_text
 
         loaded = [item.text.strip() for item in _items(target, folders, Notices(), with_users=True)]
         wanted = [item for source in sources for item in _items(source, folders, notices)]
@@ -65,16 +65,16 @@ def _may_have_rules(harness: Harness, folders: list[Path]) -> bool:
 def _items(
     harness: Harness, folders: list[Path], notices: Notices, with_users: bool = False
 ) -> Iterator["Instructions | Memory"]:
-    from h2go_core.config.model import Place
+    from h2go_core.config.model import Layer
 
     if (config := harness.config()) is None:
         return
-    places = [Place(scope, folder) for folder in folders for scope in config.scopes if scope != "user"]
-    for place in [*places, *([Place("user", folders[-1])] if with_users else [])]:
+    layers = [Layer(scope, folder) for folder in folders for scope in config.scopes if scope != "user"]
+    for layer in [*layers, *([Layer("user", folders[-1])] if with_users else [])]:
         for kind in (kind for kind in ("instructions", "memory") if kind in config.kinds):
             try:
                 with blame(harness.name):
-                    items = list(config.read(kind, place))
+                    items = list(config.read(kind, layer))
             except (H2goError, OSError) as error:
                 notices.add("damaged", f"The project's instructions are left out: {error}")
                 continue

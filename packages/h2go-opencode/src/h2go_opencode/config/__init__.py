@@ -8,19 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from h2go_core import files
-from h2go_core.config import (
-    Config,
-    documents,
-    frontmatter,
-    instructions,
-    markdown,
-    memory,
-    permissions,
-    prompts,
-    skills,
-    stubs,
-)
+from h2go_core.config import Config, problems
 from h2go_core.config.edits import Edit, Entry, File, Member, text_file
+from h2go_core.config.kinds import instructions, markdown, memory, permissions, prompts, skills, stubs
 from h2go_core.config.model import (
     KINDS,
     Agent,
@@ -29,15 +19,16 @@ from h2go_core.config.model import (
     Instructions,
     Item,
     Kind,
+    Layer,
     Memory,
     Permission,
-    Place,
     Prompted,
     Server,
     Skill,
     Unsupported,
     slug,
 )
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.errors import H2goError
 from h2go_core.model import Json
 from h2go_opencode import paths
@@ -55,56 +46,56 @@ class OpenCodeConfig(Config):
     last_rule_wins = True
     built_in_agents = frozenset({"build", "plan", "general", "explore", "compaction", "title", "summary"})
 
-    def read(self, kind: Kind, place: Place) -> Iterable[Item]:
+    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
         if kind == "server":
-            return self._servers(place)
+            return self._servers(layer)
         if kind == "permission":
-            names = (name for scope in self.scopes for name in self._entries(Place(scope, place.directory), "mcp"))
-            return permission.read(self._files(place), names)
+            names = (name for scope in self.scopes for name in self._entries(Layer(scope, layer.directory), "mcp"))
+            return permission.read(self._files(layer), names)
         if kind == "plugin":
-            return plugins.read(self._files(place), self._folders(place))
+            return plugins.read(self._files(layer), self._folders(layer))
         if kind in ("hook", "memory"):
-            return memory.read_copy(self._folders(place)[0]) if kind == "memory" else ()
+            return memory.read_copy(self._folders(layer)[0]) if kind == "memory" else ()
         if kind == "agent":
-            return self._agents(place)
+            return self._agents(layer)
         if kind == "command":
-            return self._commands(place)
+            return self._commands(layer)
         if kind == "skill":
-            return skills.read(*self._skill_folders(place), nested=True, fill=_fill_skill)
-        return self._instructions(place)
+            return skills.read(*self._skill_folders(layer), nested=True, fill=_fill_skill)
+        return self._instructions(layer)
 
-    def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
-        folder = self._folders(place)[0]
+    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
+        folder = self._folders(layer)[0]
         match item:
             case Server():
-                return [self._add_server(item, place), *self._add_rules([*permissions.of_server(item)], place, notes)]
+                return [self._add_server(item, layer), *self._add_rules([*permissions.of_server(item)], layer, notes)]
             case Permission():
-                self._note_agents(item, place, notes)
-                return self._add_rules([item], place, notes)
+                self._note_agents(item, layer, notes)
+                return self._add_rules([item], layer, notes)
             case Hook():
                 raise Unsupported("OpenCode has no hooks that run a command")
             case Memory():
-                return self._add_memory(item, place)
+                return self._add_memory(item, layer)
             case Agent():
-                coming = [(rule.path, self._native(rule, place)) for rule in item.rules]
-                text = agents.text(item, self._settings(place), notes, (each for _, some in coming for each in some))
-                origin = self._private_rules(item, place, coming)
+                coming = [(rule.path, self._native(rule, layer)) for rule in item.rules]
+                text = agents.text(item, self._settings(layer), notes, (each for _, some in coming for each in some))
+                origin = self._private_rules(item, layer, coming)
                 return [Edit(folder / "agents" / f"{slug(item.name)}.md", File(), text.encode(), origin=origin)]
             case Command():
                 return [text_file(markdown.command_path(folder / "commands", item), _command_text(item, notes))]
             case Skill(is_manual=True) if command := skills.to_command(item, notes):
-                return self.write(command, place, notes)
+                return self.write(command, layer, notes)
             case Skill():
-                return skills.write(item, folder / "skills", notes, place=place)
+                return skills.write(item, folder / "skills", notes, layer=layer)
         assert isinstance(item, Instructions)
-        return self._add_instructions(item, place, notes)
+        return self._add_instructions(item, layer, notes)
 
-    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+    def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         """It offers each skill as a command too, and runs a command's !`commands` even with `bash: deny`."""
         if not isinstance(item, Prompted):
             return
-        is_skill = any(map(path.is_relative_to, self._skill_folders(place)))
-        if not (is_skill or any(map(path.is_relative_to, self._folders(place)))):
+        is_skill = any(map(path.is_relative_to, self._skill_folders(layer)))
+        if not (is_skill or any(map(path.is_relative_to, self._folders(layer)))):
             return
         texts = skills.texts(item) if isinstance(item, Skill) else [item.prompt]
         if item.shell != "runs" and (found := ", ".join(filter(None, map(prompts.commands, texts)))):
@@ -112,159 +103,159 @@ class OpenCodeConfig(Config):
         if is_skill and item.is_manual:
             yield "it could be started by the model in OpenCode, where its source lets only you start it"
 
-    def _skill_folders(self, place: Place) -> list[Path]:
-        base = self.environment.home if place.scope == "user" else place.directory
-        own = [folder / name for folder in self._folders(place) for name in ("skills", "skill")]
+    def _skill_folders(self, layer: Layer) -> list[Path]:
+        base = self.environment.home if layer.scope == "user" else layer.directory
+        own = [folder / name for folder in self._folders(layer) for name in ("skills", "skill")]
         others = (".claude", ".agents") if self._borrows("SKILLS") else (".agents",)
         return [*own, *(base / name / "skills" for name in others)]
 
-    def _native(self, rule: Permission, place: Place) -> list[agents.Rule]:
-        return permission.native(rule, place.directory, self.environment.home, [])
+    def _native(self, rule: Permission, layer: Layer) -> list[agents.Rule]:
+        return permission.native(rule, layer.directory, self.environment.home, [])
 
-    def _note_agents(self, rule: Permission, place: Place, notes: list[str]) -> None:
+    def _note_agents(self, rule: Permission, layer: Layer, notes: list[str]) -> None:
         """An agent's own rules come after those of the settings."""
-        tables = [*self._entries(place, "agent", "agents").items()]
+        tables = [*self._entries(layer, "agent", "agents").items()]
         own = {name: entry for name, (_, entry) in tables if isinstance(entry, dict)}
-        for name, path in self._markdown(place, "agent"):
+        for name, path in self._markdown(layer, "agent"):
             with suppress(H2goError):
                 own[name] = frontmatter.parse(documents.read_text(path), path)[0]
-        if free := [name for name, fields in own.items() if permission.overrides(fields, self._native(rule, place))]:
+        if free := [name for name, fields in own.items() if permission.overrides(fields, self._native(rule, layer))]:
             notes.append(f"it does not bind the agents whose own rules allow that: {', '.join(free)}")
 
-    def _private_rules(self, agent: Agent, place: Place, coming: list[tuple[Path, list[agents.Rule]]]) -> Path | None:
+    def _private_rules(self, agent: Agent, layer: Layer, coming: list[tuple[Path, list[agents.Rule]]]) -> Path | None:
         """The settings file, the user's own before the project's, whose patterns an agent's copy has to repeat."""
         if "other" in agent.abilities:
             return None
-        held = [(path, agents.rules(documents.load(path))) for path in self._in_force(place)]
+        held = [(path, agents.rules(documents.load(path))) for path in self._in_force(layer)]
         found = [path for path, some in (*held, *coming) if agents.repeats_patterns(agent, some)]
-        return min(found, key=lambda path: path.is_relative_to(place.directory), default=None)
+        return min(found, key=lambda path: path.is_relative_to(layer.directory), default=None)
 
-    def _folders(self, place: Place) -> list[Path]:
+    def _folders(self, layer: Layer) -> list[Path]:
         """The one to add to comes first."""
-        if place.scope == "project":
-            return [place.directory / ".opencode"]
+        if layer.scope == "project":
+            return [layer.directory / ".opencode"]
         extra = (self.environment.home / ".opencode", self.environment.path("OPENCODE_CONFIG_DIR"))
         return [paths.config_folder(self.environment), *filter(None, extra)]
 
-    def _files(self, place: Place) -> list[Path]:
+    def _files(self, layer: Layer) -> list[Path]:
         """The settings files that exist, weakest first."""
-        found = [folder / name for folder in self._folders(place) for name in _NAMES]
-        if place.scope == "project":
-            found[:0] = [place.directory / name for name in _NAMES]
+        found = [folder / name for folder in self._folders(layer) for name in _NAMES]
+        if layer.scope == "project":
+            found[:0] = [layer.directory / name for name in _NAMES]
         else:
             found[2:2] = filter(None, [self.environment.path("OPENCODE_CONFIG")])
-            found.insert(0, self._folders(place)[0] / "config.json")
+            found.insert(0, self._folders(layer)[0] / "config.json")
         return [path for path in found if path.is_file()]
 
-    def _default_file(self, place: Place) -> Path:
-        folder = place.directory if place.scope == "project" else self._folders(place)[0]
-        found = self._files(place)
+    def _default_file(self, layer: Layer) -> Path:
+        folder = layer.directory if layer.scope == "project" else self._folders(layer)[0]
+        found = self._files(layer)
         return ([path for path in found if path.parent == folder] or found or [folder / _NAMES[0]])[-1]
 
-    def _settings(self, place: Place) -> Json:
+    def _settings(self, layer: Layer) -> Json:
         """All that holds in the project, merged as OpenCode does."""
         merged: Json = {}
-        for path in self._in_force(place):
+        for path in self._in_force(layer):
             merged = merge(merged, documents.load(path))
         return merged
 
-    def _entries(self, place: Place, *keys: str) -> dict[str, tuple[Path, Any]]:
+    def _entries(self, layer: Layer, *keys: str) -> dict[str, tuple[Path, Any]]:
         """Those under any of the top-level keys, each merged, with the last file that has it."""
         found: dict[str, tuple[Path, Any]] = {}
-        for path in self._files(place):
+        for path in self._files(layer):
             for key in keys:
                 table = documents.load(path, key)
                 for name, entry in (mcp.flatten(table) if key == "mcp" else table).items():
                     found[name] = path, merge(found[name][1], entry) if name in found else entry
         return found
 
-    def _defining(self, place: Place, name: str, *keys: str) -> list[Path]:
+    def _defining(self, layer: Layer, name: str, *keys: str) -> list[Path]:
         """The files that an entry is merged from."""
-        tables = ((path, mcp.flatten(documents.load(path, key))) for path in self._files(place) for key in keys)
+        tables = ((path, mcp.flatten(documents.load(path, key))) for path in self._files(layer) for key in keys)
         return [path for path, table in tables if name in table]
 
-    def _servers(self, place: Place) -> Iterator[Server]:
-        settings = self._settings(place)
-        for name, (path, entry) in self._entries(place, "mcp").items():
+    def _servers(self, layer: Layer) -> Iterator[Server]:
+        settings = self._settings(layer)
+        for name, (path, entry) in self._entries(layer, "mcp").items():
             # An entry with nothing else only switches a server that is defined elsewhere.
             if not (isinstance(entry, dict) and entry.keys() <= {"enabled", "disabled"}):
                 server = mcp.read(name, entry, path, settings)
-                server.origins = self._defining(place, name, "mcp")
-                with markdown.reading(server):
-                    permission.limit(server, self._in_force(place))
+                server.origins = self._defining(layer, name, "mcp")
+                with problems.recorded_on(server):
+                    permission.limit(server, self._in_force(layer))
                 yield server
 
-    def _in_force(self, place: Place) -> list[Path]:
+    def _in_force(self, layer: Layer) -> list[Path]:
         """The settings files that hold in the project, weakest first."""
-        return self._files(Place("user", place.directory)) + self._files(Place("project", place.directory))
+        return self._files(Layer("user", layer.directory)) + self._files(Layer("project", layer.directory))
 
-    def _add_rules(self, rules: list[Permission], place: Place, notes: list[str]) -> list[Edit]:
+    def _add_rules(self, rules: list[Permission], layer: Layer, notes: list[str]) -> list[Edit]:
         if not rules:
             return []
         home = self.environment.home
-        new = [each for rule in rules for each in permission.native(rule, place.directory, home, notes)]
-        places = (Place("user", place.directory), Place("project", place.directory))
-        files = {each.scope: self._files(each) or [self._default_file(each)] for each in places}
+        new = [each for rule in rules for each in permission.native(rule, layer.directory, home, notes)]
+        layers = (Layer("user", layer.directory), Layer("project", layer.directory))
+        files = {each.scope: self._files(each) or [self._default_file(each)] for each in layers}
         in_force = list(dict.fromkeys(files["user"] + files["project"]))
-        return permission.write(new, files[place.scope][-1], in_force, rules[0].earlier)
+        return permission.write(new, files[layer.scope][-1], in_force, rules[0].earlier)
 
-    def _add_memory(self, item: Memory, place: Place) -> list[Edit]:
-        edits = memory.write(item.text, self._folders(place)[0], place, self.environment)
+    def _add_memory(self, item: Memory, layer: Layer) -> list[Edit]:
+        edits = memory.write(item.text, self._folders(layer)[0], layer, self.environment)
         # The name is relative, so in the user's settings it means each project's own file. No shared file changes.
-        name = edits[0].path.relative_to(place.directory).as_posix()
-        return [*edits, Edit(self._default_file(Place("user", place.directory)), Member(("instructions",), name), name)]
+        name = edits[0].path.relative_to(layer.directory).as_posix()
+        return [*edits, Edit(self._default_file(Layer("user", layer.directory)), Member(("instructions",), name), name)]
 
-    def _add_server(self, server: Server, place: Place) -> Edit:
-        held = self._entries(place, "mcp").get(server.name)
-        path = held[0] if held else self._default_file(place)
+    def _add_server(self, server: Server, layer: Layer) -> Edit:
+        held = self._entries(layer, "mcp").get(server.name)
+        path = held[0] if held else self._default_file(layer)
         table = documents.load(path, "mcp")
         is_nested = mcp.is_nested(table) and server.name not in table
         keys = ("mcp", "servers", server.name) if is_nested else ("mcp", server.name)
         return Edit(path, Entry(keys), mcp.entry(server, is_nested))
 
-    def _markdown(self, place: Place, noun: str) -> Iterator[tuple[str, Path]]:
-        for folder in reversed(self._folders(place)):
+    def _markdown(self, layer: Layer, noun: str) -> Iterator[tuple[str, Path]]:
+        for folder in reversed(self._folders(layer)):
             for name in (f"{noun}s", noun):
                 yield from markdown.files(folder / name, ".md")
 
-    def _agents(self, place: Place) -> Iterator[Agent]:
+    def _agents(self, layer: Layer) -> Iterator[Agent]:
         def fill(agent: Agent, fields: Json, body: str) -> None:
             # Settings may limit an agent that a file defines.
-            settings, name = self._settings(place), frontmatter.text(fields, "name") or agent.name
+            settings, name = self._settings(layer), frontmatter.text(fields, "name") or agent.name
             overrides = merge(*(documents.table(settings, [key, name], agent.path) for key in ("agent", "agents")))
             if overrides.keys() & {"description", "model"}:
-                agent.origins = self._defining(place, name, "agent", "agents")
+                agent.origins = self._defining(layer, name, "agent", "agents")
             agents.fill(agent, merge(overrides, fields), body)
 
-        for name, path in self._markdown(place, "agent"):
+        for name, path in self._markdown(layer, "agent"):
             yield markdown.load(Agent(name=name, path=path), fill)
-        for name, (path, entry) in self._entries(place, "agent", "agents").items():
+        for name, (path, entry) in self._entries(layer, "agent", "agents").items():
             if isinstance(entry, dict) and (prompt := entry.get("prompt", entry.get("system"))):
-                origins = self._defining(place, name, "agent", "agents")
+                origins = self._defining(layer, name, "agent", "agents")
                 yield agents.from_settings(Agent(name=name, path=path, origins=origins), entry, prompt)
-        for path in (folder / name for folder in self._folders(place) for name in _PLUGIN_FILES):
+        for path in (folder / name for folder in self._folders(layer) for name in _PLUGIN_FILES):
             for name, entry in documents.load(path, "agents").items():
                 if isinstance(entry, dict) and name.lower() not in self.built_in_agents:
                     known = stubs.stub(name, path, models=documents.strings(entry.get("model")))
                     yield agents.from_settings(known, entry, entry.get("prompt") or known.prompt)
 
-    def _commands(self, place: Place) -> Iterator[Command]:
-        for name, path in self._markdown(place, "command"):
+    def _commands(self, layer: Layer) -> Iterator[Command]:
+        for name, path in self._markdown(layer, "command"):
             yield markdown.load(Command(name=name, path=path), _fill_command)
-        for name, (path, entry) in self._entries(place, "command", "commands").items():
+        for name, (path, entry) in self._entries(layer, "command", "commands").items():
             if isinstance(entry, dict) and (body := frontmatter.text(entry, "template")):
-                command = Command(name=name, path=path, origins=self._defining(place, name, "command", "commands"))
-                with markdown.reading(command):
+                command = Command(name=name, path=path, origins=self._defining(layer, name, "command", "commands"))
+                with problems.recorded_on(command):
                     _fill_command(command, {key: value for key, value in entry.items() if key != "template"}, body)
                 yield command
 
-    def _main_file(self, place: Place) -> Path:
+    def _main_file(self, layer: Layer) -> Path:
         """Where there is no AGENTS.md, 1.x loads CLAUDE.md. 2.x does not."""
         from h2go_opencode.store import OpenCodeStore
 
-        is_user = place.scope == "user"
-        own = (self._folders(place)[0] if is_user else place.directory) / "AGENTS.md"
-        other = (self.environment.home / ".claude" if is_user else place.directory) / "CLAUDE.md"
+        is_user = layer.scope == "user"
+        own = (self._folders(layer)[0] if is_user else layer.directory) / "AGENTS.md"
+        other = (self.environment.home / ".claude" if is_user else layer.directory) / "CLAUDE.md"
         falls_back = not own.is_file() and other.is_file() and self._borrows("PROMPT")
         return other if falls_back and OpenCodeStore(self.environment).version == 1 else own
 
@@ -273,26 +264,26 @@ class OpenCodeConfig(Config):
         switches = ("OPENCODE_DISABLE_CLAUDE_CODE", f"OPENCODE_DISABLE_CLAUDE_CODE_{what}")
         return not any(self.environment.variables.get(name, "").lower() in ("1", "true") for name in switches)
 
-    def _instructions(self, place: Place) -> Iterator[Instructions]:
-        yield from instructions.read(self._main_file(place))
-        base = self._folders(place)[0] if place.scope == "user" else place.directory
-        for settings in self._files(place):
+    def _instructions(self, layer: Layer) -> Iterator[Instructions]:
+        yield from instructions.read(self._main_file(layer))
+        base = self._folders(layer)[0] if layer.scope == "user" else layer.directory
+        for settings in self._files(layer):
             for pattern in documents.strings(documents.load(settings).get("instructions")):
                 for name in sorted(glob(pattern, root_dir=base, recursive=True)):
                     # A project's settings must not bring the user's other files into the project.
-                    if files.inside(base, name) or (place.scope == "user" and (base / name).is_file()):
+                    if files.inside(base, name) or (layer.scope == "user" and (base / name).is_file()):
                         for item in instructions.read(base / name, Path(name).stem):
                             item.is_main = False
                             yield item
 
-    def _add_instructions(self, item: Instructions, place: Place, notes: list[str]) -> list[Edit]:
-        main = self._main_file(place)
+    def _add_instructions(self, item: Instructions, layer: Layer, notes: list[str]) -> list[Edit]:
+        main = self._main_file(layer)
         if item.is_main and main.name == "AGENTS.md":
             return [instructions.block(main, item, notes)]
         # A file that the settings name: a new AGENTS.md could stop it from loading CLAUDE.md.
-        path = self._folders(place)[0] / "rules" / f"{instructions.rule_name(item)}.md"
-        listed = (path if place.scope == "user" else path.relative_to(place.directory)).as_posix()
-        member = Edit(self._default_file(place), Member(("instructions",), listed), listed)
+        path = self._folders(layer)[0] / "rules" / f"{instructions.rule_name(item)}.md"
+        listed = (path if layer.scope == "user" else path.relative_to(layer.directory)).as_posix()
+        member = Edit(self._default_file(layer), Member(("instructions",), listed), listed)
         return [text_file(path, instructions.scoped_text(item, notes) + "\n"), member]
 
 

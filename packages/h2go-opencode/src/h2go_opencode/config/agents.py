@@ -6,9 +6,11 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from h2go_core import files
-from h2go_core.config import documents, frontmatter, markdown, wildcards
-from h2go_core.config.abilities import Toolbox
+from h2go_core.config import problems
+from h2go_core.config.kinds import wildcards
+from h2go_core.config.kinds.abilities import Toolbox
 from h2go_core.config.model import Agent, Unsupported, left_out
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
 TOOLBOX = Toolbox(
@@ -83,7 +85,7 @@ def fill(agent: Agent, fields: Json, body: str) -> None:
 
 
 def from_settings(agent: Agent, entry: Json, prompt: Any) -> Agent:
-    with markdown.reading(agent):
+    with problems.recorded_on(agent):
         fill(agent, entry, str(prompt))
         agent.prompt = re.sub(r"\{file:([^}]+)\}", lambda match: _included(agent, match[1]), agent.prompt)
     return agent

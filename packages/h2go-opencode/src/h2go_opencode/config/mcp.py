@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from h2go_core.config import servers
+from h2go_core.config.kinds import servers
+from h2go_core.config.kinds.servers import Syntax, field
 from h2go_core.config.model import Server, left_out
-from h2go_core.config.servers import Syntax, field
 from h2go_core.model import Json
 
 SYNTAX = Syntax(rf"\{{env:(?P<name>{servers.NAME})\}}|\{{(?:env|file):[^}}]+\}}", "{env:%s}")

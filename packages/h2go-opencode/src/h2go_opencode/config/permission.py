@@ -7,9 +7,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from h2go_core.config import documents, permissions, wildcards
 from h2go_core.config.edits import Edit, Entry, Pattern, Table
+from h2go_core.config.kinds import permissions, wildcards
 from h2go_core.config.model import Effect, Permission, Server, Unsupported
+from h2go_core.config.syntax import documents
 from h2go_core.model import Json
 from h2go_opencode.config.agents import TOOLBOX, Rule, rules
 

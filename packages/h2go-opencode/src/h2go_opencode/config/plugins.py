@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_core import files
-from h2go_core.config import documents
 from h2go_core.config.model import Plugin
+from h2go_core.config.syntax import documents
 from h2go_core.text.secrets import mask
 
 _PROBLEM = "it is code that only OpenCode can run"

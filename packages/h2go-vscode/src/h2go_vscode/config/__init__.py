@@ -5,20 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from h2go_core.config import (
-    Config,
-    abilities,
-    documents,
-    frontmatter,
-    guards,
-    instructions,
-    markdown,
-    prompts,
-    servers,
-    skills,
-)
-from h2go_core.config.abilities import CAPITALISED, Toolbox
+from h2go_core.config import Config
 from h2go_core.config.edits import Edit, Entry, text_file
+from h2go_core.config.kinds import abilities, instructions, markdown, permissions, prompts, servers, skills
+from h2go_core.config.kinds.abilities import CAPITALISED, Toolbox
+from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
@@ -28,15 +19,15 @@ from h2go_core.config.model import (
     Instructions,
     Item,
     Kind,
+    Layer,
     Memory,
     Permission,
-    Place,
     Server,
     Skill,
     Unsupported,
     slug,
 )
-from h2go_core.config.plugins import Loader
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.environment import Environment
 from h2go_core.model import Json
 from h2go_vscode import paths
@@ -78,95 +69,95 @@ class VSCodeConfig(Config):
         folders = user_folders or paths.user_folders(self.environment)
         self.user_folder = next(filter(Path.is_dir, folders), folders[0])
 
-    def read(self, kind: Kind, place: Place) -> Iterable[Item]:
-        base = self.environment.home if place.scope == "user" else place.directory
+    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
+        base = self.environment.home if layer.scope == "user" else layer.directory
         if kind == "server":
-            files = [self._settings_file(Place(scope, place.directory)) for scope in self.scopes]
-            return (settings.limited(server, files) for server in self._servers(place))
+            files = [self._settings_file(Layer(scope, layer.directory)) for scope in self.scopes]
+            return (settings.limited(server, files) for server in self._servers(layer))
         if kind == "permission":
-            return settings.rules(self._settings_file(place))
+            return settings.rules(self._settings_file(layer))
         if kind == "hook":
-            return settings.read_hooks(place, self.environment.home)
+            return settings.read_hooks(layer, self.environment.home)
         if kind == "plugin":
             loader = Loader(
-                place.directory, settings.CONTRACT, lambda folder: markdown.agents(folder, TOOLBOX), _commands
+                layer.directory, settings.CONTRACT, lambda folder: markdown.agents(folder, TOOLBOX), _commands
             )
-            return settings.plugins(self._settings_file(place), self.environment.home, loader)
+            return settings.plugins(self._settings_file(layer), self.environment.home, loader)
         if kind == "memory":
-            return settings.read_memory(self.user_folder, place, self.environment.platform)
+            return settings.read_memory(self.user_folder, layer, self.environment.platform)
         if kind == "agent":
-            return chain(self._agents(place), markdown.agents(base / ".claude" / "agents", TOOLBOX))
+            return chain(self._agents(layer), markdown.agents(base / ".claude" / "agents", TOOLBOX))
         if kind == "command":
-            found = markdown.files(self._folder(place, "prompts"), ".prompt.md")
+            found = markdown.files(self._folder(layer, "prompts"), ".prompt.md")
             return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
         if kind == "skill":
-            return skills.read(self._skills(place), base / ".agents" / "skills", base / ".claude" / "skills")
+            return skills.read(self._skills(layer), base / ".agents" / "skills", base / ".claude" / "skills")
         mains = [base / ".claude" / "CLAUDE.md"]
-        if place.scope == "project":
+        if layer.scope == "project":
             mains += [base / name for name in (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")]
         return chain(
             *map(instructions.read, mains),
-            instructions.rules(self._folder(place, "instructions"), ".instructions.md", "applyTo", always=False),
+            instructions.rules(self._folder(layer, "instructions"), ".instructions.md", "applyTo", always=False),
             instructions.rules(base / ".claude" / "rules", ".md", "paths"),
         )
 
-    def write(self, item: Item, place: Place, notes: list[str]) -> list[Edit]:
+    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
         name = slug(item.name)
         match item:
             case Server():
-                return [Edit(self._server_file(place), Entry(("servers", item.name)), mcp.entry(item))]
+                return [Edit(self._server_file(layer), Entry(("servers", item.name)), mcp.entry(item))]
             case Permission() | Hook() | Memory():
                 raise Unsupported("h2go writes none for VS Code, since it cannot show that VS Code would obey it")
             case Agent():
                 item.note_model(notes)
                 tools = None if item.abilities == EVERYTHING else TOOLBOX.allowed(item, notes)
                 text = frontmatter.dump({"name": item.name, "description": item.summary, "tools": tools}, item.prompt)
-                return [text_file(self._folder(place, "agents") / f"{name}.agent.md", text)]
+                return [text_file(self._folder(layer, "agents") / f"{name}.agent.md", text)]
             case Command():
                 prompt = prompts.without_variables(item, prompts.as_text(item, notes, _ARGUMENTS), notes)
                 fields = {"description": item.description, "argument-hint": item.hint}
                 text = frontmatter.dump(fields, prompt)
-                return [text_file(self._folder(place, "prompts") / f"{name}.prompt.md", text)]
+                return [text_file(self._folder(layer, "prompts") / f"{name}.prompt.md", text)]
             case Skill():
                 prompts.note_shell(item, notes)
-                return skills.write(item, self._skills(place), notes, place=place)
+                return skills.write(item, self._skills(layer), notes, layer=layer)
         assert isinstance(item, Instructions)
-        if item.is_main and place.scope == "project":
-            return [instructions.block(place.directory / ".github" / "copilot-instructions.md", item, notes)]
-        path = self._folder(place, "instructions") / f"{instructions.rule_name(item)}.instructions.md"
+        if item.is_main and layer.scope == "project":
+            return [instructions.block(layer.directory / ".github" / "copilot-instructions.md", item, notes)]
+        path = self._folder(layer, "instructions") / f"{instructions.rule_name(item)}.instructions.md"
         return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
 
-    def gains(self, item: Item, path: Path, place: Place) -> Iterator[str]:
+    def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         if isinstance(item, Server) and path.name == ".mcp.json":
-            yield from guards.lost_limits(item, Server(name=item.name, path=path), "VS Code")
+            yield from permissions.lost_limits(item, Server(name=item.name, path=path), "VS Code")
 
-    def _settings_file(self, place: Place) -> Path:
-        return self._server_file(place).with_name("settings.json")
+    def _settings_file(self, layer: Layer) -> Path:
+        return self._server_file(layer).with_name("settings.json")
 
-    def _folder(self, place: Place, name: str) -> Path:
+    def _folder(self, layer: Layer, name: str) -> Path:
         """A profile keeps agents, prompts and instructions in one folder."""
-        return self.user_folder / "prompts" if place.scope == "user" else place.directory / ".github" / name
+        return self.user_folder / "prompts" if layer.scope == "user" else layer.directory / ".github" / name
 
-    def _skills(self, place: Place) -> Path:
-        return (self.environment.home / ".copilot" if place.scope == "user" else place.directory / ".github") / "skills"
+    def _skills(self, layer: Layer) -> Path:
+        return (self.environment.home / ".copilot" if layer.scope == "user" else layer.directory / ".github") / "skills"
 
-    def _server_file(self, place: Place) -> Path:
-        return (self.user_folder if place.scope == "user" else place.directory / ".vscode") / "mcp.json"
+    def _server_file(self, layer: Layer) -> Path:
+        return (self.user_folder if layer.scope == "user" else layer.directory / ".vscode") / "mcp.json"
 
-    def _servers(self, place: Place) -> Iterator[Server]:
-        path = self._server_file(place)
+    def _servers(self, layer: Layer) -> Iterator[Server]:
+        path = self._server_file(layer)
         for name, entry in documents.load(path, "servers").items():
-            yield mcp.read(name, entry, path, place.directory)
-        if place.scope == "project":
-            path = place.directory / ".mcp.json"
+            yield mcp.read(name, entry, path, layer.directory)
+        if layer.scope == "project":
+            path = layer.directory / ".mcp.json"
             for name, entry in documents.load(path, "mcpServers").items():
                 yield servers.read(name, entry, path, servers.SHELL.parse)
 
-    def _agents(self, place: Place) -> Iterator[Agent]:
-        is_user = place.scope == "user"
+    def _agents(self, layer: Layer) -> Iterator[Agent]:
+        is_user = layer.scope == "user"
         for agent in chain(
-            markdown.agents(self._folder(place, "agents"), TOOLBOX, ".agent.md" if is_user else ".md"),
-            markdown.agents(self._folder(place, "chatmodes"), TOOLBOX, ".chatmode.md"),
+            markdown.agents(self._folder(layer, "agents"), TOOLBOX, ".agent.md" if is_user else ".md"),
+            markdown.agents(self._folder(layer, "chatmodes"), TOOLBOX, ".chatmode.md"),
             markdown.agents(self.environment.home / ".copilot" / "agents", TOOLBOX) if is_user else (),
         ):
             agent.is_selectable = True

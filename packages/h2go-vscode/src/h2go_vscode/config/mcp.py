@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from h2go_core.config import servers
+from h2go_core.config.kinds import servers
+from h2go_core.config.kinds.servers import Syntax
 from h2go_core.config.model import Server, Unsupported, Variable
-from h2go_core.config.servers import Syntax
 from h2go_core.model import Json
 
 SYNTAX = Syntax(rf"\$\{{env:(?P<name>{servers.NAME})\}}|\$\{{[^}}]+\}}", "${env:%s}")

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from h2go_core.config import documents, hooks, markdown, memory, permissions
-from h2go_core.config.model import Hook, Memory, Permission, Place, Plugin, Server
-from h2go_core.config.plugins import Loader
+from h2go_core.config import problems
+from h2go_core.config.kinds import hooks, memory, permissions
+from h2go_core.config.kinds.plugins import Loader
+from h2go_core.config.model import Hook, Layer, Memory, Permission, Plugin, Server
+from h2go_core.config.syntax import documents
 from h2go_vscode import workspaces
 
 CONTRACT = hooks.Contract({}, tools="")
@@ -25,16 +27,16 @@ def rules(path: Path) -> Iterator[Permission]:
 
 
 def limited(server: Server, settings: list[Path]) -> Server:
-    with markdown.reading(server):
+    with problems.recorded_on(server):
         for path in settings:
             permissions.limit(server, "ask", [rule.pattern for rule in rules(path) if rule.server == server.name], path)
     return server
 
 
-def read_hooks(place: Place, home: Path) -> Iterator[Hook]:
-    folder = home / ".copilot" if place.scope == "user" else place.directory / ".github"
+def read_hooks(layer: Layer, home: Path) -> Iterator[Hook]:
+    folder = home / ".copilot" if layer.scope == "user" else layer.directory / ".github"
     for path in hooks.files(folder):
-        yield from hooks.read_file(path, place.directory, CONTRACT)
+        yield from hooks.read_file(path, layer.directory, CONTRACT)
 
 
 def plugins(path: Path, home: Path, loader: Loader) -> Iterator[Plugin]:
@@ -43,11 +45,11 @@ def plugins(path: Path, home: Path, loader: Loader) -> Iterator[Plugin]:
         yield loader.load(root.name, path, enabled is True, root)
 
 
-def read_memory(user_folder: Path, place: Place, platform: str) -> Iterator[Memory]:
-    if place.scope == "user":
+def read_memory(user_folder: Path, layer: Layer, platform: str) -> Iterator[Memory]:
+    if layer.scope == "user":
         folder = user_folder / "globalStorage" / "github.copilot-chat" / "memory-tool" / "memories"
         yield from memory.read(folder, "it is not one project's")
-    elif window := workspaces.find([user_folder], str(place.directory), platform):
+    elif window := workspaces.find([user_folder], str(layer.directory), platform):
         yield from memory.read(window.chats.parent / "GitHub.copilot-chat" / "memory-tool" / "memories" / "repo")
 
 

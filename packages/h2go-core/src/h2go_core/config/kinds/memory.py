@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_core import files
-from h2go_core.config import documents, frontmatter, markdown
+from h2go_core.config import problems
 from h2go_core.config.edits import Edit, text_file
-from h2go_core.config.model import Memory, Place, Unsupported
-from h2go_core.config.origins import Repository
+from h2go_core.config.kinds import markdown
+from h2go_core.config.model import Layer, Memory, Unsupported
+from h2go_core.config.repository import Repository
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.environment import Environment
 
 FOLDER = "h2go-memory"
@@ -25,7 +27,7 @@ def read(folder: Path, problem: str = "") -> Iterator[Memory]:
     if paths:
         memory = Memory(name="memory", path=paths[0], problem=problem)
         if not problem:
-            with markdown.reading(memory):
+            with problems.recorded_on(memory):
                 _fill(memory, folder, paths)
         if memory.text or memory.problem:
             yield memory
@@ -43,20 +45,20 @@ def read_copy(parent: Path, name: str = "memory.md") -> Iterator[Memory]:
     return copy_of(documents.read_text(path), path)
 
 
-def write(text: str, parent: Path, place: Place, environment: Environment, name: str = "memory.md") -> list[Edit]:
+def write(text: str, parent: Path, layer: Layer, environment: Environment, name: str = "memory.md") -> list[Edit]:
     """Put it in a folder of its own under `parent`."""
     path = parent / FOLDER / name
-    require_private(path, place, environment)
+    require_private(path, layer, environment)
     return [text_file(path, text + "\n"), text_file(path.with_name(".gitignore"), "*\n")]
 
 
-def require_private(path: Path, place: Place, environment: Environment) -> None:
+def require_private(path: Path, layer: Layer, environment: Environment) -> None:
     """Refuse a file that a line in .gitignore would not keep to this user and this project."""
-    if place.scope == "user":
+    if layer.scope == "user":
         raise Unsupported("it belongs to this project, and at user scope every project would see it")
-    if path.resolve() != place.directory.resolve() / path.relative_to(place.directory):
+    if path.resolve() != layer.directory.resolve() / path.relative_to(layer.directory):
         raise Unsupported(f"{path} is reached by a link, so other projects may see it")
-    if Repository(place.directory, environment).tracks(path):
+    if Repository(layer.directory, environment).tracks(path):
         raise Unsupported(f"it is private, and git tracks {path}")
 
 

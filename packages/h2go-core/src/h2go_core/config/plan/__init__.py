@@ -7,21 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from h2go_core.catalog import registry
-from h2go_core.config import (
-    Config,
-    documents,
-    guards,
-    instructions,
-    memory,
-    names,
-    preview,
-    privacy,
-    projects,
-    prompts,
-    servers,
-    stubs,
-)
+from h2go_core.config import Config, masking, names, problems, projects
 from h2go_core.config.edits import Block, Edit, File
+from h2go_core.config.kinds import instructions, memory, permissions, prompts, servers, stubs
 from h2go_core.config.model import (
     KINDS,
     Agent,
@@ -29,9 +17,9 @@ from h2go_core.config.model import (
     Instructions,
     Item,
     Kind,
+    Layer,
     Memory,
     Permission,
-    Place,
     Plugin,
     Prompted,
     Scope,
@@ -40,9 +28,11 @@ from h2go_core.config.model import (
     Unsupported,
 )
 from h2go_core.config.names import key as key
-from h2go_core.config.origins import Repository
-from h2go_core.config.steps import Choice, in_rule_order, weigh_guards
-from h2go_core.config.steps import Step as Step
+from h2go_core.config.plan import matching, preview
+from h2go_core.config.plan.steps import Choice, in_rule_order, weigh_guards
+from h2go_core.config.plan.steps import Step as Step
+from h2go_core.config.repository import Repository
+from h2go_core.config.syntax import documents
 from h2go_core.errors import FormatError, NotFoundError, blame
 from h2go_core.harness import Harness
 from h2go_core.text.secrets import mask
@@ -65,32 +55,34 @@ def project_folder(configs: Iterable[Config], directory: Path) -> Path | None:
     folders = projects.folders(directory.resolve(), configs[0].environment)
     kinds: tuple[Kind, ...] = ("server", "agent")
     for folder in folders[:-1]:
-        if any(list(config.read(kind, Place("project", folder))) for config in configs for kind in kinds):
+        if any(list(config.read(kind, Layer("project", folder))) for config in configs for kind in kinds):
             return folder
     return folders[-1] if folders else None
 
 
-def items(config: Config, place: Place, kinds: Iterable[Kind] = KINDS) -> list[Item]:
+def items(config: Config, layer: Layer, kinds: Iterable[Kind] = KINDS) -> list[Item]:
     """What is in force at one scope: of several with one name the strongest that is sound and no stub."""
     found: dict[object, Item] = {}
-    read = (item for kind in kinds if kind in config.kinds for item in _read(config, kind, place))
+    read = (item for kind in kinds if kind in config.kinds for item in _read(config, kind, layer))
     for item in sorted(read, key=lambda item: (bool(item.flaw), stubs.is_stub(item))):
         where = item.path if item.kind in ("instructions", "permission", "hook") else None
         found.setdefault((item.kind, item.name, where, getattr(item, "pattern", "")), item)
     return sorted(found.values(), key=lambda item: KINDS.index(item.kind))
 
 
-def _read(config: Config, kind: Kind, place: Place) -> list[Item]:
+def _read(config: Config, kind: Kind, layer: Layer) -> list[Item]:
     """The harness's own, then those of its plugins. One of those whose name is taken gets its plugin's before it."""
     if kind in _BY_EFFECT:
-        found = guards.or_broken(_BY_EFFECT[kind], place.directory, lambda _: config.read(kind, place), "(unreadable)")
+        found = problems.or_broken(
+            _BY_EFFECT[kind], layer.directory, lambda _: config.read(kind, layer), "(unreadable)"
+        )
     else:
-        found = list(config.read(kind, place))
+        found = list(config.read(kind, layer))
     if kind == "instructions":
         return [item for item in found if item.path.parent.name != memory.FOLDER]
     has_plugins = "plugin" in config.kinds and kind not in ("permission", "plugin", "memory")
     taken = set(map(key, found)) if has_plugins else set()
-    for plugin in _read(config, "plugin", place) if has_plugins else ():
+    for plugin in _read(config, "plugin", layer) if has_plugins else ():
         for item in plugin.items.get(kind, ()) if isinstance(plugin, Plugin) else ():
             is_taken = kind != "hook" and key(item) in taken
             found.append(replace(item, name=f"{plugin.name}-{item.name}") if is_taken else item)
@@ -155,7 +147,7 @@ class Planner:
             (item, scope)
             for scope in self.scopes(self.source)
             if scope != "user" or used
-            for item in items(self.source, Place(scope, self.directory), ("server", "agent"))
+            for item in items(self.source, Layer(scope, self.directory), ("server", "agent"))
             if scope != "user" or key(item) in observed
         ]
         known = {key(item) for item, _ in found} | {("agent", name) for name in self.source.built_in_agents}
@@ -205,12 +197,12 @@ class Planner:
         return steps
 
     def _decide(self, step: Step, is_named: bool) -> None:
-        place = Place(step.scope, self.directory)
+        layer = Layer(step.scope, self.directory)
         same = self._same_file(step.item, step.scope)
         if same and same.problem and (isinstance(same, Instructions) or not step.item.problem):
             raise Unsupported(step.item.problem or f"{self.title} reads the same file, but there {same.problem}")
         if same and not same.flaw:
-            step.status, step.notes = "shared", self._shared_notes(step.item, same, place)
+            step.status, step.notes = "shared", self._shared_notes(step.item, same, layer)
             return
         item = self._renamed(step)
         if item.problem:
@@ -225,12 +217,12 @@ class Planner:
         if isinstance(item, Server) and isinstance(rival, Server) and item.enabled and not rival.enabled:
             raise Unsupported(f"{self.title} has a server of that name, and it is disabled there")
         if isinstance(item, Server):
-            item = guards.with_limits_of(item, rival) if isinstance(rival, Server) else item
+            item = permissions.with_limits_of(item, rival) if isinstance(rival, Server) else item
             if "permission" not in self.target.kinds:  # It would not know of these limits.
                 servers.require(replace(item, only_tools=None, blocked_tools=[]), all_tools=True)
                 servers.require_named_tools(item)
 
-        step.edits = self.target.write(item, place, step.notes)
+        step.edits = self.target.write(item, layer, step.notes)
         if same and step.edits[0].path.resolve() == item.path.resolve():
             raise Unsupported(f"{self.title} reads the same file, but {same.flaw}; correct that in {item.path}")
         if same:
@@ -254,16 +246,16 @@ class Planner:
         changed = [held for edit, held in zip(step.edits, step.held, strict=True) if held != edit.value]
         if (step.held[0] is not None or any(held is not None for held in changed)) and not stubs.is_stub(rival):
             step.status = "differs"
-        step.gains = self._gains(step, item, place)
-        step.diff = self._diff(step, item, rival, place)
+        step.gains = self._gains(step, item, layer)
+        step.diff = self._diff(step, item, rival, layer)
 
     def _decide_by_effect(self, step: Step, is_named: bool) -> None:
-        item, place = step.item, Place(step.scope, self.directory)
+        item, layer = step.item, Layer(step.scope, self.directory)
         everywhere = (
             other for scope in self.scopes(self.target) for other in self._items(self.target, item.kind, scope)
         )
         is_move = type(self.source) is type(self.target)
-        if not is_move and (same := next((other for other in everywhere if guards.is_same(other, item)), None)):
+        if not is_move and (same := next((other for other in everywhere if matching.is_same(other, item)), None)):
             if same.problem:
                 raise Unsupported(f"{self.title} reads it from the same file, but there {same.problem}")
             step.status, step.notes = "shared", []
@@ -272,14 +264,14 @@ class Planner:
         scopes: set[Scope] = {step.scope} if is_move else {step.scope, "user"}
         if isinstance(item, Memory) and step.scope != "user":
             scopes = set(self.scopes(self.target))
-        if any(guards.covers(o, item) for s in scopes for kind in kinds for o in self._items(self.target, kind, s)):
+        if any(matching.covers(o, item) for s in scopes for kind in kinds for o in self._items(self.target, kind, s)):
             step.status = "present"
             return
         if item.problem or item.kind not in self.target.kinds:
             raise Unsupported(item.problem or f"h2go cannot write that kind of item for {self.title}")
         if isinstance(item, Hook) and item.is_local and step.scope == "user" != step.origin:
             raise Unsupported("it runs a file of this project, and at user scope it would run that of every project")
-        step.edits = self.target.write(item, place, step.notes)
+        step.edits = self.target.write(item, layer, step.notes)
         step.held = _held(step.edits)
         if _is_made(step):
             step.status = "present"
@@ -293,7 +285,7 @@ class Planner:
         shown = step.edits
         if isinstance(item, Hook):
             step.gains = [f"it could run `{item.shown}` in {self.title}, unasked, at each {item.event} event"]
-            shown = self.target.write(replace(item, command=item.shown), place, [])
+            shown = self.target.write(replace(item, command=item.shown), layer, [])
         step.diff = list(preview.diff(shown, step.held))
 
     def _nearest(self, scope: Scope) -> Scope:
@@ -301,7 +293,7 @@ class Planner:
 
     def _items(self, config: Config, kind: Kind, scope: Scope) -> list[Item]:
         if (config, kind, scope) not in self._found:
-            self._found[config, kind, scope] = items(config, Place(scope, self.directory), [kind])
+            self._found[config, kind, scope] = items(config, Layer(scope, self.directory), [kind])
         return self._found[config, kind, scope]
 
     def _loaded(self, kind: Kind, scope: Scope) -> list[Item]:
@@ -313,10 +305,10 @@ class Planner:
         matching = (other for other in others if key(other) == key(item) or item.kind == "instructions")
         return next((other for other in matching if other.path.resolve() == item.path.resolve()), None)
 
-    def _shared_notes(self, item: Item, same: Item, place: Place) -> list[str]:
-        gains = self.target.gains(item, item.path, place)
+    def _shared_notes(self, item: Item, same: Item, layer: Layer) -> list[str]:
+        gains = self.target.gains(item, item.path, layer)
         if isinstance(item, Server) and isinstance(same, Server):
-            gains = guards.lost_limits(item, same, self.title)
+            gains = permissions.lost_limits(item, same, self.title)
         notes = [f"as it is, {gain}" for gain in gains]
         return notes + (prompts.unfilled(item, item.prompt) if isinstance(item, Prompted) else [])
 
@@ -345,7 +337,7 @@ class Planner:
         """Whether either is what a copy of the other would be. A copy may say less than its original."""
         if rival.problem:
             return False
-        here, there = Place(step.origin, self.directory), Place(step.scope, self.directory)
+        here, there = Layer(step.origin, self.directory), Layer(step.scope, self.directory)
         original = _written(self.source, step.item, here)
         return _values(_written(self.target, rival, there)) == _values(step.edits) or bool(
             original and _values(original) == _values(_written(self.source, rival, here))
@@ -358,19 +350,19 @@ class Planner:
             others = [registry.load(name)(self.source.environment) for name in registry.names()]
         return [config for other in others if other.name != self._target_name and (config := other.config())]
 
-    def _gains(self, step: Step, item: Item, place: Place) -> list[str]:
+    def _gains(self, step: Step, item: Item, layer: Layer) -> list[str]:
         """In the target, and in each other harness that would load the copy and does not load the original."""
         path = step.edits[0].path
-        gains = [*item.gains, *self.target.gains(item, path, place)]
+        gains = [*item.gains, *self.target.gains(item, path, layer)]
         for config in self._bystanders:
-            had = list(config.gains(item, item.path, place)) if step.origin == step.scope else []
-            gains += [gain for gain in config.gains(item, path, place) if gain not in had]
+            had = list(config.gains(item, item.path, layer)) if step.origin == step.scope else []
+            gains += [gain for gain in config.gains(item, path, layer) if gain not in had]
         return [mask(gain) for gain in dict.fromkeys(gains)]
 
     def _guard(self, step: Step, is_named: bool) -> None:
         """Keep what is private out of files that git would commit, unless the user named their scope."""
         item, repository = step.item, self._repository
-        step.has_secret = privacy.has_secret(item) if isinstance(item, Server) else any(map(_has_secret, step.edits))
+        step.has_secret = masking.has_secret(item) if isinstance(item, Server) else any(map(_has_secret, step.edits))
         if step.scope == "user":
             return
         within = (edit.path for edit in step.edits if edit.path.is_relative_to(self.directory))
@@ -403,14 +395,14 @@ class Planner:
             step.edits = [edit for edit in step.edits if edit not in left]
             step.held = _held(step.edits)
 
-    def _diff(self, step: Step, item: Item, rival: Item | None, place: Place) -> list[str]:
+    def _diff(self, step: Step, item: Item, rival: Item | None, layer: Layer) -> list[str]:
         edits, held = step.edits, step.held
         if isinstance(item, Instructions) and item.path.suffix not in (".md", ".txt"):  # Such as an imported .env.
             return [f"@@ {edits[0].path}{edits[0].slot.title}", f"+({len(item.text):,} characters of {item.path.name})"]
         if isinstance(item, Server):
-            edits = self.target.write(privacy.masked(item), place, [])
+            edits = self.target.write(masking.masked(item), layer, [])
             old = (
-                isinstance(rival, Server) and not rival.problem and _written(self.target, privacy.masked(rival), place)
+                isinstance(rival, Server) and not rival.problem and _written(self.target, masking.masked(rival), layer)
             )
             held = [old[0].value if old else None if held[0] is None else "(the entry that is there)", *held[1:]]
         return list(preview.diff(edits, held))
@@ -449,7 +441,7 @@ class Planner:
             for edit in (step.edits[0] for step in some if step.edits):
                 data = edit.slot.put(data, path, edit.value)
             notes: list[str] = []
-            edits = self.target.make_room(path, len(data or b""), Place(some[0].scope, self.directory), notes)
+            edits = self.target.make_room(path, len(data or b""), Layer(some[0].scope, self.directory), notes)
             held = _held(edits)
             for step in some:
                 step.notes += notes
@@ -458,9 +450,9 @@ class Planner:
                 step.status = "new" if edits and step.status == "shared" else step.status
 
 
-def _written(config: Config, item: Item, place: Place) -> list[Edit] | None:
+def _written(config: Config, item: Item, layer: Layer) -> list[Edit] | None:
     try:
-        return config.write(item, place, [])
+        return config.write(item, layer, [])
     except (Unsupported, FormatError):
         return None
 

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from h2go_core import files
-from h2go_core.config import documents, frontmatter, markdown, names, prompts
+from h2go_core.config import names
 from h2go_core.config.edits import Edit, File, text_file
-from h2go_core.config.model import Command, Place, Skill, Unreadable, Unsupported, left_out
+from h2go_core.config.kinds import markdown, prompts
+from h2go_core.config.model import Command, Layer, Skill, Unreadable, Unsupported, left_out
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.errors import FormatError
 from h2go_core.model import Json
 
@@ -40,15 +42,15 @@ def read(
 
 
 def write(
-    skill: Skill, folder: Path, notes: list[str], without: tuple[str, ...] = GRANTS, place: Place | None = None
+    skill: Skill, folder: Path, notes: list[str], without: tuple[str, ...] = GRANTS, layer: Layer | None = None
 ) -> list[Edit]:
-    """Copy its files into a folder of skills. With a `place`, the source's own variables are filled in."""
+    """Copy its files into a folder of skills. With a `layer`, the source's own variables are filled in."""
     source, target = skill.path.parent, folder / _name(skill.name, notes)
     try:
         text = _definition(skill, target.name, notes, without)
-        if place:
-            is_inside = place.scope != "user" and target.is_relative_to(place.directory)
-            shown = target.relative_to(place.directory) if is_inside else target
+        if layer:
+            is_inside = layer.scope != "user" and target.is_relative_to(layer.directory)
+            shown = target.relative_to(layer.directory) if is_inside else target
             text = prompts.without_variables(skill, text, notes, shown.as_posix())
         edits, size = [text_file(target / "SKILL.md", text)], 0
         for path in _further_files(skill):

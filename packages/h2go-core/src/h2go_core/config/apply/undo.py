@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from h2go_core.catalog import Catalog
-from h2go_core.config import documents, writing
-from h2go_core.config.apply import Change, Copied
+from h2go_core.config.apply import Change, Copied, writing
 from h2go_core.config.edits import digest
+from h2go_core.config.syntax import documents
 from h2go_core.errors import H2goError
 
 

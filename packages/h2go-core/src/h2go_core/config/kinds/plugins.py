@@ -10,8 +10,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from h2go_core.config import documents, hooks, markdown, servers, skills
+from h2go_core.config import problems
+from h2go_core.config.kinds import hooks, servers, skills
 from h2go_core.config.model import Agent, Command, Item, Plugin, Skill, Template, Unsupported
+from h2go_core.config.syntax import documents
 from h2go_core.model import Json
 
 _MANIFESTS = (".claude-plugin", ".codex-plugin", ".plugin", ".github/plugin", ".")
@@ -46,7 +48,7 @@ class Loader(Struct, frozen=True):
     ) -> Plugin:
         """The plugin that the settings in `path` name. `listing` is what its marketplace adds to its manifest."""
         plugin = Plugin(name=name, path=path, enabled=enabled)
-        with markdown.reading(plugin):
+        with problems.recorded_on(plugin):
             if not enabled:
                 raise Unsupported("it is switched off")
             if root is None or not root.is_dir():

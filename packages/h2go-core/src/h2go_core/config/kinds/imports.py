@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from h2go_core.config import documents
+from h2go_core.config.syntax import documents
 
 MOST_HOPS = 5
 REFERENCE = r"(?<![^\s*])@(?P<path>(?:\\ |[^\s\\#*`])+)(?:#\S*)?"

@@ -14,8 +14,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from h2go_core.config import documents, guards, markdown, privacy, servers
+from h2go_core.config import masking, problems
+from h2go_core.config.kinds import markdown, servers
 from h2go_core.config.model import Hook, Unsupported, left_out
+from h2go_core.config.syntax import documents
 from h2go_core.errors import FormatError
 from h2go_core.model import Json
 from h2go_core.text.secrets import mask
@@ -77,7 +79,7 @@ def read_file(path: Path, project: Path, contract: Contract) -> list[Hook]:
         found = read(documents.load(path, "hooks"), path, project, contract)
         return switched_off(found, documents.load(path).get("disableAllHooks") is True)
 
-    return guards.or_broken(Hook, path, load)
+    return problems.or_broken(Hook, path, load)
 
 
 def files(folder: Path) -> Iterator[Path]:
@@ -166,7 +168,7 @@ def _masked(command: str, scripts: Container[str]) -> str:
     shown: list[str] = []
     for is_operator, part in groupby(_words(command), lambda word: bool(re.fullmatch(r"[();<>|&]+", word))):
         words = list(part)
-        masked = privacy.masked_command([servers.SHELL.parse(word) for word in words])
+        masked = masking.masked_command([servers.SHELL.parse(word) for word in words])
         for word, parts in zip(words, masked, strict=True):
             plain = "".join(each if isinstance(each, str) else f"${each.name}" for each in parts)
             shown.append(word if is_operator or word in scripts else plain)

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from h2go_core.config import documents, frontmatter, prompts
-from h2go_core.config.abilities import Toolbox
-from h2go_core.config.model import Agent, Command, Item, Unsupported, left_out, slug, unlimited
-from h2go_core.errors import FormatError
+from h2go_core.config import problems
+from h2go_core.config.kinds import prompts
+from h2go_core.config.kinds.abilities import Toolbox
+from h2go_core.config.model import Agent, Command, Item, left_out, slug, unlimited
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
 T = TypeVar("T", bound=Item)
@@ -33,18 +33,9 @@ def files(folder: Path, suffix: str) -> Iterator[tuple[str, Path]]:
         yield path.name, path
 
 
-@contextmanager
-def reading(item: Item) -> Iterator[None]:
-    """What goes wrong becomes the item's problem, and hides no other item."""
-    try:
-        yield
-    except (Unsupported, FormatError) as error:
-        item.problem, item.is_broken = str(error), isinstance(error, FormatError)
-
-
 def load(item: T, fill: Callable[[T, Json, str], None]) -> T:
     """Fill an item from the fields and body of its file."""
-    with reading(item):
+    with problems.recorded_on(item):
         documents.require(item.path)
         fill(item, *frontmatter.parse(documents.read_text(item.path), item.path))
     return item

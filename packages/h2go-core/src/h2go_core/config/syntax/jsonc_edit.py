@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from h2go_core.config.documents import line_end
+from h2go_core.config.syntax.documents import line_end
 from h2go_core.jsonl import jsonc
 
 Key = str | int

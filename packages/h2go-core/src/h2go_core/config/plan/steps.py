@@ -6,9 +6,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from h2go_core.config import guards, memory, permissions
 from h2go_core.config.edits import Edit, Entry
+from h2go_core.config.kinds import memory, permissions
 from h2go_core.config.model import KINDS, Item, Memory, Permission, Scope, Server
+from h2go_core.config.plan import matching
 from h2go_core.text.secrets import mask
 
 Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
@@ -74,7 +75,7 @@ def weigh_guards(steps: list[Step]) -> list[Step]:
     """The steps that remain."""
     # A rule about a server's tool is a part of that server's copy.
     new = [step.item for step in steps if step.status == "new" and step.item.kind == "server" and not step.gains]
-    steps = [step for step in steps if not any(guards.is_about(step.item, server) for server in new)]
+    steps = [step for step in steps if not any(matching.is_about(step.item, server) for server in new)]
     _keep_memory_apart(steps)
     _drop_clashes([step for step in reversed(steps) if step.item.kind == "permission"])
     return steps

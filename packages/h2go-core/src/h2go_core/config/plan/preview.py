@@ -26,7 +26,7 @@ def text(value: object, path: Path | None = None) -> str:
     if isinstance(value, dict):
         import json
 
-        from h2go_core.config import toml_edit
+        from h2go_core.config.syntax import toml_edit
 
         is_toml = path and path.suffix == ".toml"
         return toml_edit.dumps(value) if is_toml else json.dumps(value, indent=2, ensure_ascii=False)

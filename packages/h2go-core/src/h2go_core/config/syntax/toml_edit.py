@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from h2go_core.config.documents import line_end
+from h2go_core.config.syntax.documents import line_end
 from h2go_core.model import Json
 
 _TOKEN = re.compile(

@@ -16,8 +16,9 @@ from msgspec import Struct
 
 from h2go_core import files
 from h2go_core.catalog import Catalog
-from h2go_core.config import documents, writing
+from h2go_core.config.apply import writing
 from h2go_core.config.edits import Edit, Entry, File, Member, Slot, digest
+from h2go_core.config.syntax import documents
 from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.errors import H2goError, RefusedError
 

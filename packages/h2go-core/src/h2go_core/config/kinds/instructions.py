@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from h2go_core.config import documents, edits, frontmatter, imports, markdown
+from h2go_core.config import edits, problems
 from h2go_core.config.edits import Block, Edit
+from h2go_core.config.kinds import imports, markdown
 from h2go_core.config.model import Instructions, Unsupported, slug
+from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
 MOST_SCOPED = 128 * 1024
@@ -18,7 +20,7 @@ _SCOPE = "The instructions from here to the end of this section apply only to fi
 def read(path: Path, name: str = "") -> Iterator[Instructions]:
     """A main file: what the user wrote there, then each block that h2go added."""
     unreadable, text = Instructions(name=name or path.name, path=path), ""
-    with markdown.reading(unreadable):
+    with problems.recorded_on(unreadable):
         text = documents.read_text(path)
     if unreadable.problem:
         yield unreadable

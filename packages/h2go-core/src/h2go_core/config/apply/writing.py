@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from zlib import crc32
 
-from h2go_core.config import documents
+from h2go_core.config.syntax import documents
 from h2go_core.errors import RefusedError, StoreError
 
 STALE = 10

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from h2go_core.config import wildcards
+from h2go_core.config.kinds import wildcards
 from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out
 from h2go_core.model import Json
 

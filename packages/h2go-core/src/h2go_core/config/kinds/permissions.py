@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from h2go_core.config import wildcards
+from msgspec.structs import replace
+
+from h2go_core.config.kinds import wildcards
 from h2go_core.config.model import Ability, Effect, Permission, Server
 from h2go_core.text.secrets import mask
 
@@ -74,3 +76,23 @@ def limit(server: Server, effect: Effect, tools: Iterable[str], path: Path) -> N
             server.blocked_tools = [*server.blocked_tools, tool] if effect == "deny" else server.blocked_tools
             if tool != "*" and path != server.path:  # The copy will hold the tool's name.
                 server.origins = [*server.origins, path]
+
+
+def with_limits_of(server: Server, rival: Server) -> Server:
+    """The server, with another's limits on tools added to its own."""
+    server = replace(server)
+    for rule in of_server(rival):
+        if not is_enforced(rule, server):
+            limit(server, rule.effect, [rule.pattern], rival.path)
+    if rival.only_tools is not None:
+        own = rival.only_tools if server.only_tools is None else server.only_tools
+        server.only_tools = [tool for tool in own if tool in rival.only_tools]
+    return server
+
+
+def lost_limits(server: Server, loaded: Server, harness: str) -> Iterator[str]:
+    """The gains of a server that another harness loads from the same file, as `loaded`."""
+    if loaded.enabled and not server.enabled:
+        yield f"it could run in {harness}, which does not know that it is switched off"
+    elif tools := [rule.pattern for rule in of_server(server) if not is_enforced(rule, loaded)]:
+        yield f"it could use its tools {', '.join(tools)} in {harness}, which loads it without your rules for them"

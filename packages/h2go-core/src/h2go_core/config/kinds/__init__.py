@@ -1,0 +1,1 @@
+"""For each kind of item, the reading and writing that several harnesses share."""
