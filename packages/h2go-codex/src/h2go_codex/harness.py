@@ -20,6 +20,9 @@ class Codex(Harness):
     title = "Codex"
     program = "codex"
     config_files = (".codex",)
+    instruction_files = ("AGENTS.md", "AGENTS.override.md", ".codex")
+    # A subagent has a thread of its own, and its session is the chat that it works for.
+    session_variables = ("CODEX_SESSION_ID", "CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID")
     short_id = 18
 
     store = constructed("h2go_codex.store:CodexStore", "environment", "location")
@@ -28,6 +31,10 @@ class Codex(Harness):
     decode = imported("h2go_codex.codec.reader:read")
     config = imported("h2go_codex.config:CodexConfig", "environment")
     messenger = imported("h2go_codex.live:CodexMessenger", "self")
+
+    def calling_session(self) -> str | None:
+        """Older versions name only the thread."""
+        return super().calling_session() or self.environment.variables.get("CODEX_THREAD_ID") or None
 
     def recognises(self, head: bytes) -> bool:
         return head.startswith(b"\x28\xb5\x2f\xfd") or re.search(_ROLLOUT, head) is not None

@@ -14,6 +14,8 @@ class OpenCode(Harness):
     title = "OpenCode"
     program = "opencode"
     config_files = ("opencode.json", "opencode.jsonc", ".opencode")
+    instruction_files = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md", *config_files)
+    session_variables = ("OPENCODE_SESSION_ID", "OPENCODE_PID", "OPENCODE_TERMINAL")
     short_id = 16
     location_flags = ("--opencode-db", "--db")
 
@@ -32,6 +34,9 @@ class OpenCode(Harness):
         from h2go_opencode.settings import Settings
 
         return budget(Settings(self.environment, directory))
+
+    def calling_session(self) -> str | None:
+        return None if super().calling_session() is None else self.store.calling_session()
 
     def recognises(self, head: bytes) -> bool:
         import re

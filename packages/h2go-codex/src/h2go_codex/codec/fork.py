@@ -9,8 +9,18 @@ from pathlib import Path
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from h2go_codex.codec import content
 from h2go_codex.codec.reader import Reader
-from h2go_codex.codec.records import CompactedLine, EventLine, ItemLine, Line, MetaLine, OtherLine
+from h2go_codex.codec.records import (
+    TURN_ENDS,
+    TURN_STARTS,
+    CompactedLine,
+    EventLine,
+    ItemLine,
+    Line,
+    MetaLine,
+    OtherLine,
+)
 from h2go_codex.codec.rollouts import Neighbours
 from h2go_codex.codec.threads import Thread
 from h2go_codex.codec.writer import Writer, rollout
@@ -21,12 +31,12 @@ from h2go_core.model import Json, Session
 from h2go_core.notices import Notices
 from h2go_core.store import Base
 
-_STARTS, _ENDS = ("task_started", "turn_started"), ("task_complete", "turn_complete", "turn_aborted")
 # Codex would adopt the old model, folder and rights, and judge the length of the history by old counts.
 _STALE_EVENTS = ("thread_settings_applied", "token_count", "thread_name_updated")
 _STALE_FIELDS = ("resume_metadata", "latest_token_usage_record")
-_LEGACY_EVENTS = (*_STARTS, *_ENDS, "user_message", "agent_message", "agent_reasoning", "item_completed")
+_LEGACY_EVENTS = (*TURN_STARTS, *TURN_ENDS, "user_message", "agent_message", "agent_reasoning", "item_completed")
 _KEPT_IN_HEADER = ("git", "base_instructions", "dynamic_tools", "multi_agent_version", "agent_nickname")
+_PLAN_ENDED = "<collaboration_mode># Collaboration Mode: Default\n\nPlan mode has ended.</collaboration_mode>"
 _ID = re.compile(rb'"([0-9a-f]{8}-[0-9a-f-]{27})"')
 _FIELDS = Decoder(dict[str, Raw])
 
@@ -47,6 +57,8 @@ class _Copy:
         self.turns = reader.session.turns[:turns]
         self.is_legacy = reader.meta.history_mode != "paginated"
         self.provider = reader.meta.model_provider or STOCK_PROVIDER
+        self.is_planning = False
+        """Whether the model was last told that it is in plan mode. That holds until it is told otherwise."""
         self.children: dict[str, Thread] = {}
         self.keys = {reader.meta.id.encode(): thread.id.encode()}
 
@@ -63,6 +75,9 @@ class _Copy:
                     begun += 1
                 self._copy(writer, line, record)
             self._close(writer, begun)
+            if self.is_planning and session.status.mode != "plan":
+                told = [{"type": "input_text", "text": _PLAN_ENDED}]
+                writer.record("response_item", {"type": "message", "role": "developer", "content": told})
             yield writer
 
     def _close(self, writer: Writer, begun: int) -> None:
@@ -112,11 +127,15 @@ class _Copy:
             event = record.payload
             if event.type in _STALE_EVENTS or (self.is_legacy and event.type in _LEGACY_EVENTS):
                 return
-            if event.type in _STARTS or event.type in _ENDS:
-                writer.task = (event.turn_id or "") if event.type in _STARTS else ""
+            if event.type in TURN_STARTS or event.type in TURN_ENDS:
+                writer.task = (event.turn_id or "") if event.type in TURN_STARTS else ""
             line = _ID.sub(lambda match: b'"%b"' % self.keys.get(match[1], match[1]), line)
         elif not isinstance(record, ItemLine | CompactedLine) and not _is_mail_note(record):
             return
+        if isinstance(record, ItemLine) and record.payload.role == "developer":
+            for part in content.parts_of(record.payload.content):
+                if part.text and part.text.startswith("<collaboration_mode>"):
+                    self.is_planning = part.text.startswith("<collaboration_mode># Plan Mode")
         fields: Json = jsonl.decode(_FIELDS, line)
         if isinstance(record, ItemLine) and "payload" not in fields:
             fields = {"type": "response_item", "payload": Raw(jsonl.encode(fields))}

@@ -9,7 +9,7 @@ from typing import IO, Any
 from msgspec import DecodeError, ValidationError
 from msgspec.json import Decoder
 
-from h2go_codex.codec.records import LINE, HistoryBase, Item, ItemLine, Line, Meta, MetaLine, OtherLine
+from h2go_codex.codec.records import LINE, HistoryBase, Item, ItemLine, Line, Meta, MetaLine, Origin, OtherLine
 from h2go_codex.codec.rollouts import Neighbours
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
@@ -107,7 +107,7 @@ class History:
     def __init__(self, path: str, neighbours: Neighbours, notices: Notices) -> None:
         self.meta = meta = identity(path)
         self.files: list[tuple[str, HistoryBase | None]] = [(path, None)]
-        self.title = meta.h2go.title if meta.h2go else ""
+        self.origin = meta.h2go or Origin()
         seen, limit = {path}, sys.maxsize
         while base := meta.history_base:
             rollout = neighbours.by_id.get(base.thread_id)
@@ -121,7 +121,7 @@ class History:
             self.files.append((rollout.path, base))
             meta = identity(rollout.path)
             if meta.id == self.meta.id and meta.h2go:
-                self.title = meta.h2go.title
+                self.origin = meta.h2go
         self.files.reverse()
 
     def records(self, notices: Notices) -> Iterator[tuple[bytes, Line]]:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 from msgspec import DecodeError
 from msgspec.json import Decoder
 
-from h2go_codex.codec import content, names, rollouts
+from h2go_codex.codec import content, names, rollouts, status
 from h2go_codex.codec.lines import History
 from h2go_codex.codec.records import (
+    TURN_ENDS,
+    TURN_STARTS,
     CompactedLine,
     Event,
     EventLine,
@@ -34,14 +36,14 @@ if TYPE_CHECKING:
 _QUIET_LINES = (None, "world_state", "inter_agent_communication_metadata", "session_state", "security_risk_score")
 _QUIET_ITEMS = ("additional_tools", "ghost_snapshot", "configuration_update", "compaction_trigger")
 _QUIET_EVENTS = frozenset({
-    "token_count", "user_message", "agent_message", "agent_reasoning", "agent_reasoning_raw_content", "turn_aborted",
-    "context_compacted", "thread_settings_applied", "thread_goal_updated", "entered_review_mode", "exited_review_mode",
+    "token_count", "user_message", "agent_message", "agent_reasoning", "agent_reasoning_raw_content",
+    "context_compacted", "thread_goal_updated", "entered_review_mode", "exited_review_mode",
     "guardian_assessment", "undo_completed", "dynamic_tool_call_request", "item_started", "turn_diff", "plan_update",
     "warning", "stream_error", "background_event", "session_configured", "shutdown_complete",
 })  # fmt: skip
 _TOOL_EVENTS = ("view_image_tool_call", "dynamic_tool_call_response", "sub_agent_activity")
 _SPAWNS = ("SubAgentActivity", "CollabAgentToolCall", "sub_agent_activity", "collab_agent_spawn_end")
-_OWN_NAMESPACES = (None, "", "functions", "collaboration", "multi_agent_v1")
+_OWN_NAMESPACES = (None, "", "functions", "collaboration", "multi_agent_v1", "message_user")
 _ANY = Decoder()
 
 
@@ -49,7 +51,7 @@ def read(path: Path, notices: Notices) -> Session:
     neighbours = rollouts.Neighbours(path)
     session = Reader(str(path), neighbours, notices).read()
     if neighbours.home:
-        session.title = names.Names(neighbours.home).get(session.id) or session.title
+        names.Names(neighbours.home).apply(session)
     return session
 
 
@@ -59,7 +61,9 @@ class Reader:
     def __init__(self, path: str, neighbours: rollouts.Neighbours, notices: Notices, parent: "Reader | None" = None):
         self.path, self.neighbours, self.notices = path, neighbours, notices
         self.history = History(path, neighbours, notices)
-        self.meta, self.title = self.history.meta, self.history.title
+        self.meta, self.title = self.history.meta, self.history.origin.title
+        self.is_named = self.history.origin.is_named
+        self.tracker = status.Tracker()
         self.transcript = Transcript(notices)
         self.starts: list[int] = []
         """The number of the first record of each turn."""
@@ -100,10 +104,13 @@ class Reader:
                 self._item(record.payload, record.timestamp)
             elif type(record) is SettingsLine:
                 self._model = record.payload.model or ""
+                self.tracker.apply(record.payload, is_of_turn=True)
             elif type(record) is CompactedLine:
                 self._compaction(record.payload, record.timestamp)
             elif type(record) is MetaLine:
                 self._headers += 1
+                if record.payload.h2go:
+                    self.tracker.start_copy(record.payload.h2go.mode)
             elif type(record) is OtherLine and record.type not in _QUIET_LINES:
                 self.notices.unknown(record.type)
         self._stop_skipping(self.at + 1)
@@ -113,9 +120,15 @@ class Reader:
         self.session = self.transcript.session(
             "codex", id, title=self.title, directory=meta.cwd, agent=meta.agent_role or ""
         )
+        agents = []
         for call in self.session.calls() if self.links else ():
             if thread := self.links.get(call.id):
                 call.child = self._child(thread)
+                if call.child and self.children[thread].tracker.is_in_turn:
+                    agents.append(str(call.arguments.get("description") or call.child.title))
+        self.session.is_named = self.is_named
+        if (found := self.tracker.status(self.session.turns, agents)) != self.session.status:
+            self.session.status = found
         return self.session
 
     # The model's history
@@ -212,7 +225,12 @@ class Reader:
             if not item.h2go and content.is_clipped(result.output) and (whole := self._activity(line)):
                 result.output = max(result.output, whole.outcome().output, key=len)
         call = self.transcript.result(id, result)
-        if call and call.name == "spawn_agent" and not item.h2go and result.output.startswith('{"agent_id":"'):
+        if call is None or item.h2go:
+            return
+        self.tracker.note_output(call, result)
+        if call.kind == "question" and result.output.startswith("aborted"):  # The user quit without answering.
+            call.result = None
+        elif call.name == "spawn_agent" and result.output.startswith('{"agent_id":"'):
             self.links.setdefault(id, result.output.split('"')[3])
 
     def _compaction(self, summary: Summary, stamp: Any) -> None:
@@ -231,29 +249,34 @@ class Reader:
 
     def _event(self, event: Event, line: bytes, stamp: Any) -> None:
         kind = event.type
-        if kind == "task_started" or kind == "turn_started":
-            self._start_task(event.turn_id or "")
+        if kind in TURN_STARTS:
+            self._start_task(event)
         elif kind in _QUIET_EVENTS or self._skip_from is not None:
             return
         elif event.item:
             self._entry(event.item, event, line, stamp)
-        elif kind == "task_complete" or kind == "turn_complete":
-            if event.error:
-                self.transcript.error(str(event.error.get("message") if type(event.error) is dict else event.error))
+        elif kind in TURN_ENDS:
+            self._end_task(event)
         elif kind == "error":
-            self.transcript.error(str(event.message))
+            self.transcript.error(str(event.message), is_limit=status.is_limit(event.codex_error_info))
+        elif kind == "thread_settings_applied":
+            if event.thread_settings:
+                self.tracker.apply(event.thread_settings, is_of_turn=False)
         elif kind == "thread_rolled_back":
             self._roll_back(event.num_turns)
         elif kind == "thread_name_updated":
-            self.title = event.thread_name or ""
+            self.title, self.is_named = event.thread_name or "", bool(event.thread_name)
         elif kind.endswith("_end") or kind in _TOOL_EVENTS:
-            self._entry(Shown(kind, event.call_id or "", event.status), event, line, stamp)
+            entry = Shown(kind, event.call_id or "", event.status, event.process_id, event.exit_code)
+            self._entry(entry, event, line, stamp)
         elif not kind.endswith(("_begin", "_delta")):
             self.notices.unknown(kind)
 
     def _entry(self, entry: Shown, event: Event, line: bytes, stamp: Any) -> None:
         if entry.type in _SPAWNS and (details := self._activity(line)) and (thread := details.spawned):
             self.links[(entry.id or details.event_id).removesuffix(AGENT_SUFFIX)] = thread
+        if entry.process_id:
+            self.tracker.note_end(entry)
         if entry.id in self._shown:
             self._shown[entry.id] = entry, line
         elif entry.h2go:
@@ -296,7 +319,8 @@ class Reader:
         self._seen.add(key)
         return False
 
-    def _start_task(self, task: str) -> None:
+    def _start_task(self, event: Event) -> None:
+        task = event.turn_id or ""
         self._stop_skipping(self.at)
         # A second header comes with a copy of that thread's history. The ids of turns and threads sort by time.
         is_inherited = self._depth and self.meta.forked_from_id and task[14:15] == "7" and task < self.meta.id
@@ -305,6 +329,16 @@ class Reader:
         else:
             self._task, self._opening = task, self.at
             self._tasks.add(task)
+            self.tracker.start_turn(event.trigger)
+
+    def _end_task(self, event: Event) -> None:
+        self.tracker.is_in_turn = False
+        if isinstance(error := event.error, dict):
+            self.transcript.error(str(error.get("message")), is_limit=status.is_limit(error.get("codex_error_info")))
+        elif error:
+            self.transcript.error(str(error))
+        elif event.type == "turn_aborted" and event.reason in (None, "interrupted"):
+            self.transcript.interrupted()
 
     def _stop_skipping(self, end: int) -> None:
         if self._skip_from is not None:

@@ -8,6 +8,8 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.json import Decoder
 
+TURN_STARTS, TURN_ENDS = ("task_started", "turn_started"), ("task_complete", "turn_complete", "turn_aborted")
+
 
 class Record(Struct, gc=False):
     pass
@@ -58,8 +60,34 @@ class Shown(Record):
     type: str
     id: str = ""
     status: Any = None
+    process_id: Any = None
+    exit_code: Any = None
     h2go: str = ""
     """Set on reasoning that the model's history does not hold."""
+
+
+class Settings(Record):
+    """Of one turn, or as the user has just set them."""
+
+    model: str | None = None
+    approval_policy: Any = None
+    collaboration_mode: Any = None
+    sandbox_policy: Any = None
+    permission_profile: Any = None
+
+    @property
+    def is_read_only(self) -> bool:
+        match self.sandbox_policy or self.permission_profile:
+            case {"type": "read-only"} | {"mode": "read-only"}:
+                return True
+            case {"file_system": {"type": "restricted", "entries": list(entries)}}:
+                return not any(isinstance(entry, dict) and entry.get("access") == "write" for entry in entries)
+        return False
+
+
+class Attribution(Record):
+    turn_trigger: str | None = None
+    """What started the turn: "user" in the terminal, or "exec"."""
 
 
 class Event(Record):
@@ -72,6 +100,16 @@ class Event(Record):
     error: Any = None
     num_turns: int = 0
     thread_name: str | None = None
+    thread_settings: Settings | None = None
+    turn_attribution: Attribution | None = None
+    codex_error_info: Any = None
+    reason: Any = None
+    process_id: Any = None
+    exit_code: Any = None
+
+    @property
+    def trigger(self) -> str | None:
+        return self.turn_attribution.turn_trigger if self.turn_attribution else None
 
 
 class HistoryBase(Record):
@@ -84,6 +122,8 @@ class HistoryBase(Record):
 
 class Origin(Record):
     title: str = ""
+    is_named: bool = False
+    mode: str = ""
 
 
 class Meta(Record):
@@ -118,10 +158,6 @@ class Summary(Record):
 
     message: str | None = None
     h2go: str = ""
-
-
-class Settings(Record):
-    model: str | None = None
 
 
 class Line(Record, kw_only=True):

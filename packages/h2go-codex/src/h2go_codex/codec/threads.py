@@ -69,6 +69,7 @@ class Thread(Struct):
             "history_mode": self.history_mode,
             "h2go": {"harness": origin.harness, "id": origin.id, "title": self.title},
         }
+        header["h2go"] |= {"is_named": origin.is_named, "mode": origin.status.mode}
         if self.parent:
             header |= {"parent_thread_id": self.parent.id, "thread_source": "subagent"}
             header |= {"agent_path": self.agent_path, "agent_role": self.role}

@@ -15,9 +15,23 @@ from h2go_codex.settings import STOCK_PROVIDER
 from h2go_codex.tools import AGENT_SUFFIX, SCRIPT
 from h2go_core import clock, files, ids
 from h2go_core.jsonl import encode
-from h2go_core.model import Compaction, Context, Json, Media, Reasoning, Reply, Result, Session, Text, ToolCall, Turn
+from h2go_core.model import (
+    Compaction,
+    Context,
+    Json,
+    Media,
+    Mode,
+    Reasoning,
+    Reply,
+    Result,
+    Session,
+    Text,
+    ToolCall,
+    Turn,
+)
 from h2go_core.notices import Notices
-from h2go_core.prepare.phases import phase_of
+from h2go_core.prepare.phases import FINAL, phase_of
+from h2go_core.transcript import markers
 
 _LINE = b'{"timestamp":"%b","ordinal":%d,"type":"%b","payload":%b}\n'
 _ITEM = b'{"timestamp":"%b","ordinal":%d,"type":"response_item","payload":{"type":"%b",%b}}\n'
@@ -29,6 +43,14 @@ _TEXT = b'{"type":"input_text","text":%b}'
 _ANSWER = b'"role":"assistant","content":[{"type":"output_text","text":%b}],"phase":"%b"'
 _IMAGE = b'{"type":"input_image","image_url":%b}'
 _FREEFORM = ("apply_patch", SCRIPT)
+_READ_ONLY = {
+    "type": "managed",
+    "file_system": {
+        "type": "restricted",
+        "entries": [{"path": {"type": "special", "value": {"kind": "root"}}, "access": "read"}],
+    },
+    "network": "restricted",
+}
 _NO_RESULT = Result(is_error=True)
 
 
@@ -38,6 +60,7 @@ def write(session: Session, path: Path, notices: Notices, provider: str = STOCK_
     thread.path = path
     with batch() as written, rollout(thread, session, written) as writer:
         writer.turns(session.turns)
+        writer.restrict(session.status.mode)
 
 
 @contextmanager
@@ -81,6 +104,20 @@ class Writer:
             self.turn(turn)
             self.end()
 
+    def restrict(self, mode: Mode) -> None:
+        """Have Codex resume in the mode. It ignores settings that lack a field, and takes no model for the default."""
+        if mode:
+            settings = {
+                "model": "",
+                "model_provider_id": self.thread.provider,
+                "cwd": self.thread.directory,
+                "approval_policy": "on-request",
+                "approvals_reviewer": "user",
+                "permission_profile": _READ_ONLY,
+                "collaboration_mode": {"mode": "plan" if mode == "plan" else "default", "settings": {"model": ""}},
+            }
+            self.event("thread_settings_applied", thread_id=self.thread.id, thread_settings=settings)
+
     def begin(self, turn: Turn) -> None:
         self._set_time(turn.time)
         self.task = next(self._ids)
@@ -98,6 +135,8 @@ class Writer:
                 self._reply(step, phase_of(turn.steps, at).encode())
             elif type(step) is Context:
                 self._item(b"message", b'"role":"user","content":[%b]' % (_TEXT % encode(step.text)))
+                if markers.briefing_in(step.text):  # Codex folds away every entry but a prompt and a final answer.
+                    self._show_text(encode(markers.unframe(step.text)), FINAL.encode())
             elif type(step) is Compaction:
                 self._set_time(step.time)
                 kept = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": step.summary}]}

@@ -45,8 +45,6 @@ class _Line(Struct):
 
 
 class CodexMessenger(Messenger):
-    session_variables = ("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID")
-
     def __init__(self, harness: Harness, binary: str | Path | None = None, autostart: bool | None = None) -> None:
         """`autostart`, or H2GO_CODEX_AUTOSTART: whether a send starts the app-server if none answers."""
         super().__init__(harness, binary, autostart=autostart)

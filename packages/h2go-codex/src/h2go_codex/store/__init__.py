@@ -14,7 +14,7 @@ from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Summary
+from h2go_core.store import Activity, Base, Entry, Summary
 from h2go_core.store.file_store import FileStore
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class CodexStore(FileStore):
         from h2go_codex.codec.reader import Reader
 
         session = Reader(str(path), rollouts.Neighbours(path), notices).read()
-        session.title = self._names.get(session.id) or session.title
+        self._names.apply(session)
         return session
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
@@ -58,6 +58,8 @@ class CodexStore(FileStore):
         from h2go_codex.store import index
 
         settings = self.settings()
+        if not (index.find(settings.databases) or (self.home / paths.SESSIONS).exists()):
+            index.create(self.home, self.environment)
         database = index.find(settings.databases)
         thread = Thread.new(session, self.home / paths.SESSIONS / f"{datetime.now():%Y/%m/%d}", settings.provider, id)
         with writer.batch() as written:
@@ -73,6 +75,8 @@ class CodexStore(FileStore):
                     # legacy event, and in a paginated rollout neither shows it nor sends it to the model.
                     rollout.event("user_message", message=thread.title)
                 rollout.turns(session.turns[base.turns if base else 0 :])
+                if session.status.mode and not self._has_own_permissions():
+                    rollout.restrict(session.status.mode)
             if database := database or index.find(settings.databases):
                 index.add(database, written)
         return thread.path
@@ -127,6 +131,13 @@ class CodexStore(FileStore):
         reader.read()
         return bool(reader.dead or reader.meta.history_base)
 
+    def activity(self, entries: list[Entry]) -> dict[str, Activity]:
+        from h2go_codex.store.summary import is_in_turn
+        from h2go_core.processes.pids import is_locked
+
+        held = (entry for entry in entries if is_locked(paths.writer_lock(self.home, entry.id)))
+        return {entry.id: "working" if is_in_turn(entry) else "open" for entry in held}
+
     def resume_command(self, entry: Entry) -> list[str]:
         return ["codex", "resume", entry.id]
 
@@ -134,6 +145,11 @@ class CodexStore(FileStore):
         from h2go_codex.settings import load
 
         return load(self.home, self.environment)
+
+    def _has_own_permissions(self) -> bool:
+        """A permission profile of the user's may hide files that the read-only sandbox would show."""
+        path = paths.config_file(self.home)
+        return path.is_file() and b"default_permissions" in path.read_bytes()
 
     @cached_property
     def _names(self) -> "Names":

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from h2go_codex.codec.threads import Thread
 from h2go_core import clock, files, jsonl
+from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
 from h2go_core.model import Json
 
@@ -20,6 +21,15 @@ def find(folder: Path, name: str = "state") -> Path | None:
         if stem == name and version.isdecimal() and entry.name.endswith(".sqlite") and entry.stat().st_size:
             found[int(version)] = Path(entry.path)
     return found[max(found)] if found else None
+
+
+def create(home: Path, environment: Environment) -> None:
+    """Have a Codex that has never run make its databases. Without a name there, it names a copy by its next prompt."""
+    if program := environment.which("codex"):
+        from h2go_core.processes import programs
+
+        files.make_folder(home)
+        programs.run([program, "app-server"], {**environment.variables, "CODEX_HOME": str(home)}, home, timeout=10)
 
 
 def has(database: Path, thread: str) -> bool:

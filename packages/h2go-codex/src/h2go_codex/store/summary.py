@@ -1,5 +1,7 @@
 """A line for a list, from a rollout's two ends."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import IO
 from msgspec import DecodeError
 
 from h2go_codex.codec import content, lines
-from h2go_codex.codec.records import Item, ItemLine, Meta, MetaLine
+from h2go_codex.codec.records import TURN_ENDS, TURN_STARTS, Event, EventLine, Item, ItemLine, Meta, MetaLine
 from h2go_codex.codec.rollouts import Neighbours
 from h2go_core import clock
 from h2go_core.jsonl import ends
@@ -21,6 +23,7 @@ from h2go_core.transcript import markers
 HEAD = 32 << 20
 """Bytes in which the first request is looked for. Reading stops there, as a rule within the first 100 KB."""
 TAILS = (1 << 13, 1 << 17, 1 << 21)
+_TURN_EVENT = re.compile("|".join(f'"{name}"' for name in TURN_STARTS + TURN_ENDS).encode())
 
 
 def describe(entry: Entry, name: str) -> Summary | None:
@@ -29,17 +32,37 @@ def describe(entry: Entry, name: str) -> Summary | None:
         if meta.is_subagent:
             return None
         updated = _last_message(file, entry.size) if file.seekable() else None
+        is_scripted = meta.source == "exec" and not _has_typed_turn(file, entry.size)
     title = meta.h2go.title if meta.h2go else ""
     if meta.history_base:
         history = lines.History(entry.path, Neighbours(Path(entry.path)), Notices())
-        (oldest, bound), title = history.files[0], history.title
+        (oldest, bound), title = history.files[0], history.origin.title
         with lines.open_rollout(oldest) as file:
             inherited = _opening(file, min(HEAD, max(bound.end_byte_offset or HEAD, 0)))[1] if bound else None
         request = request if inherited is None else inherited
     if request is None:
         return None
     updated = updated or entry.time
-    return Summary("codex", entry, name or title or headline(request), meta.cwd, updated)
+    return Summary("codex", entry, name or title or headline(request), meta.cwd, updated, is_scripted)
+
+
+def is_in_turn(entry: Entry) -> bool:
+    """Whether the last turn has not ended. One that began too far back to be found has not."""
+    with lines.open_rollout(entry.path, 1 << 15) as file:
+        return next((event.type in TURN_STARTS for event in _turn_events(file, entry.size)), True)
+
+
+def _has_typed_turn(file: IO[bytes], size: int) -> bool:
+    """Whether the last turn was started from an interface, which leaves the header of a scripted thread as it is."""
+    starts = (event for event in _turn_events(file, size) if event.type in TURN_STARTS)
+    return next((event.trigger == "user" for event in starts), False)
+
+
+def _turn_events(file: IO[bytes], size: int) -> Iterator[Event]:
+    for line in ends.last_lines(file, size, b'"event_msg"', TAILS) if file.seekable() else ():
+        with suppress(DecodeError):
+            if _TURN_EVENT.search(line) and type(record := lines.parse(line)) is EventLine:
+                yield record.payload
 
 
 def _opening(file: IO[bytes], room: int = HEAD) -> tuple[Meta, str | None]:

@@ -23,9 +23,11 @@ from h2go_core.model import (
     ToolCall,
     Turn,
 )
-from h2go_opencode.codec import display
+from h2go_core.transcript import markers
+from h2go_opencode.codec import display, reminders
 from h2go_opencode.codec.models import FOREIGN
 from h2go_opencode.codec.records import ModelName
+from h2go_opencode.codec.status import BUILD, PLAN
 from h2go_opencode.project import Project
 
 NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
@@ -77,15 +79,15 @@ class Draft(Struct):
 class Composer(ABC):
     version: ClassVar[int]
 
-    def __init__(self, directory: Path, project: Project, model: ModelName | None) -> None:
-        self.directory, self.project, self.model = directory, project, model
+    def __init__(self, directory: Path, project: Project, model: ModelName | None, home: Path) -> None:
+        self.directory, self.project, self.model, self.home = directory, project, model, home
         self.ids, self.drafts = Ids(), list[Draft]()
         self.draft: Draft
         self.time = 0
 
     def add(self, session: Session, parent: str | None = None, id: str | None = None) -> Draft:
         is_known = parent or session.harness == "opencode"  # Another harness's agent would not be found here.
-        agent = (session.agent if is_known else "") or ("general" if parent else "build")
+        agent = agent_for(session, session.agent if is_known else "", parent)
         draft = Draft(id or self.ids.session(), parent, session, agent)
         draft.rows = self.rows(session.turns)
         self.drafts.append(draft)
@@ -112,7 +114,9 @@ class Composer(ABC):
                     yield from self._compaction(step)
 
     def origin(self, draft: Draft) -> Json:
-        return {"h2go": {"harness": draft.session.harness, "id": draft.session.id}}
+        session = draft.session
+        notes = {"mode": session.status.mode, "name": session.title if session.is_named else ""}
+        return {"h2go": {"harness": session.harness, "id": session.id, "written": clock.millis(None), **notes}}
 
     def advance(self, time: datetime | None) -> None:
         self.time = max(self.time, clock.millis(time))
@@ -141,7 +145,8 @@ class ComposerV1(Composer):
     _user = ""
 
     def _prompt(self, parts: list[PromptPart]) -> Iterator[Row]:
-        yield self._user_row(map(_prompt_part, parts))
+        shown = [{"type": "text", "text": words, "ignored": True} for words in map(_briefing, parts) if words]
+        yield self._user_row([*map(_prompt_part, parts), *shown])
 
     def _reply(self, reply: Reply) -> Row:
         finish = "tool-calls" if isinstance(reply.parts[-1], ToolCall) else "stop"
@@ -203,6 +208,23 @@ class ComposerV1(Composer):
 class ComposerV2(Composer):
     version = 2
 
+    def __iter__(self) -> Iterator[Draft]:
+        for draft in super().__iter__():
+            draft.rows = self._with_reminder(draft.rows)
+            yield draft
+
+    def _with_reminder(self, rows: Iterable[Row]) -> Iterator[Row]:
+        begun, ended = reminders.plan_begun(self.home), reminders.PLAN_ENDED
+        last = ended
+        for row in rows:
+            if row.type == "compaction":
+                last = ended
+            elif row.type == "synthetic" and row.data.get("text") in (begun, ended):
+                last = row.data["text"]
+            yield row
+        if last != (wanted := begun if self.draft.agent == PLAN else ended):
+            yield self._row("synthetic", {"text": wanted})
+
     def _prompt(self, parts: list[PromptPart]) -> Iterator[Row]:
         texts = [part.text for part in parts if isinstance(part, Text)]
         files = [
@@ -212,7 +234,10 @@ class ComposerV2(Composer):
         ]
         if texts or files:
             yield self._row("user", {"text": "\n\n".join(texts), "files": files})
-        yield from (self._row("synthetic", {"text": part.text}) for part in parts if isinstance(part, Context))
+        for part in parts:
+            if isinstance(part, Context):
+                shown = {"description": words} if (words := _briefing(part)) else {}
+                yield self._row("synthetic", {"text": part.text, **shown})
 
     def _reply(self, reply: Reply) -> Row:
         data = {
@@ -248,6 +273,18 @@ class ComposerV2(Composer):
 
 
 COMPOSERS: dict[int, type[ComposerV1 | ComposerV2]] = {1: ComposerV1, 2: ComposerV2}
+
+
+def agent_for(session: Session, usual: str, parent: str | None) -> str:
+    """The session's mode decides whether it opens in the plan agent, whatever agent it had before."""
+    if parent:
+        return usual or "general"
+    return PLAN if session.status.mode else BUILD if usual in ("", PLAN) else usual
+
+
+def _briefing(part: PromptPart) -> str | None:
+    """The briefing as the screen shows it. It is marked as a note, so readers drop it."""
+    return markers.unframe(part.text) if isinstance(part, Context) and markers.briefing_in(part.text) else None
 
 
 def _prompt_part(part: PromptPart) -> Json:

@@ -14,7 +14,7 @@ from h2go_core import files, jsonl
 from h2go_core.model import Context, Media, Result, ToolCall
 from h2go_core.notices import Notices
 from h2go_core.transcript import markers
-from h2go_opencode.codec.records import Details, Failure, Part, Piece, Source
+from h2go_opencode.codec.records import Details, Failure, Part, Piece, Source, State
 from h2go_opencode.tools import TOOLS, plain
 
 MAX_SPILLED = 64 << 20
@@ -71,6 +71,8 @@ class Contents:
         state = part.state
         if state.status not in ("completed", "error"):
             return None
+        if state.status == "error" and (call.kind == "question" or call.name == "plan_exit") and _is_unanswered(state):
+            return None
         details, output, media = state.metadata or _NO_DETAILS, state.output or "", []
         if type(output) is not str:
             output = jsonl.encode(output).decode()
@@ -116,6 +118,12 @@ class Contents:
             if found:
                 self.notices.add("oversized", f"An output of over {MAX_SPILLED >> 20} MiB stays as OpenCode cut it")
         return None
+
+
+def _is_unanswered(state: State) -> bool:
+    """Quitting dismisses or aborts an open question. 1.x records which failure it was only in words."""
+    is_abort = isinstance(state.error, Failure) and state.error.is_abort
+    return is_abort or state.error in ("The user dismissed this question", "Tool execution aborted")
 
 
 def _shown(details: Details) -> str:

@@ -15,9 +15,10 @@ from h2go_core.environment import Environment
 from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.model import Compaction, Context, PromptPart, Reasoning, Session, Text, ToolCall
 from h2go_core.notices import Notices
-from h2go_core.transcript import MAX_DEPTH, Transcript
+from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 from h2go_opencode.codec.content import Contents, failure_text
 from h2go_opencode.codec.records import Failure, Info, Message, Part, Record, Revert, ShellOutput, Source
+from h2go_opencode.codec.status import BUILD, Jobs, status
 
 T = TypeVar("T")
 Place = tuple[int, int]
@@ -83,6 +84,7 @@ class Reading:
         self._compacted = _START
         self._before_tails: list[tuple[Place, Compaction]] = []
         self._by_user = False
+        self._agent, self._jobs = info.agent, Jobs()
         reader.readings[info.id] = self
 
     def take(self, records: Iterable[Record]) -> "Reading":
@@ -114,10 +116,13 @@ class Reading:
             turns[turn].steps.insert(step, compaction)
         if not info.revert and any(id not in self.reader.readings for id in self.reader.source.children(info.id)):
             self.notices.add("unsupported", "A child session that no tool call names is left out")
-        agent = "" if info.agent == "build" else info.agent or ""
+        agent = "" if self._agent == BUILD else self._agent or ""
         self.session = self.transcript.session(
             "opencode", info.id, title=info.given_title, directory=info.folder, agent=agent
         )
+        self.session.is_named = bool(info.title) and info.title == info.origin.name
+        if (found := status(self.session, info, self._jobs)) != self.session.status:
+            self.session.status = found
         return self
 
     def _decode(self, decoder: Decoder[T], data: bytes | Raw, id: str) -> T | None:
@@ -140,10 +145,12 @@ class Reading:
         elif kind == "assistant":
             self._assistant(id, message, parts, time, by_user)
         elif kind == "user" and message.role:
+            self._agent = message.agent or self._agent  # 1.x reopens a session in the agent of its last prompt.
             self._user(id, parts, time)
         elif kind == "user":
             self._prompt(message, time)
         elif kind in ("synthetic", "skill", "system"):
+            self._jobs.note_report(message.text, message.metadata)
             if context := self._injected(message.text):
                 transcript.context(context.text, ambient=context.ambient or kind == "system")
         elif kind == "shell":
@@ -163,8 +170,10 @@ class Reading:
         prompt: list[PromptPart | None] = []
         for part in parts:
             if part.type == "text" and part.ignored:
-                self.notices.add("unsupported", "Text that OpenCode showed but kept from the model is left out")
+                if not markers.is_note(part.text):
+                    self.notices.add("unsupported", "Text that OpenCode showed but kept from the model is left out")
             elif part.type == "text":
+                self._jobs.note_report(part.text, None)
                 prompt.append(self._injected(part.text) if part.synthetic else Text(part.text))
             elif part.type == "file":
                 prompt.append(self.contents.file(part))
@@ -211,8 +220,11 @@ class Reading:
                 transcript.reply(call, time, model, (id, step))
                 if result:
                     transcript.result(call.id, result)
-                if (details := part.state.metadata) and (child := details.sessionId or details.sessionID):
-                    self._child(call, str(child))
+                if details := part.state.metadata:
+                    if result:
+                        self._jobs.note_call(call, details)
+                    if child := details.sessionId or details.sessionID:
+                        self._child(call, str(child))
             elif part.type == "text":
                 transcript.reply(Text(part.text), time, model, (id, step))
             elif part.type == "reasoning":
@@ -257,9 +269,10 @@ class Reading:
             self._compacted = self._place()
 
     def _error(self, error: str | Failure | None) -> None:
-        is_abort = isinstance(error, Failure) and (error.name == "MessageAbortedError" or error.type == "aborted")
-        if error and not is_abort:
-            self.transcript.error(failure_text(error))
+        if isinstance(error, Failure) and error.is_abort:
+            self.transcript.interrupted()
+        elif error:
+            self.transcript.error(failure_text(error), is_limit=isinstance(error, Failure) and error.is_limit)
 
     def _skip(self, part: Part) -> None:
         if part.type not in _BOOKKEEPING:

@@ -5,6 +5,12 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
+_LIMITS = (
+    "provider.rate-limit", "provider.quota", "provider.chatgpt-limit", "provider.free-limit", "provider.go-limit",
+    "provider.budget-limit", "provider.model-budget-limit",
+)  # fmt: skip
+_LIMIT_CODES = ("FreeUsageLimitError", "GoUsageLimitError", "insufficient_quota", "usage_limit_reached")
+
 
 class Native(Struct, frozen=True, gc=False):
     """As a field's type: an object whose content is skipped."""
@@ -31,6 +37,8 @@ class Piece(Native, frozen=True):
 
 class Cause(Native, frozen=True):
     message: Any = None
+    statusCode: Any = None
+    responseBody: Any = None
 
 
 class Failure(Native, frozen=True):
@@ -38,6 +46,16 @@ class Failure(Native, frozen=True):
     data: Cause = Cause()
     type: str = ""
     message: str = ""
+
+    @property
+    def is_abort(self) -> bool:
+        return self.name == "MessageAbortedError" or self.type == "aborted"
+
+    @property
+    def is_limit(self) -> bool:
+        """2.x names the kind of failure. 1.x keeps the provider's status and response."""
+        body = str(self.data.responseBody)
+        return self.type in _LIMITS or self.data.statusCode in (402, 429) or any(code in body for code in _LIMIT_CODES)
 
 
 class McpHint(Native, frozen=True):
@@ -57,6 +75,9 @@ class Details(Native, frozen=True):
     outputPath: Any = None
     sessionId: Any = None
     sessionID: Any = None
+    shellID: Any = None
+    background: Any = None
+    status: Any = None
     h2go: McpHint | None = None
 
 
@@ -91,6 +112,9 @@ class ModelName(Native, frozen=True):
 class Remarks(Native, frozen=True):
     recent: Any = None
     """The messages that a 2.x compaction keeps, as text."""
+    shellID: Any = None
+    childID: Any = None
+    """With `shellID`, the background job whose end a 2.x synthetic message reports."""
 
 
 class ShellOutput(Native, frozen=True):
@@ -103,6 +127,7 @@ class Message(Native, frozen=True):
     id: str = ""
     role: str = ""
     type: str = ""
+    agent: str | None = None
     time: Time = Time()
     providerID: str = ""
     modelID: str = ""
@@ -131,6 +156,20 @@ class Location(Native, frozen=True):
     directory: str = ""
 
 
+class Origin(Native, frozen=True):
+    """What h2go notes on a copy, where OpenCode has no place for it."""
+
+    mode: str = ""
+    name: str = ""
+    """The title, if the user gave it."""
+    written: float = 0
+    """In epoch milliseconds."""
+
+
+class SessionMetadata(Native, frozen=True):
+    h2go: Origin = Origin()
+
+
 class Info(Native, frozen=True):
     id: str
     parentID: str | None = None
@@ -141,6 +180,11 @@ class Info(Native, frozen=True):
     agent: str | None = None
     revert: Revert | None = None
     time: Time = Time()
+    metadata: SessionMetadata | None = None
+
+    @property
+    def origin(self) -> Origin:
+        return self.metadata.h2go if self.metadata else Origin()
 
     @property
     def folder(self) -> str:

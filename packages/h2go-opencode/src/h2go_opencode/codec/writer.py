@@ -21,7 +21,7 @@ def write(session: Session, path: Path, notices: Notices, environment: Environme
     directory = Path(session.directory)
     model = models.choose(Settings(environment, session.directory)) if version == 1 else None
     # The importers put a session into the project of the folder that they are run in.
-    composer = COMPOSERS[version](directory, Project("global", directory, directory), model)
+    composer = COMPOSERS[version](directory, Project("global", directory, directory), model, environment.home)
     composer.add(session)
     with files.publish(path) as file:
         drafts = iter(composer)

@@ -21,6 +21,8 @@ from h2go_opencode.live.activity import ResumeSettings
 from h2go_opencode.live.endpoint import Endpoint
 from h2go_opencode.live.servers import Server
 from h2go_opencode.store import OpenCodeStore
+from h2go_opencode.store.activity import root, session_calling
+from h2go_opencode.store.database import reading
 
 DEFAULT_URL = "http://127.0.0.1:4096"
 HANDSHAKE = 5.0
@@ -42,8 +44,6 @@ class _Event(Struct):
 
 
 class OpenCodeMessenger(Messenger):
-    session_variables = ("OPENCODE_SESSION_ID", "OPENCODE_PID")
-
     def __init__(
         self,
         harness: Harness,
@@ -72,11 +72,11 @@ class OpenCodeMessenger(Messenger):
             raise SendError(f"OpenCode {server.version} answered in a shape that h2go does not know.") from error
 
     def caller(self, call: Call) -> str | None:
-        id = call.meta.get("ai.opencode/sessionID") or super().caller(call)
-        with suppress(H2goError):
+        id = call.meta.get("ai.opencode/sessionID") or self.harness.environment.variables.get("OPENCODE_SESSION_ID")
+        with suppress(H2goError), reading(self._store.path) as database:
             if not id and "OPENCODE_PID" in self.harness.environment.variables:  # 1.x names the session nowhere.
-                id = activity.session_calling(self._store, call.target)
-            id = id and activity.root(self._store, str(id))
+                id = session_calling(database, call.target)
+            id = id and root(database, str(id))
         return str(id) if id else None
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:

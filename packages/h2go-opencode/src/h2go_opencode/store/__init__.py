@@ -13,9 +13,10 @@ from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, NotFoundError, RefusedError, StoreError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Store, Summary
+from h2go_core.store import Activity, Base, Entry, Store, Summary
 from h2go_opencode import paths
 from h2go_opencode.codec.records import Info, Source
+from h2go_opencode.store import activity
 from h2go_opencode.store.database import Database, Head, reading
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class OpenCodeStore(Store):
     def describe(self, entry: Entry) -> Summary | None:
         if self._is_file(entry):
             info = self._tree().info(entry.path)
-            updated = clock.parse(info.time.updated)
+            updated, is_scripted = clock.parse(info.time.updated), False
         else:
             head = self._scanned.get(entry.id)
             if head is None or head.entry != entry:
@@ -80,10 +81,10 @@ class OpenCodeStore(Store):
                     head = database.head(entry.id)
             if head is None or not head.newest:
                 return None
-            info, updated = head.info, clock.parse(head.newest)
+            info, updated, is_scripted = head.info, clock.parse(head.newest), head.is_scripted
         title = None if info.parentID else info.given_title.strip() or self._first_request(entry, info)
         updated = updated or clock.parse(entry.written * 1000) or clock.now()
-        return None if title is None else Summary("opencode", entry, title, info.folder, updated)
+        return None if title is None else Summary("opencode", entry, title, info.folder, updated, is_scripted)
 
     def load(self, entry: Entry, notices: Notices) -> Session:
         with self._source(entry) as source:
@@ -126,8 +127,32 @@ class OpenCodeStore(Store):
             if (head := database.head(entry.id)) is None:
                 raise NotFoundError(f"{self.path} no longer holds session {entry.id}.")
             is_busy = (database.field(head, "time_busy") or 0) > (database.field(head, "time_idle") or 0)
-        if is_busy or self.program.has_open(entry.id):
+        if is_busy or any(id == entry.id for _, id in self.program.running()):
             raise RefusedError(f"Session {entry.id} is open in OpenCode. Close it there, then try again.")
+
+    def activity(self, entries: list[Entry]) -> dict[str, Activity]:
+        ids = {entry.id for entry in entries if not self._is_file(entry)}
+        if not (ids and (running := self.program.running())):
+            return {}
+        found: dict[str, Activity] = {id: "open" for _, id in running if id in ids}
+        oldest = min(started for started, _ in running) - 1  # `ps` counts whole seconds.
+        with reading(self.path) as database:
+            for head in filter(None, (database.head(e.id) for e in entries if e.id in ids and e.written >= oldest)):
+                if (activity.unfinished_since(database, head) or 0) >= oldest:
+                    found[head.entry.id] = "working"
+        return found
+
+    def calling_session(self) -> str | None:
+        """Only the shell tool of 2.x names its session. Otherwise the running command is found in the database."""
+        variables = self.environment.variables
+        id = variables.get("OPENCODE_SESSION_ID") or ("" if variables.get("OPENCODE_PID") else None)
+        with suppress(H2goError), reading(self.path) as database:
+            if id is None:
+                id = activity.session_with_user_command(database)
+            elif not id:
+                id = activity.session_calling(database, "h2go") or ""
+            return id and activity.root(database, id)
+        return id
 
     def has_rewound_turns(self, entry: Entry) -> bool:
         with self._source(entry) as source:

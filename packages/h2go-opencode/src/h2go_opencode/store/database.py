@@ -9,17 +9,34 @@ from typing import Any
 
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
 from h2go_core import jsonl, sqlite
 from h2go_core.errors import FormatError
 from h2go_core.store import Entry
-from h2go_opencode.codec.records import Info, Record, Revert, Source
+from h2go_opencode.codec.records import Info, Record, Revert, SessionMetadata, Source
 
 SESSIONS = {1: "session", 2: "session_v2"}
 """The table of sessions, by major version. A database that 2.x has upgraded has both."""
 MESSAGES = {1: "message", 2: "session_message"}
 
-_reverts = Decoder(Revert)
+_reverts, _metadata = Decoder(Revert), Decoder(SessionMetadata)
+_SCRIPTED = {
+    # `opencode run` forbids the tools that ask the user, and its last message still answers its first.
+    1: (
+        {"permission", "metadata"},
+        "instr(s.permission, 'plan_exit') AND instr("
+        "(SELECT id || data FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1), "
+        "(SELECT id FROM message WHERE session_id = s.id ORDER BY time_created, id LIMIT 1))",
+    ),
+    # `opencode run` picks no agent, and leaves out a field that the interfaces send with each prompt.
+    2: (
+        {"agent", "metadata"},
+        "s.agent IS NULL AND s.version LIKE '2.%' AND NOT instr((SELECT data FROM session_message "
+        "WHERE session_id = s.id AND type = 'user' ORDER BY seq DESC LIMIT 1), '\"agents\":')",
+    ),
+}
+"""By major version: the columns that it takes, and SQL for whether only `opencode run` has used the session."""
 
 
 class Head(Struct, gc=False):
@@ -30,6 +47,7 @@ class Head(Struct, gc=False):
     info: Info
     newest: float
     """The time of its newest message in epoch milliseconds; 0 if it has none."""
+    is_scripted: bool
     has_stale_twin: bool = False
     """Whether the other version's tables hold the same session without its newest messages."""
 
@@ -70,14 +88,17 @@ class Database(Source):
         return self.db.execute(query, (head.entry.id,)).fetchone()[0]
 
     def find(self, id: str) -> tuple[Info, Iterable[Record]] | None:
-        if (head := self.head(id)) is None:
-            return None
-        revert, info = None, head.info
+        head = self.head(id)
+        return (self.info(head), self.records(head)) if head else None
+
+    def info(self, head: Head) -> Info:
+        """With the columns that a list does not need."""
+        revert = metadata = None
         with suppress(DecodeError):
             revert = jsonl.decode(_reverts, str(self.field(head, "revert") or ""))
-        agent = self.field(head, "agent")
-        whole = Info(id, info.parentID, title=info.title, directory=info.directory, agent=agent, revert=revert)
-        return whole, self.records(head)
+        with suppress(DecodeError):
+            metadata = jsonl.decode(_metadata, str(self.field(head, "metadata") or ""))
+        return replace(head.info, agent=self.field(head, "agent"), revert=revert, metadata=metadata)
 
     def records(self, head: Head) -> Iterator[Record]:
         if self.shape(head) == 1:
@@ -106,19 +127,26 @@ class Database(Source):
     def _heads(self, where: str, values: list[str]) -> dict[str, Head]:
         heads: dict[str, Head] = {}
         for version in self.versions:
-            for id, parent, title, directory, updated, count, newest, touched in self.db.execute(
+            for id, parent, title, directory, updated, count, newest, touched, is_scripted in self.db.execute(
                 f"SELECT s.id, s.parent_id, CAST(s.title AS TEXT), CAST(s.directory AS TEXT), s.time_updated + 0, "
-                f"{self._measures(version)} FROM {SESSIONS[version]} s WHERE {where}",
+                f"{self._measures(version)}, {self._scripted(version)} FROM {SESSIONS[version]} s WHERE {where}",
                 values,
             ):
                 entry = Entry(str(id), self.name, max(updated or 0, touched, newest) / 1000, count)
-                head = Head(version, entry, Info(entry.id, parent, title=title, directory=directory or ""), newest)
+                info = Info(entry.id, parent, title=title, directory=directory or "")
+                head = Head(version, entry, info, newest, bool(is_scripted))
                 if twin := heads.get(entry.id):
                     # 2.x copies each session once, and its copy counts unless 1.x has gone on with the original.
                     head, twin = (twin, head) if twin.is_ahead_of(head) else (head, twin)
                     head.has_stale_twin = head.is_ahead_of(twin)
                 heads[entry.id] = head
         return heads
+
+    def _scripted(self, version: int) -> str:
+        columns, condition = _SCRIPTED[version]
+        if not columns <= self._session_columns[version]:
+            return "0"
+        return f"CASE WHEN instr(s.metadata, '\"h2go\"') THEN 0 WHEN {condition} THEN 1 END"
 
     def _measures(self, version: int) -> str:
         """SQL for the number of a session's messages, and when the newest was made and last changed."""

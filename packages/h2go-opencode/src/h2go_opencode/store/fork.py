@@ -13,7 +13,7 @@ from h2go_core import clock, jsonl
 from h2go_core.errors import NotFoundError
 from h2go_core.model import Json
 from h2go_core.transcript import markers
-from h2go_opencode.codec.composer import Composer, Draft, Row
+from h2go_opencode.codec.composer import Composer, Draft, Row, agent_for
 from h2go_opencode.codec.reader import Reading
 from h2go_opencode.codec.records import Part, Record, Revert
 from h2go_opencode.store.database import Database
@@ -26,7 +26,8 @@ def graft(draft: Draft, composer: Composer, database: Database, base: Reading, t
     head = database.head(base.info.id)
     if head is None:
         raise NotFoundError(f"Session {base.info.id} has just been deleted. Try again.")
-    draft.agent, draft.permission = base.info.agent or draft.agent, database.field(head, "permission")
+    draft.agent = agent_for(draft.session, base.session.agent, draft.parent)
+    draft.permission = database.field(head, "permission")
     native = _Copy(draft, composer, database, base, turns).rows(database.records(head))
     draft.rows = chain(native, composer.rows(draft.session.turns[turns:]))
 
@@ -62,6 +63,8 @@ class _Copy:
         composer = self.composer
         if created := clock.parse(_inner(message, "time").get("created")):
             composer.advance(created)
+        if message.get("role") == "assistant" and not message.get("summary"):
+            _inner(message, "time").setdefault("completed", composer.time)  # Or 1.x shows all after it as queued.
         self._rekey(message, "parentID")
         if kind and parts:
             message["content"], parts = parts, []

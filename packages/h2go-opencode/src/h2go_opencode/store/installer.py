@@ -53,7 +53,8 @@ class Installer:
             )
             leading = self._prepare(replace(session, turns=session.turns[: base.turns]), notices)
             session = replace(session, turns=leading.turns + session.turns[base.turns :])
-        composer = COMPOSERS[version](directory, project_of(directory, version, self.environment), model)
+        project = project_of(directory, version, self.environment)
+        composer = COMPOSERS[version](directory, project, model, self.environment.home)
         draft = composer.add(session, id=id)
         with sqlite.transaction(self.path) as db:
             database = Database(db, self.path)

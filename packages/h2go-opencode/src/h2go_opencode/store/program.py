@@ -1,6 +1,7 @@
 """The installed `opencode`, which is asked only what no file can tell."""
 
 import re
+import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -45,12 +46,17 @@ class Program:
         """Each `provider/model` that 1.x can use."""
         return re.findall(r"(?m)^\S+/\S+", self._run(self._path, "models")[0]) if self._path else []
 
-    def has_open(self, session: str) -> bool:
-        """Whether a running OpenCode was started on the session. It takes no lock that would tell more."""
+    def running(self) -> list[tuple[float, str]]:
+        """When each running OpenCode started, and the id that it was started on, if any. Empty without `ps`."""
         ps = self.environment.which("ps")
-        commands = self._run(ps, "-Aww", "-o", "args=")[0].splitlines() if ps else []
-        named = rf"opencode\S* (.* )?(-s|--session)[ =]{re.escape(session)}( |$)"
-        return any(re.search(named, command) for command in commands)
+        found = []
+        for line in self._run(ps, "-Aww", "-o", "etime=", "-o", "args=")[0].splitlines() if ps else []:
+            if process := re.match(r"\s*([\d:-]+) (?:.*[/ ])?opencode(?:\.exe)?( |$)", line):
+                fields = reversed(re.split("[-:]", process[1]))  # [[days-]hours:]minutes:seconds
+                age = sum(int(field) * unit for field, unit in zip(fields, (1, 60, 3600, 86400), strict=False))
+                session = re.search(r" (?:-s|--session)[ =](\S+)", line)
+                found.append((time.time() - age, session[1] if session else ""))
+        return found
 
     @cached_property
     def _path(self) -> str | None:
