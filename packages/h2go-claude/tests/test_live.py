@@ -84,7 +84,7 @@ def test_an_open_session_shows_the_exchange_and_its_death_is_reported(drive, san
 def test_a_message_that_is_held_gets_no_invented_reply(drive, sandbox, monkeypatch):
     id = drive("claude").ask("SAY(ready)")
     configure(sandbox, crossSessionInbound="hold")
-    monkeypatch.setattr(inbox, "PICK_UP", 2)
+    monkeypatch.setattr(inbox, "PICK_UP_SECONDS", 2)
     with Terminal(sandbox, ["claude", "--resume", id]) as terminal:
         terminal.wait_for("READY", "for shortcuts")
         with pytest.raises(SendError, match="crossSessionInbound"):

@@ -198,7 +198,7 @@ def test_a_glance_agrees_with_a_full_reading(vscode, user, fixtures, name):
 
 
 def test_a_large_chat_is_listed_from_its_ends_and_the_index(vscode, storage, session, monkeypatch):
-    session.turns[0].calls[0].result.output = "x" * 4 * summary.FAR
+    session.turns[0].calls[0].result.output = "x" * 4 * summary.LONG_READ
     entry, _ = vscode.install(session)
     monkeypatch.delattr("h2go_vscode.codec.log.load")
     assert vscode.store.describe(entry).updated == session.turns[-1].time

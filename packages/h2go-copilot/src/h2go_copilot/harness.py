@@ -15,17 +15,13 @@ class Copilot(Harness):
 
     store = constructed("h2go_copilot.store:CopilotStore", "environment", "location")
     dialect = imported("h2go_copilot.tools:DIALECT")
+    budget = imported("h2go_copilot.settings:budget", "environment", "location")
     decode = imported("h2go_copilot.codec.reader:read")
     encode = imported("h2go_copilot.codec.writer:write")
     config = imported("h2go_copilot.config:CopilotConfig", "environment")
     messenger = imported("h2go_copilot.live:CopilotMessenger", "self")
 
-    def budget(self, directory: str) -> int:
-        from h2go_copilot.settings import budget
-
-        return budget(self.environment, self.location)
-
     def recognises(self, head: bytes) -> bool:
         first = head.lstrip().partition(b"\n")[0]
         # Inside a text these quotes would be escaped. The second test is for a file that has lost its first line.
-        return b'"session.start"' in first[:400] or (b'"parentId"' in first and b'"user.message"' in head)
+        return b'"session.start"' in first or (b'"parentId"' in first and b'"user.message"' in head)

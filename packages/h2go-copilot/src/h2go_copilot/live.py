@@ -39,19 +39,19 @@ class CopilotMessenger(Messenger):
         return str(next(filter(None, said), ""))
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:
-        return {chat.id for chat in chats if self._holder(chat)}
+        return {chat.id for chat in chats if self._open_pid(chat)}
 
     def variables(self) -> dict[str, str]:
         location = self.harness.location
         return super().variables() | ({"COPILOT_HOME": str(location.absolute())} if location else {})
 
-    def _holder(self, chat: Summary) -> int | None:
-        return running.holder(paths.home(self.harness.environment, self.harness.location), chat.id)
+    def _open_pid(self, chat: Summary) -> int | None:
+        return running.open_pid(paths.home(self.harness.environment, self.harness.location), chat.id)
 
     def _wait_until_closed(self, chat: Summary, delivery: Delivery) -> None:
         """Copilot would run the turn all the same, but the open window would neither show it nor tell its model."""
         give_up_at = max(delivery.remaining - TIMEOUT, delivery.remaining / 2)
-        while pid := self._holder(chat):
+        while pid := self._open_pid(chat):
             if delivery.remaining <= give_up_at:
                 raise SendError(
                     f"The chat is busy: it is open in Copilot or VS Code (process {pid}), which would not see the "

@@ -7,7 +7,7 @@ from h2go_core.environment import Environment
 from h2go_core.harness import budgets, settings
 
 
-def budget(environment: Environment, location: Path | None) -> int:
+def budget(environment: Environment, location: Path | None, directory: str) -> int:
     variable, home = environment.variables.get, paths.home(environment, location)
     model = (
         variable("COPILOT_PROVIDER_MODEL_ID")

@@ -20,16 +20,16 @@ REASONING = ("<reasoning>\n", "\n</reasoning>")
 """Around reasoning that is written as text. Claude Code would send a thinking block on, and the API refuse it."""
 
 
-def loosely(shape: type[T], raw: Raw | bytes) -> T | None:
-    """A value whose shape varies, if it has this one."""
+def try_decode(shape: type[T], raw: Raw | bytes) -> T | None:
+    """None if the JSON does not have this shape."""
     with suppress(DecodeError):
         return jsonl.decode(Decoder(shape), raw)
     return None
 
 
 def content_in(raw: Raw) -> list[Block]:
-    text = loosely(str, raw)
-    return [Block("text", text)] if text is not None else loosely(list[Block], raw) or []
+    text = try_decode(str, raw)
+    return [Block("text", text)] if text is not None else try_decode(list[Block], raw) or []
 
 
 def part_of(block: Block, notices: Notices) -> str | Media | None:
@@ -70,13 +70,13 @@ def needs_details(result: Block, details: Raw) -> bool:
 
 
 def displayed_output(details: Raw) -> str:
-    stdout = (loosely(Details, details) or Details()).stdout
-    return stdout if isinstance(stdout, str) else loosely(str, details) or ""
+    stdout = (try_decode(Details, details) or Details()).stdout
+    return stdout if isinstance(stdout, str) else try_decode(str, details) or ""
 
 
 def attached(attachment: Attachment) -> Context | Media | None:
     """A file, folder, selection or resource that the user pointed at."""
-    content: Any = loosely(object, attachment.content)
+    content: Any = try_decode(object, attachment.content)
     if isinstance(content, dict) and isinstance(file := content.get("file"), dict):
         if isinstance(data := file.get("base64"), str):
             return Media("application/pdf" if content.get("type") == "pdf" else str(file.get("type")), data)

@@ -15,7 +15,7 @@ from h2go_core.notices import Notices
 from h2go_core.transcript import Transcript
 
 
-class Place(Struct, gc=False):
+class CallSite(Struct, gc=False):
     """A call that may have something in a side file, and the rows that made and answered it."""
 
     call: ToolCall
@@ -38,7 +38,7 @@ class Conversation:
         """For each turn that has a prompt, how many nodes came before it."""
         self.approvals: dict[int, list[int]] = {}
         """For each turn whose prompt was typed with approvals, the earlier nodes that hold it beside their results."""
-        self.places: dict[int, Place] = {}
+        self.sites: dict[int, CallSite] = {}
         """By the identity of the call, since ids may repeat."""
         self._position = 0
         self._command: _Command | None = None
@@ -93,7 +93,7 @@ class Conversation:
                 call = TOOLS.call(block.id, block.name, block.input)
                 transcript.reply(call, time, model, response)
                 if call.kind == "task":
-                    self.places[id(call)] = Place(call, node.line)
+                    self.sites[id(call)] = CallSite(call, node.line)
             elif kind == "text":
                 text = block.text or ""
                 if row.hint == "reasoning":
@@ -134,7 +134,7 @@ class Conversation:
         result = self._last_result = content.result_of(block.content, block.is_error is True, self.notices)
         if call := self.transcript.result(block.tool_use_id, result):
             if row.tool_use_result or result.output.startswith(content.SPILLED):
-                self.places.setdefault(id(call), Place(call, 0)).answer = row
+                self.sites.setdefault(id(call), CallSite(call, 0)).answer = row
             if call.name in tasks.NAMES and not result.is_error:
                 self._tasks.fold(call, result.output)
 

@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 from msgspec import DecodeError, Raw, to_builtins
 from msgspec.json import Decoder
 
-from h2go_claude.codec.content import loosely
+from h2go_claude.codec.content import try_decode
 from h2go_claude.codec.reader import Reading, trace
 from h2go_claude.codec.records import AgentMeta
 from h2go_claude.codec.sidefiles import OUTPUTS
@@ -54,7 +54,7 @@ def _copy(reading: Reading, turns: int, chain: Chain) -> None:
         row["parentUuid"] = chain.leaf
         if node.role == "boundary":
             row["parentUuid"], row["logicalParentUuid"] = None, chain.leaf
-            _mend_preserved(row, nodes[at + 1 : at + 2], kept)
+            _relink_preserved(row, nodes[at + 1 : at + 2], kept)
         used.add(uuid)
         chain.leaf = uuid
         chain.file.write(jsonl.encode(row) + b"\n")
@@ -66,9 +66,9 @@ def _without_prompt(message: Raw) -> Json:
     return {**fields, "content": [block for block in fields["content"] if block and block.get("type") == "tool_result"]}
 
 
-def _mend_preserved(boundary: Json, following: list[Node], kept: set[str]) -> None:
+def _relink_preserved(boundary: Json, following: list[Node], kept: set[str]) -> None:
     """The preserved rows now follow the summary, and some may be cut off."""
-    metadata = loosely(Json, boundary.get("compactMetadata", b"")) or {}
+    metadata = try_decode(Json, boundary.get("compactMetadata", b"")) or {}
     messages, segment = metadata.pop("preservedMessages", None), metadata.pop("preservedSegment", None)
     for summary in following:
         if isinstance(segment, dict) and {segment.get("headUuid"), segment.get("tailUuid")} <= kept:
@@ -91,7 +91,7 @@ def _copy_subagent(call: ToolCall, child: Reading, parent: Chain) -> None:
     """Into the subagents' folder, wherever the version that wrote it had it."""
     agent, session = child.agent, child.session
     id, meta_path = (agent.id, agent.meta_path) if agent else (new_agent_id(), None)
-    meta = (meta_path and loosely(Json, meta_path.read_bytes())) or {}
+    meta = (meta_path and try_decode(Json, meta_path.read_bytes())) or {}
     with files.publish(parent.agent_file(id, ".meta.json")) as file:
         file.write(jsonl.encode(meta | to_builtins(AgentMeta(session.agent, session.title, call.id))))
     with files.publish(parent.agent_file(id)) as file:

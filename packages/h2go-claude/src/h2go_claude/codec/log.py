@@ -15,14 +15,14 @@ from h2go_core.errors import FormatError
 from h2go_core.notices import Notices
 
 HELD = 256 << 20
-"""Which rows are live is known only at the end. Those past this offset are let go, and read again if they are."""
+"""Which rows are live is known only at the end. Rows past this offset are freed, and read again if live."""
 
 
 class Log:
     def __init__(self, path: Path, notices: Notices) -> None:
         self.path, self.notices = path, notices
-        self._mended = partial(_mended, path, notices)  # A bound method would make a cycle that holds every row.
-        self.main = Tree(self._mended)
+        self._report = partial(_report_repair, path, notices)  # A bound method would make a cycle that holds every row.
+        self.main = Tree(self._report)
         self.sidechains: list[Tree] = []
         """In older versions, subagents wrote into their parent's file."""
         self.labels: list[Label] = []
@@ -38,9 +38,9 @@ class Log:
         branch = tree.live()
         if tree.has_second_window:
             self.notices.add("unsupported", "Turns from a second window are left out: Claude Code does not resume them")
-        shed = [node for node in branch if node.row is None and node.role != "other"]
+        released = [node for node in branch if node.row is None and node.role != "other"]
         try:
-            for node, line in zip(shed, self.lines(shed), strict=False):
+            for node, line in zip(released, self.lines(released), strict=False):
                 node.row = node_of(jsonl.decode(ROW, line)).row
         except DecodeError:
             raise FormatError(f"{self.path} was rewritten while it was being read. Try again.") from None
@@ -94,19 +94,19 @@ class Log:
         if tree is None:
             is_root = row.type == "user" and (row.parent_uuid is None or row.parent_uuid in self.main.index)
             if is_root or not self.sidechains:
-                self.sidechains.append(Tree(self._mended))
+                self.sidechains.append(Tree(self._report))
             tree = self.sidechains[-1]
         if row.uuid:
             self._sidechain_of[row.uuid] = tree
         return tree
 
 
-def _mended(path: Path, notices: Notices, number: int, fault: str) -> None:
+def _report_repair(path: Path, notices: Notices, number: int, fault: str) -> None:
     notices.add("repaired", f"{path}{f':{number}' if len(notices) < 100 else ''}: {fault}")
 
 
 def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
-    """Tell a row's role, and let go of what it need not hold."""
+    """Classify a row, and free the parts of it that will not be read."""
     kind, message = row.type, row.message
     if kind == "assistant":
         return Node(row, "reply", message.id if type(message) is Message else None, line, offset)

@@ -1,11 +1,12 @@
 """Reading a transcript, with its subagents and long outputs."""
 
+import re
 from pathlib import Path
 
 from msgspec import Struct
 
 from h2go_claude.codec import content, labels
-from h2go_claude.codec.conversation import Conversation, Place
+from h2go_claude.codec.conversation import CallSite, Conversation
 from h2go_claude.codec.log import Log
 from h2go_claude.codec.records import LABEL, Details
 from h2go_claude.codec.sidefiles import Agent, SideFiles
@@ -16,6 +17,7 @@ from h2go_core.model import Result, Session, Text
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH
 
+_UUID = re.compile(r"\w{8}(-\w{4}){3}-\w{12}")
 _NO_CALL = "A subagent that no Agent call started, such as a skill's, is left out"
 
 
@@ -42,7 +44,7 @@ def read(path: Path, notices: Notices) -> Session:
 def trace(path: Path, notices: Notices) -> Reading:
     file = Log(path, notices)
     id = path.stem
-    if not id.startswith("agent-") and (len(id), id.count("-")) != (36, 4):  # It was saved under another name.
+    if not id.startswith("agent-") and not _UUID.fullmatch(id):  # It was saved under another name.
         id = next((label.session_id for label in jsonl.decodable(LABEL, file.lines(file.main.nodes[:1]))), "") or id
     title = labels.title(file.labels, file.main.index.__contains__)
     side = SideFiles(path)
@@ -65,19 +67,19 @@ class _Reader:
         session = conversation.transcript.session("claude", id, title=title, directory=directory, agent=agent)
         reading = Reading(session, file, branch, conversation.starts, conversation.approvals)
         inline = _by_prompt(file) if tree is file.main else {}
-        for key, place in conversation.places.items():
-            details = content.loosely(Details, place.answer.tool_use_result) if place.answer else None
-            if place.call.result and (spill := self._complete(place, place.call.result, details)):
+        for key, site in conversation.sites.items():
+            details = content.try_decode(Details, site.answer.tool_use_result) if site.answer else None
+            if site.call.result and (spill := self._complete(site, site.call.result, details)):
                 reading.spills[key] = spill
-            if place.call.kind == "task" and (child := self._child(place, details, reading, inline, depth + 1)):
-                place.call.child, reading.children[key] = child.session, child
+            if site.call.kind == "task" and (child := self._child(site, details, reading, inline, depth + 1)):
+                site.call.child, reading.children[key] = child.session, child
         for _ in _without_call(inline, tree):
             self.notices.add("unsupported", _NO_CALL)
         return reading
 
-    def _complete(self, place: Place, result: Result, details: Details | None) -> tuple[str, Path] | None:
+    def _complete(self, site: CallSite, result: Result, details: Details | None) -> tuple[str, Path] | None:
         """Put the whole output in place of what the model got."""
-        if place.answer is None:
+        if site.answer is None:
             return None
         if result.output.startswith(content.SPILLED):
             named, path = self.side.spilled(result.output)
@@ -87,10 +89,10 @@ class _Reader:
                 result.output = path.read_bytes().decode(errors="replace")
                 return named, path
             self.notices.add("damaged", "The file with a long tool output is missing, so only its start is kept")
-            result.output = max(result.output, content.displayed_output(place.answer.tool_use_result), key=len)
-        elif place.answer.hint == "excerpt":
-            result.output = content.displayed_output(place.answer.tool_use_result) or result.output
-        elif place.call.kind == "task" and details and (report := content.content_in(details.content)):
+            result.output = max(result.output, content.displayed_output(site.answer.tool_use_result), key=len)
+        elif site.answer.hint == "excerpt":
+            result.output = content.displayed_output(site.answer.tool_use_result) or result.output
+        elif site.call.kind == "task" and details and (report := content.content_in(details.content)):
             # Without ids, usage and advice, but with the place where the subagent left its work.
             footer = result.output.rpartition("agentId: ")[2].split("\n")
             worktree = [line for line in footer if line.startswith(("worktreePath: ", "worktreeBranch: "))]
@@ -98,12 +100,12 @@ class _Reader:
         return None
 
     def _child(
-        self, place: Place, details: Details | None, parent: Reading, inline: dict[str, list[Tree]], depth: int
+        self, site: CallSite, details: Details | None, parent: Reading, inline: dict[str, list[Tree]], depth: int
     ) -> Reading | None:
-        call, arguments = place.call, place.call.arguments
+        call, arguments = site.call, site.call.arguments
         title, name = str(arguments.get("description") or ""), str(arguments.get("agent") or "")
         waiting = inline.get(arguments["prompt"], [])
-        while waiting and waiting[-1].nodes[0].line < place.line:  # Those are of calls that were rewound.
+        while waiting and waiting[-1].nodes[0].line < site.line:  # Those are of calls that were rewound.
             waiting.pop()
         if waiting:
             tree = waiting.pop()

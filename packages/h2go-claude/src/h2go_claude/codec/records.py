@@ -10,7 +10,7 @@ from h2go_core.model import Json
 
 ABSENT = Raw()
 UNSTATED = "?"
-"""In place of a `parentUuid` that a row leaves out. One that is null starts a new tree."""
+"""The value of a missing `parentUuid`. It differs from null, which starts a new tree."""
 
 BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "api-request", "api-request-blob", "api-request-route",

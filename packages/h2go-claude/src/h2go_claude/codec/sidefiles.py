@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from h2go_claude import paths
-from h2go_claude.codec.content import loosely
+from h2go_claude.codec.content import try_decode
 from h2go_claude.codec.records import ROW, AgentMeta
 from h2go_core import files, ids, jsonl
 
@@ -59,10 +59,8 @@ class SideFiles:
     @cached_property
     def _agents(self) -> dict[str, Agent]:
         folder = f"{self._folder}/{SUBAGENTS}"
-        names = sorted(entry.name for entry in files.entries(self._project / folder))
-        found = (
-            self._open(folder, name[6:-6]) for name in names if name.startswith("agent-") and name[-6:] == ".jsonl"
-        )
+        transcripts = sorted((self._project / folder).glob("agent-*.jsonl"))
+        found = (self._open(folder, path.stem.removeprefix("agent-")) for path in transcripts)
         return {agent.id: agent for agent in found if agent}
 
     @cached_property
@@ -84,5 +82,5 @@ class SideFiles:
             return None
         agent = Agent(id, path, AgentMeta())
         if meta := agent.meta_path:
-            agent.meta = loosely(AgentMeta, meta.read_bytes()) or agent.meta
+            agent.meta = try_decode(AgentMeta, meta.read_bytes()) or agent.meta
         return agent

@@ -19,7 +19,7 @@ PROGRESS = "progress"
 
 class Node(Struct, gc=False):
     row: Row | None
-    """None where it is not needed, or not held."""
+    """None if the row says nothing, or was freed to save memory."""
     role: Role
     key: str | None
     """For a reply: the id of the API response. For a result: the id of its call."""
@@ -33,7 +33,7 @@ class Node(Struct, gc=False):
 
 class Tree:
     def __init__(self, report: Callable[[int, str], None]) -> None:
-        """`report` takes the line and the description of a fault that was mended."""
+        """`report` takes the line and the description of a fault that was repaired."""
         self.nodes: list[Node] = []
         self.index: dict[str, int] = {}
         self._report = report
@@ -95,11 +95,11 @@ class Tree:
     def live(self) -> list[Node]:
         """The live branch, oldest first, with each compaction before the rows that it preserved."""
         nodes = self.nodes
-        self._mend()
+        self._link_orphans()
         path = self._path(self._leaf())
         if len(self._ends) > 1 and len(path) < len(nodes):
             path = self._across_windows(path)
-        branch = [nodes[at] for at in (path if len(path) == len(nodes) else self._with_twigs(path))]
+        branch = [nodes[at] for at in (path if len(path) == len(nodes) else self._with_parallel_calls(path))]
         if len(self.index) < len(nodes):
             branch = list({node.line: node for node in branch}.values())
         return self._with_early_compactions(branch) if self._preserved else branch
@@ -175,8 +175,8 @@ class Tree:
             return True
         return any(nodes[at].key == PROGRESS and at < first and at != nodes[first].parent for at in own or [parent])
 
-    def _mend(self) -> None:
-        """A parent may come later in the file. If it is lost, the row before stands in for it."""
+    def _link_orphans(self) -> None:
+        """A parent may come later in the file. If it is missing, the row before becomes the parent."""
         for at, wanted in self._dangling:
             node = self.nodes[at]
             node.parent = self.index.get(wanted, at - 1)
@@ -216,11 +216,11 @@ class Tree:
                 at = earliest - 1
         return path[::-1]
 
-    def _with_twigs(self, path: list[int]) -> list[int]:
+    def _with_parallel_calls(self, path: list[int]) -> list[int]:
         """Each result of parallel calls hangs on its own call, so all but one lie beside the path, as calls may."""
         nodes, on_path = self.nodes, set(path)
         keys = {(nodes[at].role, nodes[at].key) for at in path}
-        twigs: dict[int, list[int]] = {}
+        siblings: dict[int, list[int]] = {}
         beside: set[int] = set()
         previous = path[0] if path else ROOT
         for at, node in enumerate(nodes):
@@ -237,8 +237,8 @@ class Tree:
                 ):
                     beside.add(at)
                     keys.add((node.role, node.key))
-                    twigs.setdefault(previous, []).append(at)
-        return [each for at in path for each in (at, *twigs.get(at, ()))] if twigs else path
+                    siblings.setdefault(previous, []).append(at)
+        return [each for at in path for each in (at, *siblings.get(at, ()))] if siblings else path
 
     def _with_early_compactions(self, branch: list[Node]) -> list[Node]:
         moved: list[Node] = []

@@ -76,8 +76,8 @@ class Chain:
         """The interface starts at the last compaction, so rows before it need no second copy of their output."""
         # The interface keys blocks by the start of their row's uuid, so that is where the counter goes.
         stem = ids.uuid()
-        self.uuids = map(f"%08x{stem[8:]}".__mod__, count(int(stem[:7], 16)))
-        self._responses = map(f"msg_{stem[-12:]}%012x".__mod__, count())
+        self.uuids = (f"{number:08x}{stem[8:]}" for number in count(int(stem[:7], 16)))
+        self._responses = (f"msg_{stem[-12:]}{number:012x}" for number in count())
 
     def turns(self, turns: list[Turn]) -> None:
         self._compactions_ahead = sum(type(step) is Compaction for turn in turns for step in turn.steps)

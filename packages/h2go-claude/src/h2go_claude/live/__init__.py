@@ -14,7 +14,7 @@ from h2go_core.harness import Harness
 from h2go_core.live import Delivery, Messenger, SendError, records
 from h2go_core.store import Summary
 
-SETTLE = 3.0
+SETTLE_SECONDS = 3.0
 """Seconds for which a headless run must be idle to count as open, rather than as starting or ending."""
 RESTORED_MODES = ("default", "plan", "acceptEdits", "dontAsk", "auto")
 
@@ -43,8 +43,8 @@ class ClaudeMessenger(Messenger):
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
         # `claude -p --resume` into an open session succeeds, but on a branch that the session never sees.
-        if holder := self._idle_holder(chat, delivery):
-            return inbox.send(self._root, holder, chat.entry.path, delivery)
+        if process := self._wait_until_idle(chat, delivery):
+            return inbox.send(self._root, process, chat.entry.path, delivery)
         return self._resume(chat, delivery)
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:
@@ -56,21 +56,21 @@ class ClaudeMessenger(Messenger):
             variables["CLAUDE_CONFIG_DIR"] = str(self._root)
         return variables
 
-    def _idle_holder(self, chat: Summary, delivery: Delivery) -> running.Process | None:
-        holders: list[running.Process] = []
+    def _wait_until_idle(self, chat: Summary, delivery: Delivery) -> running.Process | None:
+        processes: list[running.Process] = []
         last_busy = time.monotonic()
 
         def is_busy() -> bool:
-            nonlocal holders, last_busy
-            holders = running.processes(self._root, chat.id)
-            if any(holder.status in inbox.BUSY for holder in holders):
+            nonlocal processes, last_busy
+            processes = running.processes(self._root, chat.id)
+            if any(process.status in inbox.BUSY for process in processes):
                 last_busy = time.monotonic()
                 return True
-            is_unsettled = any(holder.entrypoint == "sdk-cli" or not holder.status for holder in holders)
-            return is_unsettled and time.monotonic() - last_busy < SETTLE
+            is_unsettled = any(process.entrypoint == "sdk-cli" or not process.status for process in processes)
+            return is_unsettled and time.monotonic() - last_busy < SETTLE_SECONDS
 
         delivery.wait_while(is_busy)
-        return max(holders, key=lambda holder: bool(holder.inbox), default=None)
+        return max(processes, key=lambda process: bool(process.inbox), default=None)
 
     def _resume(self, chat: Summary, delivery: Delivery) -> str:
         if self.harness.location and self.harness.location.name != "projects":

@@ -18,9 +18,9 @@ from h2go_core.live.delivery import Abandoned
 BUSY = ("busy", "waiting")
 MAX_LINE = 1 << 20
 """The inbox drops a longer line without a word."""
-QUIET = 1.0
+QUIET_SECONDS = 1.0
 """Seconds that an idle session is given to write the rest of its turn."""
-PICK_UP = 20.0
+PICK_UP_SECONDS = 20.0
 """Seconds after which an idle session that has not begun on the message is taken to be holding it."""
 
 
@@ -94,13 +94,13 @@ class _Turn:
         return self._text in message.text or (origin.verified_peer_pid == os.getpid() and row.sent_at_ms >= self._sent)
 
 
-def send(root: Path, holder: running.Process, transcript: str, delivery: Delivery) -> str:
+def send(root: Path, process: running.Process, transcript: str, delivery: Delivery) -> str:
     turn = _Turn(delivery.text)
     with open(transcript, "rb") as file:
         file.seek(0, os.SEEK_END)
-        _post(holder, delivery)
+        _post(process, delivery)
         try:
-            _follow(root, holder, file, turn, delivery)
+            _follow(root, process, file, turn, delivery)
         except Abandoned:
             delivery.unattended = True
             delivery.note("The session is open in its user's window, so its turn was not stopped and may yet answer.")
@@ -110,10 +110,10 @@ def send(root: Path, holder: running.Process, transcript: str, delivery: Deliver
     return turn.reply
 
 
-def _post(holder: running.Process, delivery: Delivery) -> None:
-    unreachable = f"The session is open in Claude Code (pid {holder.pid}), but its inbox cannot be reached"
+def _post(process: running.Process, delivery: Delivery) -> None:
+    unreachable = f"The session is open in Claude Code (pid {process.pid}), but its inbox cannot be reached"
     advice = "Close the session there and send again, or type the message into it."
-    if not holder.inbox or not hasattr(socket, "AF_UNIX"):
+    if not process.inbox or not hasattr(socket, "AF_UNIX"):
         raise SendError(f"{unreachable}. {advice}")
     # "later" holds the message back if the user starts a turn in this same instant.
     line = {"type": "user", "priority": "later", "message": {"role": "user", "content": delivery.text}}
@@ -122,17 +122,17 @@ def _post(holder: running.Process, delivery: Delivery) -> None:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(min(10, delivery.timeout))
         try:
-            connection.connect(holder.inbox)
+            connection.connect(process.inbox)
         except OSError as error:
             raise SendError(f"{unreachable} ({error}). {advice}") from error
         delivery.hand_over("inbox")
         connection.sendall(data)
 
 
-def _follow(root: Path, holder: running.Process, file: IO[bytes], turn: _Turn, delivery: Delivery) -> None:
+def _follow(root: Path, process: running.Process, file: IO[bytes], turn: _Turn, delivery: Delivery) -> None:
     decoder, last_sign = Decoder(_Row), time.monotonic()
     while True:
-        now = next((p for p in running.processes(root, holder.session_id) if p.pid == holder.pid), None)
+        now = next((p for p in running.processes(root, process.session_id) if p.pid == process.pid), None)
         for row in jsonl.decodable(decoder, _whole_lines(file)):
             turn.add(row)
             last_sign = time.monotonic()
@@ -145,9 +145,9 @@ def _follow(root: Path, holder: running.Process, file: IO[bytes], turn: _Turn, d
         if now.status == "waiting":
             delivery.note("The session asked its user something, such as a permission, in its own window.")
         quiet = time.monotonic() - last_sign
-        if turn.answered and quiet > QUIET:
+        if turn.answered and quiet > QUIET_SECONDS:
             return
-        if quiet > PICK_UP:
+        if quiet > PICK_UP_SECONDS:
             delivery.unattended = True
             raise SendError(
                 "The open session did not take the message up. It may be holding it for its user's approval: "

@@ -72,7 +72,7 @@ class ClaudeStore(FileStore):
         return ["claude", "--resume", entry.id]
 
     def _folders(self, under: str | None) -> list[str]:
-        """A folder whose name is the slug of some other path is passed over. Any other name tells nothing."""
+        """The project folders that may hold sessions of `under`. One whose name is no slug may hold any."""
         folders = files.entries(self.projects)
         if under is not None:
             places = {under, os.path.realpath(under)}

@@ -1,5 +1,6 @@
 """What the head and the tail of a transcript tell, without reading the rest."""
 
+import re
 from collections.abc import Iterator
 from io import BytesIO
 
@@ -35,9 +36,9 @@ def describe(entry: Entry) -> Summary | None:
             return None
         title = title or headline(request)
     first = next((row.cwd for row in _first_rows(entry, head) if row.cwd), last and last.cwd)
-    # If one long row fills the tail, its time is near its end.
-    time = last.timestamp if last else b"".join(tail).rpartition(b'"timestamp":"')[2][:24].decode(errors="replace")
-    updated = clock.parse(time) or entry.time
+    # If one long row fills the tail, its time may be among the bytes that were read.
+    times = [last.timestamp] if last else re.findall(r'"timestamp": ?"([^"]*)', b"".join(tail).decode(errors="replace"))
+    updated = clock.parse(times[-1] if times else None) or entry.time
     return Summary("claude", entry, title, labels.directory(found, first or ""), updated)
 
 
@@ -50,7 +51,7 @@ def _first_rows(entry: Entry, head: list[bytes]) -> Iterator[Row]:
 
 
 def _first_request(entry: Entry, head: list[bytes]) -> str | None:
-    """Empty if it is out of reach. None if the session has no turns, or is a subagent's."""
+    """Empty if it lies past `MAX_HEAD`. None if the session has no turns, or is a subagent's."""
     from h2go_claude.codec.conversation import Conversation
     from h2go_claude.codec.log import node_of
 

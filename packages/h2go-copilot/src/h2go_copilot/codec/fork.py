@@ -17,7 +17,7 @@ from h2go_core.notices import Notices
 
 _JSON, _FIELDS = Decoder(Json), Decoder(dict[str, Raw])
 _NOT_COPIED = ("events.jsonl", "workspace.yaml", "session.db", "inuse.", "rewind-file-snapshots", "vscode.", ".")
-"""Written anew, or about the original alone. Copilot's own forks have no snapshots either."""
+"""These are written anew, or describe only the original. Copilot's own forks have no snapshots either."""
 
 
 def copy_turns(source: Path, turns: int, writer: Writer, session: Session, folder: Path) -> None:
@@ -34,8 +34,8 @@ def copy_turns(source: Path, turns: int, writer: Writer, session: Session, folde
             if turn is None or turn >= turns:
                 continue
             if event.type in ("session.start", "session.compaction_complete"):
-                line = _rekeyed(jsonl.decode(_JSON, line), session, folder)
-            last = jsonl.encode(jsonl.decode(_FIELDS, line))  # Copilot refuses a line that h2go had to mend.
+                line = _for_new_session(jsonl.decode(_JSON, line), session, folder)
+            last = jsonl.encode(jsonl.decode(_FIELDS, line))  # Copilot refuses a line that h2go had to repair.
             writer.file.write(last + b"\n")
     if last:
         writer.last_id = jsonl.decode(_JSON, last).get("id")
@@ -69,7 +69,7 @@ def _copy(source: Path, target: Path) -> None:
             shutil.copyfileobj(original, copy)
 
 
-def _rekeyed(event: Json, session: Session, folder: Path) -> bytes:
+def _for_new_session(event: Json, session: Session, folder: Path) -> bytes:
     """Only these two events point at their session. Ids of events and calls count within one file."""
     data = event.setdefault("data", {})
     if event["type"] == "session.start":

@@ -1,5 +1,6 @@
 """From `events.jsonl` to a session. A rewind cuts the file, so all of it is the live branch."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 NAME = "copilot"
 EVENT = Decoder(Event)
 _STRING, _ANY = Decoder(str | None), Decoder()
+_SUCCESS_FOOTER = re.compile(r"<shellId: [^<>]* completed with exit code 0>\Z")
 _UNTRACED = f"An event of a subagent that no tool call started, or that is over {MAX_DEPTH} levels deep, is left out"
 
 
@@ -125,7 +127,7 @@ class Reader:
         if not self.start.session_id:
             self.start, self.directory = data, data.context.cwd if data.context else ""
 
-    def _move(self, data: records.Place, event: Event, agent: Agent) -> None:
+    def _move(self, data: records.WorkingFolder, event: Event, agent: Agent) -> None:
         if agent is self.main:
             self.directory = data.cwd or self.directory
 
@@ -201,8 +203,8 @@ class Reader:
         exit_code = data.shell_execution.exit_code if data.shell_execution else 0
         if (command := self._commands.pop(data.tool_call_id, None)) is not None:
             return agent.transcript.context(f"The user ran a command (exit code {exit_code}):\n$ {command}\n{text}")
-        if data.shell_execution and text.endswith(" completed with exit code 0>"):
-            text = text[: text.rfind("<shellId: ")] if "<shellId: " in text[-200:] else text
+        if data.shell_execution and (footer := _SUCCESS_FOOTER.search(text[-200:])):
+            text = text.removesuffix(footer[0])
         result = Result(text, not data.success or exit_code != 0, self._media(shown.binary_results_for_llm))
         agent.transcript.result(data.tool_call_id, result)
         is_main_success = call is not None and agent is self.main and data.success
@@ -310,7 +312,7 @@ def _whole(output: records.Output) -> str | None:
 Handler = tuple[Decoder[Any], Callable[[Reader, Any, Event, Agent], None]]
 _HANDLERS: dict[str, Handler] = {
     "session.start": (Decoder(records.Start), Reader._begin),
-    "session.context_changed": (Decoder(records.Place), Reader._move),
+    "session.context_changed": (Decoder(records.WorkingFolder), Reader._move),
     "session.binary_asset": (Decoder(records.Attachment), Reader._asset),
     "session.compaction_start": (Decoder(records.Record), Reader._compacting),
     "session.compaction_complete": (Decoder(records.CompactionEnd), Reader._compacted),

@@ -19,7 +19,7 @@ class Event(Record):
     """Set on the events of a subagent, which share their parent's file."""
 
 
-class Place(Record):
+class WorkingFolder(Record):
     cwd: str = ""
 
 
@@ -31,7 +31,7 @@ class Origin(Record):
 
 class Start(Record, rename={"session_id": "sessionId"}):
     session_id: str = ""
-    context: Place | None = None
+    context: WorkingFolder | None = None
     h2go: Origin | None = None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_copilot import paths, workspace
+from h2go_copilot.store import running
 from h2go_core import files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError
@@ -40,8 +41,8 @@ class CopilotStore(FileStore):
         fields = workspace.load(entry.path.removesuffix(os.sep + paths.EVENTS))
         title, directory = workspace.title(fields), workspace.get(fields, "cwd")
         if not (title and directory):
-            opening = summary.opening(entry)
-            title, directory = title or opening[0], directory or opening[1]
+            first_title, first_directory = summary.title_and_folder(entry)
+            title, directory = title or first_title, directory or first_directory
         return Summary("copilot", entry, title, directory, updated)
 
     def label(self, entry: Entry) -> str:
@@ -50,8 +51,8 @@ class CopilotStore(FileStore):
     read = imported("h2go_copilot.codec.reader:read")
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
-        folder, draft = self.root / id, self._out_of_sight(id)
-        _fill(draft, folder, session, notices, base)
+        folder, draft = self.root / id, self._draft_folder(id)
+        _write_folder(draft, folder, session, notices, base)
         draft.rename(folder)
         draft.parent.rmdir()
         return folder / paths.EVENTS
@@ -60,21 +61,19 @@ class CopilotStore(FileStore):
         files.delete_named(self.root, f"{files.DRAFT}{id}")
 
     def check_removable(self, entry: Entry) -> None:
-        from h2go_copilot.store import running
-
-        if pid := running.holder(self.home, entry.id):
+        if pid := running.open_pid(self.home, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Copilot (process {pid}). Close it first.")
 
     def delete(self, entry: Entry) -> None:
         if folder := paths.session_folder(Path(entry.path)):
-            folder.rename(self._out_of_sight(entry.id))
+            folder.rename(self._draft_folder(entry.id))
         super().delete(entry)
 
     def resume_command(self, entry: Entry) -> list[str]:
         return ["copilot", f"--resume={entry.id}"]
 
-    def _out_of_sight(self, id: str) -> Path:
-        """A place for a session's folder, one level down. Copilot lists every folder in `root`, even a hidden one."""
+    def _draft_folder(self, id: str) -> Path:
+        """Where a session is built or deleted: one level down, since Copilot lists even hidden folders in `root`."""
         files.make_folder(cover := self.root / f"{files.DRAFT}{id}")
         return cover / "session"
 
@@ -98,7 +97,7 @@ _INDEX_TABLES = {
 }  # fmt: skip
 
 
-def _fill(draft: Path, folder: Path, session: Session, notices: Notices, base: Base | None) -> None:
+def _write_folder(draft: Path, folder: Path, session: Session, notices: Notices, base: Base | None) -> None:
     """Write into `draft` the files of the session that is to be `folder`."""
     from h2go_copilot import todos
     from h2go_copilot.codec.writer import Writer

@@ -1,5 +1,6 @@
 """Whether a program has a session open. Copilot lets a second one write to it all the same."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -7,15 +8,15 @@ from h2go_copilot import paths
 from h2go_core import files
 from h2go_core.processes import pids
 
-_MOST_READ = 16 << 20
+_MAX_READ = 16 << 20
 
 
-def holder(home: Path, id: str) -> int | None:
+def open_pid(home: Path, id: str) -> int | None:
     """The id of a process that has the session open."""
     folder = home / paths.SESSIONS / id
     for entry in files.entries(folder):
-        if (pid := _pid(entry.name, "inuse.", ".lock")) and _is_held(folder, pid):
-            return pid
+        if (marker := re.fullmatch(r"inuse\.(\d+)\.lock", entry.name)) and _is_held(folder, int(marker[1])):
+            return int(marker[1])
     return _idle_window(home, id)
 
 
@@ -33,20 +34,15 @@ def _idle_window(home: Path, id: str) -> int | None:
     """
     if _mentions(home / paths.OPEN_SESSIONS, f'"{id}"'):
         for log in files.entries(home / paths.LOGS):
-            pid = _pid(log.name.rpartition("-")[2], "", ".log")
+            pid = int(named[1]) if (named := re.search(r"-(\d+)\.log$", log.name)) else 0
             if pid and pids.is_alive(pid) and _mentions(Path(log.path), f"Workspace initialized: {id}"):
                 return pid
     return None
 
 
-def _pid(name: str, prefix: str, suffix: str) -> int:
-    digits = name[len(prefix) : -len(suffix)]
-    return int(digits) if name == f"{prefix}{digits}{suffix}" and digits.isdecimal() and len(digits) < 10 else 0
-
-
 def _mentions(path: Path, text: str) -> bool:
     try:
         with open(path, "rb") as file:
-            return text.encode() in file.read(_MOST_READ)
+            return text.encode() in file.read(_MAX_READ)
     except OSError:
         return False

@@ -20,7 +20,7 @@ _EVENT = Decoder(Event)
 
 
 def newest_message(entry: Entry) -> datetime | None:
-    """Its time, or that of the last write if it is out of reach. None if the session has no message."""
+    """Its time, or that of the last write if it lies too far from the end. None if the session has no message."""
     with open(entry.path, "rb", 0) as file:
         lines = ends.last_lines(file, entry.size, b'.message"', _TAILS)
         for event in jsonl.decodable(_EVENT, (line for line in lines if _MESSAGE.search(line))):
@@ -28,8 +28,8 @@ def newest_message(entry: Entry) -> datetime | None:
     return None if entry.size <= _TAILS[-1] else entry.time
 
 
-def opening(entry: Entry) -> tuple[str, str]:
-    """The title and folder, for a session whose `workspace.yaml` does not say."""
+def title_and_folder(entry: Entry) -> tuple[str, str]:
+    """For a session whose `workspace.yaml` does not say."""
     title = directory = ""
     with open(entry.path, "rb") as file:
         lines = file.read(jsonl.BUFFER).split(b"\n")

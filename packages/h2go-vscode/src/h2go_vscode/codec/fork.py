@@ -11,7 +11,7 @@ from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH
 from h2go_vscode.codec import log
 from h2go_vscode.codec.reader import Reader, linked_chat
-from h2go_vscode.codec.records import Digest, decode
+from h2go_vscode.codec.records import HistorySummary, decode
 from h2go_vscode.codec.writer import Writer
 
 
@@ -23,8 +23,8 @@ class Fork:
     def leading(self, source: Path, turns: int) -> Iterator[Json]:
         """The requests of the first turns, under new ids, with their subagents' chats copied."""
         reader = Reader(source, Notices(), MAX_DEPTH)
-        kept: list[tuple[Any, list[str], list[Digest]]] = []
-        later: dict[str, Digest] = {}
+        kept: list[tuple[Any, list[str], list[HistorySummary]]] = []
+        later: dict[str, HistorySummary] = {}
         for native, request in reader.requests():
             metadata = request.result.metadata
             if len(reader.transcript.turns) <= turns:

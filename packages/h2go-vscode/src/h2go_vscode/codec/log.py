@@ -60,7 +60,7 @@ def load(path: Path, notices: Notices) -> tuple[dict[str, Any], list[Any]]:
         else:
             state = jsonl.document(_OBJECT, file, path)
     try:
-        requests = _opened(state.pop("requests", None))
+        requests = _unpacked(state.pop("requests", None))
     except DecodeError:
         requests = None
     if not isinstance(requests, list):
@@ -92,8 +92,8 @@ def _apply(state: dict[str, Any], operation: Operation, notices: Notices) -> dic
     elif operation.k:
         parent, key = _parent(state, operation.k), operation.k[-1]
         if operation.kind == PUSH:
-            added = _opened(operation.v) if operation.v else []
-            items = _opened(parent.get(key, []) if isinstance(key, str) else parent[key])
+            added = _unpacked(operation.v) if operation.v else []
+            items = _unpacked(parent.get(key, []) if isinstance(key, str) else parent[key])
             if not isinstance(items, list) or not isinstance(added, list):
                 raise TypeError
             items[len(items) if operation.i is None else max(operation.i, 0) :] = added
@@ -113,10 +113,10 @@ def _parent(state: dict[str, Any], path: list[str | int]) -> Any:
         if depth == 1 and path[0] == "requests" and isinstance(key, int) and key < len(node) + MAX_GAP:
             # The line that pushed this request was damaged. Stand-ins keep every later index right.
             node.extend({} for _ in range(key + 1 - len(node)))
-        node[key] = child = _opened(node[key])
+        node[key] = child = _unpacked(node[key])
         node = child
     return node
 
 
-def _opened(value: Any) -> Any:
+def _unpacked(value: Any) -> Any:
     return jsonl.decode(_CONTAINER, value) if isinstance(value, Raw) else value

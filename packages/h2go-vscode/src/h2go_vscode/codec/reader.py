@@ -15,7 +15,7 @@ from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 from h2go_vscode import paths, workspaces
 from h2go_vscode.codec import log, prompts, rounds, screen
 from h2go_vscode.codec.records import Call, Header, Part, Request, Round, salvage
-from h2go_vscode.codec.rounds import Shown
+from h2go_vscode.codec.rounds import ResponseParts
 from h2go_vscode.tools import TOOLS, mcp_tool
 
 
@@ -106,7 +106,7 @@ class Reader:
 
     def _response(self, request: Request, time: datetime | None) -> None:
         metadata = request.result.metadata
-        shown = Shown(request.response, metadata.tool_call_rounds)
+        shown = ResponseParts(request.response, metadata.tool_call_rounds)
         model = metadata.resolved_model or request.model_id.rpartition("/")[2]
         all_rounds = metadata.tool_call_rounds
         has_rounds = any(r.response or r.tool_calls or r.thinking or r.hook_context for r in all_rounds)
@@ -136,7 +136,7 @@ class Reader:
             said = [part for part in shown.main[last + 1 :] if part.kind != "thinking"]
             self._from_screen(self.transcript, said, shown, time, model)
 
-    def _round(self, round: Round, request: Request, shown: Shown, time: datetime | None, model: str) -> None:
+    def _round(self, round: Round, request: Request, shown: ResponseParts, time: datetime | None, model: str) -> None:
         transcript, response = self.transcript, object()
         if round.thinking:
             thought = round.thinking.text
@@ -166,7 +166,7 @@ class Reader:
             transcript.context(round.hook_context)
 
     def _from_screen(
-        self, transcript: Transcript, parts: list[Part], shown: Shown, time: datetime | None, model: str = ""
+        self, transcript: Transcript, parts: list[Part], shown: ResponseParts, time: datetime | None, model: str = ""
     ) -> None:
         for item in screen.items(parts):
             if not isinstance(item, Part):
@@ -179,7 +179,7 @@ class Reader:
             if transcript is self.transcript:
                 self._complete(call, item, shown, result)
 
-    def _complete(self, call: ToolCall, part: Part, shown: Shown, result: Result | None) -> None:
+    def _complete(self, call: ToolCall, part: Part, shown: ResponseParts, result: Result | None) -> None:
         """Add what only the screen knows: an MCP server's real name, and a subagent's work."""
         if named := part.mcp_tool:
             call.kind, call.arguments = "mcp", {"server": named.server, "tool": named.tool, "input": call.input}

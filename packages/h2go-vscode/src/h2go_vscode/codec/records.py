@@ -190,7 +190,7 @@ class ToolResult(Record):
     content: list[Content] = []
 
 
-class Digest(Record):
+class HistorySummary(Record):
     """Replaces history up to and including a round, which may be of an earlier request."""
 
     tool_call_round_id: str = ""
@@ -201,14 +201,14 @@ class Metadata(Record):
     tool_call_rounds: list[Round] = []
     tool_call_results: dict[str, ToolResult] = {}
     rendered_user_message: list[Rendered] | str = []
-    summaries: list[Digest] = []
-    summary: Digest | None = None
+    summaries: list[HistorySummary] = []
+    summary: HistorySummary | None = None
     resolved_model: str = ""
     cache_key: str = ""
     """The URIs of the window's folders, joined by commas."""
 
     @property
-    def digests(self) -> list[Digest]:
+    def digests(self) -> list[HistorySummary]:
         return self.summaries or ([self.summary] if self.summary else [])
 
 
@@ -264,12 +264,12 @@ def salvage(type: Any, data: bytes | Raw, lost: list[str]) -> Any:
     except ValidationError as error:
         for option in (type,) if get_origin(type) in (None, list, dict) else get_args(type):
             with suppress(ValidationError):
-                if (value := _piecemeal(option, data, lost)) is not None:
+                if (value := _decode_each_value(option, data, lost)) is not None:
                     return value
         raise error from None
 
 
-def _piecemeal(type: Any, data: bytes | Raw, lost: list[str]) -> Any:
+def _decode_each_value(type: Any, data: bytes | Raw, lost: list[str]) -> Any:
     def decodable(name: str, type: Any, value: Raw) -> list[Any]:
         try:
             return [] if value == Raw(b"null") else [salvage(type, value, lost)]

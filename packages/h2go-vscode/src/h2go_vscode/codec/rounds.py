@@ -48,7 +48,7 @@ def _flatten(root: Node, media: list[Media]) -> str:
     return "".join(texts)
 
 
-class Shown:
+class ResponseParts:
     """The parts of one response, sorted into the main agent's and each subagent's."""
 
     def __init__(self, parts: list[Part], rounds: list[Round]) -> None:

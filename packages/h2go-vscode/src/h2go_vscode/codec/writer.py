@@ -45,25 +45,17 @@ _MANY = 200
 
 def write(session: Session, path: Path, notices: Notices) -> None:
     """A log; or, to a `.json` file, a snapshot, which `Chat: Import Chat` takes too."""
-    with Writer(ids.uuid()) as writer:
-        writer.chat(path, writer.id, session)
+    writer = Writer(ids.uuid())
+    writer.chat(path, writer.id, session)
 
 
 class Writer:
-    """Writes one chat and its subagents' chats. If its `with` block fails, it takes them all back."""
+    """Writes one chat and its subagents' chats."""
 
     def __init__(self, id: str) -> None:
         self.id = id
         self.serials = ids.uuids()
         self._children = count(1)
-        self._written: list[Path] = []
-
-    def __enter__(self) -> "Writer":
-        return self
-
-    def __exit__(self, error: object, *_: object) -> None:
-        for path in reversed(self._written) if error else ():
-            path.unlink(missing_ok=True)
 
     def child_id(self) -> str:
         return f"{self.id}{paths.SUBAGENT}{next(self._children)}"
@@ -88,15 +80,14 @@ class Writer:
                 file.write(start.removesuffix(b"]}"))
                 for number, request in enumerate(requests):
                     file.write(b"," if number else b"")
-                    _put(file, request)
+                    _write_request(file, request)
                 file.write(b"]}\n")
             else:
                 file.write(b'{"kind":0,"v":%b}\n' % start)
                 for request in requests:
                     file.write(b'{"kind":2,"k":["requests"],"v":[')
-                    _put(file, request)
+                    _write_request(file, request)
                     file.write(b"]}\n")
-        self._written.append(path)
 
     def _request(self, turn: Turn, folder: Path) -> Json:
         serial, started = next(self.serials), clock.millis(turn.time)
@@ -238,7 +229,7 @@ def _attachment(image: Media, id: str) -> Json:
     return {"kind": "image", "id": id, "name": name, "mimeType": image.mime, "value": {"$base64": image.data}}
 
 
-def _put(file: IO[bytes], request: Json) -> None:
+def _write_request(file: IO[bytes], request: Json) -> None:
     parts = request.get("response")
     file.writelines(_pieces(request, 4 if isinstance(parts, list) and len(parts) > _MANY else 0))
 

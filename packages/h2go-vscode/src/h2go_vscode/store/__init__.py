@@ -16,11 +16,11 @@ from h2go_core.store import Base, Entry, Summary
 from h2go_core.store.file_store import FileStore
 from h2go_core.text.titles import headline
 from h2go_vscode import paths, workspaces
-from h2go_vscode.store.summary import FAR, NEAR, Glance
+from h2go_vscode.store.summary import LONG_READ, SHORT_READ, FileEnds
 from h2go_vscode.workspaces import Window
 
-if TYPE_CHECKING:
-    from h2go_vscode.store.index import Listed
+if TYPE_CHECKING:  # Importing the index loads SQLite, which a list without VS Code chats does not need.
+    from h2go_vscode.store.index import IndexEntry
 
 
 class VSCodeStore(FileStore):
@@ -32,7 +32,7 @@ class VSCodeStore(FileStore):
         else:
             is_parent = location.name != "User" and any((location / name).exists() for name in ("User", "Local State"))
             self.user_folders = [(location / "User" if is_parent else location).absolute()]
-        self._known: dict[str, tuple[str, dict[str, Listed]]] = {}
+        self._known: dict[str, tuple[str, dict[str, IndexEntry]]] = {}
         """The folder and index of each window that was looked at since the last scan."""
         self._opened: dict[str, Window | None] = {}
         """The window of each folder that got a copy since then."""
@@ -55,17 +55,17 @@ class VSCodeStore(FileStore):
                     yield id, chat.path
 
     def describe(self, entry: Entry) -> Summary | None:
-        directory, index = self._about(os.path.dirname(entry.path))
-        listed, glance = index.get(entry.id), Glance(entry.path, entry.size)
+        directory, indexed = self._folder_and_index(os.path.dirname(entry.path))
+        listed, ends = indexed.get(entry.id), FileEnds(entry.path, entry.size)
         if listed and not listed.is_empty:
             title, ended = headline(listed.title, 200), listed.timing and listed.timing.last_request_ended
-        elif glance.has_requests():
-            title, ended = glance.title(), None
+        elif ends.has_requests():
+            title, ended = ends.title(), None
         else:
             return None
-        directory = directory or paths.local_path((listed and listed.working_directory) or "") or glance.directory()
+        directory = directory or paths.local_path((listed and listed.working_directory) or "") or ends.directory()
         written = entry.time
-        updated = clock.parse(glance.updated(NEAR) or ended or glance.updated(FAR)) or written
+        updated = clock.parse(ends.updated(SHORT_READ) or ended or ends.updated(LONG_READ)) or written
         return Summary("vscode", entry, title, directory, min(updated, written))
 
     read = imported("h2go_vscode.codec.reader:read")
@@ -74,23 +74,18 @@ class VSCodeStore(FileStore):
         from h2go_vscode.codec.writer import Writer
 
         window = self._window_for(session.directory, base)
-        with Writer(id) as writer:
-            path = window.chats / f"{writer.id}.jsonl"
-            if base:
-                from h2go_vscode.codec.fork import Fork
+        writer, path = Writer(id), window.chats / f"{id}.jsonl"
+        if base:
+            from h2go_vscode.codec.fork import Fork
 
-                kept = Fork(writer, window.chats).leading(Path(base.entry.path), base.turns)
-                writer.chat(path, writer.id, session, window.directory(), kept, base.turns)
-            else:
-                writer.chat(path, writer.id, session, window.directory())
-            entry = Entry.of_file(writer.id, path)
-            if window.is_empty and session.directory:
-                notices.add(
-                    "store",
-                    f"VS Code has never opened {session.directory}, so this is a no-folder chat: "
-                    "a window without a folder lists it",
-                )
-            self._enlist(window, entry, session.title, notices)
+            kept = Fork(writer, window.chats).leading(Path(base.entry.path), base.turns)
+            writer.chat(path, id, session, window.directory(), kept, base.turns)
+        else:
+            writer.chat(path, id, session, window.directory())
+        if window.is_empty and session.directory:
+            cause = f"VS Code has never opened {session.directory}, so this is a no-folder chat"
+            notices.add("store", f"{cause}: a window without a folder lists it")
+        self._add_to_index(window, Entry.of_file(id, path), session.title, notices)
         return path
 
     def discard(self, id: str) -> None:
@@ -103,7 +98,7 @@ class VSCodeStore(FileStore):
         window = _window(entry)
         listed = index.entries(window.database).get(entry.id)
         if listed is None and (summary := self.describe(entry)):
-            self._enlist(window, entry, summary.title, notices)
+            self._add_to_index(window, entry, summary.title, notices)
 
     def unregister(self, entry: Entry) -> None:
         from h2go_vscode.store import index
@@ -128,7 +123,7 @@ class VSCodeStore(FileStore):
         for folder in self.user_folders:
             yield from (Window.empty(folder), *workspaces.workspaces(folder))
 
-    def _about(self, chats: str) -> tuple[str, "dict[str, Listed]"]:
+    def _folder_and_index(self, chats: str) -> tuple[str, "dict[str, IndexEntry]"]:
         # Another thread may clear the cache at any moment, so each value is looked up only once.
         if (known := self._known.get(chats)) is None:
             from h2go_vscode.store import index
@@ -151,7 +146,7 @@ class VSCodeStore(FileStore):
             return beside
         return max(map(Window.empty, self.user_folders), key=Window.last_used)
 
-    def _enlist(self, window: Window, entry: Entry, title: str, notices: Notices) -> None:
+    def _add_to_index(self, window: Window, entry: Entry, title: str, notices: Notices) -> None:
         from h2go_vscode.store import index
 
         self._known.clear()

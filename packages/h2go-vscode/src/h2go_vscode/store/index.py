@@ -19,7 +19,7 @@ class Timing(Struct, rename="camel", gc=False):
     last_request_ended: float | None = None
 
 
-class Listed(Struct, rename="camel", gc=False):
+class IndexEntry(Struct, rename="camel", gc=False):
     """VS Code discards the whole index if one entry lacks any of the first three fields."""
 
     session_id: str
@@ -33,14 +33,14 @@ class Listed(Struct, rename="camel", gc=False):
 
 class _Index(Struct):
     version: int
-    entries: dict[str, Listed]
+    entries: dict[str, IndexEntry]
 
 
 _INDEX = Decoder(_Index)
 _OBJECT = Decoder(dict[str, Raw])
 
 
-def entries(database: Path) -> dict[str, Listed]:
+def entries(database: Path) -> dict[str, IndexEntry]:
     if not database.is_file():
         return {}
     with sqlite.connect(database) as db:
@@ -81,13 +81,13 @@ def drop(database: Path, ids: set[str]) -> None:
 
 
 def is_full(length: int, minor_version: int | None) -> bool:
-    """An index that is longer than its version's cap proves that the next one holds."""
+    """An index that is longer than its version's cap was written by a newer version, whose cap then applies."""
     known = CAPS[-1][1] if minor_version is None else max(cap for since, cap in CAPS if since <= minor_version)
     return length >= next((cap for _, cap in CAPS if cap >= max(known, length)), 0)
 
 
 def minor_version(global_database: Path) -> int | None:
-    """Of the VS Code that ran last, if it left word."""
+    """The minor version of the VS Code that ran last, if it is recorded."""
     try:
         with sqlite.connect(global_database) as db:
             major, minor = map(int, _value(db, "releaseNotes/lastVersion", global_database).split(b".")[:2])
@@ -108,7 +108,7 @@ def _value(db: sqlite3.Connection, key: str, database: Path) -> bytes:
     return row[0] or b"" if row else b""
 
 
-def _parse(value: bytes, database: Path) -> dict[str, Listed]:
+def _parse(value: bytes, database: Path) -> dict[str, IndexEntry]:
     try:
         index = jsonl.decode(_INDEX, value) if value else _Index(1, {})
         if index.version != 1:

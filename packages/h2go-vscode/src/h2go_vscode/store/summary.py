@@ -15,7 +15,7 @@ from h2go_core.jsonl import ends
 from h2go_core.text.titles import headline
 from h2go_vscode import paths
 
-NEAR, FAR = 1 << 12, 1 << 18
+SHORT_READ, LONG_READ = 1 << 12, 1 << 18
 """Bytes read at each end: first, and where those do not tell."""
 
 _STRING = rb'("[^"\\]*(?:\\.[^"\\]*)*)'  # Without its closing quote, which may lie past what was read.
@@ -23,18 +23,18 @@ _PROMPT = rb'"message"\s*:\s*(?:\{[^{}]{0,200}?(?:"parts"(?s:.){0,900}?)?"text"\
 _TEXT = Decoder(str)
 
 
-class Glance:
+class FileEnds:
     def __init__(self, path: str, size: int) -> None:
         self.path, self.size = path, size
         self._pieces: dict[tuple[int, bool], bytes] = {}
 
     def has_requests(self) -> bool:
-        return self.size > 2 * FAR or any(b'"message"' in end for end in self._ends())
+        return self.size > 2 * LONG_READ or any(b'"message"' in end for end in self._ends())
 
     def title(self) -> str:
         if named := self._last(rb'"c(?:ustom|omputed)Title"(?:\s*:|\],\s*"v":)\s*').strip():
             return named
-        first = re.search(_PROMPT + _STRING, self._read(FAR, is_tail=False))
+        first = re.search(_PROMPT + _STRING, self._read(LONG_READ, is_tail=False))
         return headline(_decoded(first[1])) if first else ""
 
     def directory(self) -> str:
@@ -54,7 +54,7 @@ class Glance:
         return ""
 
     def _ends(self) -> Iterator[bytes]:
-        for length in (NEAR, FAR):
+        for length in (SHORT_READ, LONG_READ):
             yield self._read(length, is_tail=True)
             if self.size <= length:
                 return
