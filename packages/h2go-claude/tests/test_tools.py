@@ -49,4 +49,4 @@ def test_only_names_that_claude_code_lacks_are_respelled_and_no_model_is_named(t
     names = [block["name"] for message in messages for block in message["content"] if "name" in block]
     own = ["Bash", "Read", "Edit", "Write", "Grep", "TodoWrite", "Agent"]
     assert names == [*own, "mcp__shop__price", "mcp__imported__Frobnicate"]
-    assert not any("model" in message for message in messages)
+    assert {message.get("model") for message in messages} <= {None, "<synthetic>"}

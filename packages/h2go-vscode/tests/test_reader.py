@@ -3,6 +3,7 @@ import json
 import pytest
 
 from h2go_core import Compaction, Context, Media, Notices, Reasoning, Reply, Text
+from h2go_core.model import Status
 from h2go_testkit import conversations as make
 from h2go_testkit.conversations import PNG, essence
 from h2go_vscode import VSCode, read, write
@@ -193,3 +194,37 @@ def test_a_missing_chat_of_a_subagent_is_reported(sandbox):
         child.unlink()
     harness.read(path, notices := Notices())
     assert [notice.kind for notice in notices] == ["damaged"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "stop"),
+    [
+        ({"message": "Quota", "isQuotaExceeded": True}, "limit"),
+        ({"message": "Slow down", "isRateLimited": True}, "limit"),
+        ({"message": "Bad key"}, "error"),
+        ({"message": "Canceled"}, "interrupted"),
+    ],
+)
+def test_a_turn_says_why_it_stopped(chat, failure, stop):
+    assert chat(request("Go", result={"errorDetails": failure})).turns[0].stop == stop
+
+
+def test_open_plans_questions_and_terminals_are_read(chat):
+    calls = [(id, "run_in_terminal", {"command": f"job {id}"}) for id in "ab"]
+    calls += [("p", "vscode_reviewPlan", {"content": "First"}), ("n", "vscode_reviewPlan", {"content": "Second"})]
+    calls += [("q", "vscode_askQuestions", {"questions": [{"question": "Which?"}]})]
+    results = {id: f"Command is running in terminal with ID={id}" for id in "ab"}
+    results |= {"p": '{"action":"Start","rejected":false}', "q": "The user cancelled the tool call."}
+    report = request("[Terminal a notification: command completed.]", isSystemInitiated=True)
+    session = chat(request("Go", round("r", "", *calls), results=results), report)
+    assert session.status == Status("", "First", "Second", ("job b",))
+    assert session.turns[0].calls[-1].result is None
+
+
+@pytest.mark.parametrize(("mode", "is_named"), [("", True), ("plan", False), ("read_only", False)])
+def test_a_copy_reads_back_with_its_mode_and_kind_of_title(tmp_path, mode, is_named):
+    session = make.showcase()
+    session.status, session.is_named = Status(mode), is_named
+    write(session, tmp_path / "chat.jsonl")
+    copy = read(tmp_path / "chat.jsonl")
+    assert (copy.status.mode, copy.is_named) == (mode, is_named)

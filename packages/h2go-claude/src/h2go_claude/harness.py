@@ -9,6 +9,7 @@ class Claude(Harness):
     title = "Claude Code"
     program = "claude"
     config_files = (".mcp.json", ".claude/agents")
+    instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules", "AGENTS.md")
     aliases = ("claudecode", "claude-code")
     location_flags = ("--claude-projects",)
     session_variables = (
@@ -19,6 +20,7 @@ class Claude(Harness):
     store = constructed("h2go_claude.store:ClaudeStore", "environment", "location")
     dialect = imported("h2go_claude.tools:DIALECT")
     budget = imported("h2go_claude.settings:budget", "environment")
+    has_memory = imported("h2go_claude.settings:has_memory", "environment")
     recognises = imported("h2go_claude.codec.records:recognises")
     decode = imported("h2go_claude.codec.reader:read")
     encode = imported("h2go_claude.codec.writer:write")

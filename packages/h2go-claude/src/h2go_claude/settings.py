@@ -1,9 +1,10 @@
-"""What Claude Code's settings and variables say of the model's window."""
+"""What Claude Code's settings and variables say of the model's window and of its memory."""
 
 from pathlib import Path
 
 from h2go_claude import paths
 from h2go_core.environment import Environment
+from h2go_core.files import git
 from h2go_core.harness import budgets, settings
 from h2go_core.model import Json
 
@@ -24,3 +25,15 @@ def budget(environment: Environment, directory: str) -> int:
     )
     answer = variables.get("CLAUDE_CODE_MAX_OUTPUT_TOKENS") or budgets.MAX_ANSWER
     return budgets.for_model(variables.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or model, windows, answer)
+
+
+def has_memory(environment: Environment, directory: str) -> bool:
+    """Also true where only the config reader can tell: in a linked work tree, or with a folder of the user's choice."""
+    root = git.root(Path(directory)) or Path(directory)
+    name = paths.fixed_slug(environment) or paths.slug(str(root))
+    layers = (paths.root(environment) / "settings.json", Path(directory, ".claude", "settings.local.json"))
+    return (
+        any((paths.projects(environment) / name / "memory").glob("*.md"))
+        or (root / ".git").is_file()
+        or any("autoMemoryDirectory" in settings.read(layer) for layer in layers)
+    )

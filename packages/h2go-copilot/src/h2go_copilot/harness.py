@@ -9,6 +9,10 @@ class Copilot(Harness):
     title = "Copilot CLI"
     program = "copilot"
     config_files = (".mcp.json", ".github/mcp.json", ".github/agents", ".claude/agents")
+    instruction_files = (
+        ".github/copilot-instructions.md", ".github/instructions", "AGENTS.md", "CLAUDE.md", "GEMINI.md",
+        ".claude/rules",
+    )  # fmt: skip
     aliases = ("copilot-cli",)
     location_flags = ("--copilot-home",)
     session_variables = ("COPILOT_AGENT_SESSION_ID",)

@@ -50,7 +50,22 @@ def _one_path(given: Json) -> Json:
     return given
 
 
+def _from_form(message: str, fields: Json) -> Json:
+    """Newer versions ask with a form. Each field is a question, and the first one carries the form's message."""
+    questions = []
+    for name, field in (fields or {"": {}}).items():
+        choices = field.get("items", field)
+        labels = choices.get("enum") or [item["title"] for item in choices.get("oneOf") or choices.get("anyOf") or ()]
+        text = " ".join(filter(None, [message, field.get("title"), field.get("description")])) or name
+        options = [{"label": label, "description": ""} for label in labels]
+        questions.append({"question": text, "header": name, "options": options})
+        message = ""
+    return {"questions": questions}
+
+
 def _from_question(given: Json) -> Json:
+    if "requestedSchema" in given:
+        return _from_form(given["message"], given["requestedSchema"]["properties"])
     options = [{"label": choice, "description": ""} for choice in given.get("choices") or ()]
     return {"questions": [{"question": given["question"], "header": "", "options": options}]}
 

@@ -54,7 +54,11 @@ def get(fields: dict[str, str], key: str) -> str:
 def title(fields: dict[str, str]) -> str:
     """A session that nobody named has its whole first prompt for a name. Older versions said `summary`."""
     name = get(fields, "name") or get(fields, "summary")
-    return headline(name, 200 if get(fields, "user_named") == "true" else 80)
+    return headline(name, 200 if is_named(fields) else 80)
+
+
+def is_named(fields: dict[str, str]) -> bool:
+    return get(fields, "user_named") == "true"
 
 
 def dump(session: Session, id: str) -> bytes:
@@ -63,7 +67,7 @@ def dump(session: Session, id: str) -> bytes:
         "cwd": session.directory and _quote(session.directory),
         "client_name": "github/cli",  # VS Code lists the sessions of no other client but its own.
         "name": _quote(session.title),
-        "user_named": "true",
+        "user_named": "true" if session.is_named else "false",
         "created_at": clock.iso(session.created),
         "updated_at": clock.iso(None),
     }

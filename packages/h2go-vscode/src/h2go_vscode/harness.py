@@ -11,6 +11,11 @@ class VSCode(Harness):
     title = "VS Code"
     program = "code"
     config_files = (".vscode/mcp.json", ".mcp.json", ".github/agents", ".github/chatmodes", ".claude/agents")
+    instruction_files = (
+        ".github/copilot-instructions.md", ".github/instructions", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md",
+        ".claude/rules",
+    )  # fmt: skip
+    session_variables = ("COPILOT_AGENT",)
     aliases = ("code", "vs-code", "copilot-chat")
     location_flags = ("--vscode-user-dir",)
     see_also = ("copilot",)
@@ -21,6 +26,14 @@ class VSCode(Harness):
     decode = imported("h2go_vscode.codec.reader:read")
     encode = imported("h2go_vscode.codec.writer:write")
     config = imported("h2go_vscode.config:VSCodeConfig", "environment", "user_folders")
+
+    def calling_session(self) -> str | None:
+        """The agent's terminal says that it is one, but not of which chat."""
+        return None if super().calling_session() is None else ""
+
+    def has_memory(self, directory: str) -> bool:
+        notes = "workspaceStorage/*/GitHub.copilot-chat/memory-tool/memories/repo/*"
+        return any(any(folder.glob(notes)) for folder in self.user_folders)
 
     @property
     def user_folders(self) -> list[Path]:

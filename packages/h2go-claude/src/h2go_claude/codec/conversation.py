@@ -5,8 +5,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from h2go_claude import tasks
-from h2go_claude.codec import content, prompts
-from h2go_claude.codec.records import Attachment, Block, Message, Origin, Row
+from h2go_claude.codec import content, prompts, status
+from h2go_claude.codec.records import FILLER, INTERRUPTION, SYNTHETIC, Attachment, Block, Message, Origin, Row
 from h2go_claude.codec.tree import Node
 from h2go_claude.tools import TOOLS
 from h2go_core import clock
@@ -75,11 +75,11 @@ class Conversation:
     def _reply(self, row: Row, node: Node) -> None:
         message, transcript = row.message, self.transcript
         model = message.model or "" if type(message) is Message else ""
-        if row.is_api_error_message or model == "<synthetic>":
+        if row.is_api_error_message or model == SYNTHETIC:
             text = content.result_of(row.blocks, False, self.notices).output
-            if text not in ("No response requested.", "(no content)"):
+            if text not in (FILLER, "(no content)"):
                 self._run_command()
-                transcript.error(text)
+                transcript.error(text, is_limit=row.error in ("rate_limit", "billing_error"))
             return
         if self._command:
             self._run_command()
@@ -137,6 +137,8 @@ class Conversation:
                 self.sites.setdefault(id(call), CallSite(call, 0)).answer = row
             if call.name in tasks.NAMES and not result.is_error:
                 self._tasks.fold(call, result.output)
+            elif call.kind == "question" and status.is_dismissed(result):
+                call.result = None
 
     def _attachment(self, row: Row, attachment: Attachment) -> None:
         if attachment.type == "queued_command":  # Typed or sent while a tool ran.
@@ -161,6 +163,8 @@ class Conversation:
                 parts.append(Text(command))
                 is_command = True
             else:
+                if origin != "human" and part.startswith(INTERRUPTION):
+                    self.transcript.interrupted()
                 parts += prompts.parts_of(part, injected=injected, origin=origin)
         if is_command:
             self._command = _Command(parts, clock.parse(row.timestamp), self._position)

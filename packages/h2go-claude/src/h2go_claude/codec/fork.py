@@ -5,27 +5,31 @@ from pathlib import Path, PureWindowsPath
 from msgspec import DecodeError, Raw, to_builtins
 from msgspec.json import Decoder
 
+from h2go_claude.codec import status
 from h2go_claude.codec.content import try_decode
 from h2go_claude.codec.reader import Reading, trace
-from h2go_claude.codec.records import AgentMeta
+from h2go_claude.codec.records import ROW, AgentMeta
 from h2go_claude.codec.sidefiles import OUTPUTS
 from h2go_claude.codec.tree import Node
 from h2go_claude.codec.writer import Chain, new_agent_id
 from h2go_core import clock, files, jsonl
 from h2go_core.errors import FormatError
-from h2go_core.model import Context, Json, Reply, Result, ToolCall, Turn
+from h2go_core.model import Context, Json, Mode, Reply, Result, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.transcript import markers
 
 _FIELDS = Decoder(dict[str, Raw])
 
 
-def fork(original: Path, turns: int, chain: Chain) -> None:
+def fork(original: Path, turns: int, chain: Chain, mode: Mode) -> None:
+    """`mode` is the fork's, which may have changed in another harness."""
     reading = trace(original, Notices())
     _copy(reading, turns, chain)
     answered = {node.key for node in reading.branch if node.role == "result"}
     for turn in reading.session.turns[:turns][-1:]:
         _close(turn, answered, chain)
+        if chain.is_planning and not mode:
+            chain.exit_plan_mode(clock.iso(max(turn.times, default=None)))
 
 
 def _copy(reading: Reading, turns: int, chain: Chain) -> None:
@@ -48,6 +52,9 @@ def _copy(reading: Reading, turns: int, chain: Chain) -> None:
             row: Json = keys | jsonl.decode(_FIELDS, line) | keys
             if at in reading.approvals.get(turns, ()):
                 row["message"] = _without_prompt(row["message"])
+            if chain.is_planning or b'"plan' in line:
+                mode: Mode = "plan" if chain.is_planning else ""
+                chain.is_planning = bool(status.mode_after(jsonl.decode(ROW, line), mode))
         except DecodeError:
             raise FormatError(f"{reading.log.path} was rewritten while it was being copied. Try again.") from None
         row["uuid"] = uuid = next(chain.uuids) if node.uuid in used else node.uuid

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from msgspec import DecodeError
 
-from h2go_claude.codec import prompts
+from h2go_claude.codec import prompts, status
 from h2go_claude.codec.content import ATTACHED, needs_details
 from h2go_claude.codec.records import ABSENT, BOOKKEEPING, CHAIN, LABEL, LABELS, ROW, Label, Message, Row
 from h2go_claude.codec.tree import CAVEAT, PROGRESS, Node, Tree
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
+from h2go_core.model import Mode
 from h2go_core.notices import Notices
 
 HELD = 256 << 20
@@ -27,6 +28,8 @@ class Log:
         """In older versions, subagents wrote into their parent's file."""
         self.labels: list[Label] = []
         self.directory = ""
+        self.mode: Mode = ""
+        """As last recorded. A rewind does not change it."""
         self._sidechain_of: dict[str | None, Tree] = {}
         self._read()
         if not self.main.nodes and self.sidechains:  # A subagent's own file.
@@ -58,6 +61,8 @@ class Log:
             for number, line, row in jsonl.records(ROW, file, self.path, self.notices):
                 offset = end if number == expected else file.tell() - len(line)
                 end, expected = offset + len(line), number + 1
+                if (row.permission_mode or row.attachment) and not row.is_sidechain:
+                    self.mode = status.mode_after(row, self.mode)
                 if row.type not in CHAIN:
                     self._outside_chain(row, number, line)
                     if row.uuid is None:

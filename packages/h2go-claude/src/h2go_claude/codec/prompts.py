@@ -1,5 +1,6 @@
 """Much that Claude Code records as the user's was never typed. This tells the two apart."""
 
+from h2go_claude.codec.records import INTERRUPTION
 from h2go_core.model import Context, PromptPart, Text
 from h2go_core.transcript import markers
 
@@ -13,7 +14,7 @@ _REPORTS = (
     "<bash-stdout>",
     "<bash-stderr>",
     "<user-memory-input>",
-    "[Request interrupted by user",
+    INTERRUPTION,
 )
 _FILLERS = ("Continue from where you left off.", "Tool loaded.")
 PEERS = ("peer", "coordinator", "channel")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from h2go_claude.codec import content, labels
+from h2go_claude.codec import content, labels, status
 from h2go_claude.codec.conversation import CallSite, Conversation
 from h2go_claude.codec.log import Log
 from h2go_claude.codec.records import LABEL, Details
@@ -49,6 +49,9 @@ def trace(path: Path, notices: Notices) -> Reading:
     title = labels.title(file.labels, file.main.index.__contains__)
     side = SideFiles(path)
     reading = _Reader(side, notices).read(file, file.main, id, title, "", 0)
+    reading.session.is_named = any(label.custom_title.strip() for label in file.labels)
+    if (found := status.of(reading.session.turns, file.mode)) != reading.session.status:
+        reading.session.status = found
     if strays := side.unclaimed():
         live = {"", *(call.id for call in reading.session.calls())}
         for _ in (agent for agent in strays if agent.meta.agent_type and agent.meta.tool_use_id in live):

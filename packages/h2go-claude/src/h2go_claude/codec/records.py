@@ -11,6 +11,10 @@ from h2go_core.model import Json
 ABSENT = Raw()
 UNSTATED = "?"
 """The value of a missing `parentUuid`. It differs from null, which starts a new tree."""
+SYNTHETIC = "<synthetic>"
+"""The model of a reply that Claude Code wrote itself."""
+FILLER = "No response requested."
+INTERRUPTION = "[Request interrupted by user"
 
 BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "api-request", "api-request-blob", "api-request-route",
@@ -105,11 +109,14 @@ class Row(Struct, rename="camel", gc=False):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
+    error: Any = None
+    entrypoint: Any = None
+    permission_mode: Any = None
     subtype: str | None = None
     logical_parent_uuid: str | None = None
     compact_metadata: CompactMetadata | None = None
     hint: str = field(default="", name="h2go")
-    """In rows that h2go wrote, where the content could be mistaken: `prompt`, `reasoning` or `excerpt`."""
+    """In rows that h2go wrote, where the content could be mistaken: `prompt`, `reasoning`, `excerpt` or a mode."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -133,6 +140,7 @@ class Label(Struct, rename="camel", gc=False):
     explicit: bool = False
     relocated_cwd: str = ""
     session_id: str = ""
+    origin: str = field(default="", name="h2goOrigin")
 
 
 class Details(Struct, rename="camel", gc=False):

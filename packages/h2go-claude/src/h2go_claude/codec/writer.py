@@ -10,11 +10,13 @@ from msgspec import Raw, Struct, field
 from h2go_claude import paths
 from h2go_claude.codec import display
 from h2go_claude.codec.content import REASONING
-from h2go_claude.codec.records import AgentMeta
+from h2go_claude.codec.records import FILLER, SYNTHETIC, AgentMeta
 from h2go_claude.codec.sidefiles import SUBAGENTS
 from h2go_core import clock, files, ids, jsonl
 from h2go_core.model import Compaction, Context, Json, Media, Reasoning, Reply, Result, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
+from h2go_core.text.sanitising import printable
+from h2go_core.transcript import markers
 
 _USAGE = Raw(b'{"input_tokens":0,"output_tokens":0}')
 
@@ -32,7 +34,9 @@ class _Row(Struct, rename="camel", omit_defaults=True, gc=False):
     message: Any = None
     agent_id: str | None = None
     tool_use_result: Any = None
+    attachment: Json | None = None
     is_meta: bool = False
+    is_virtual: bool = False
     is_compact_summary: bool = False
     is_visible_in_transcript_only: bool = False
     subtype: str = ""
@@ -47,14 +51,15 @@ class _User(Struct, tag="user", tag_field="role", gc=False):
     content: Any
 
 
-class _Assistant(Struct, tag="assistant", tag_field="role", gc=False):
-    """It names no model, since resuming would prefer that one to the user's own."""
+class _Assistant(Struct, tag="assistant", tag_field="role", omit_defaults=True, gc=False):
+    """A reply names no model, since resuming would prefer that one to the user's own."""
 
     id: str
     type: str
     content: list[Json]
     stop_reason: str
     usage: Raw
+    model: str = ""
 
 
 def write(session: Session, path: Path, notices: Notices) -> None:
@@ -71,6 +76,10 @@ class Chain:
         self.file, self.side = file, side
         self.session_id, self.directory, self.agent_id = session_id, directory, agent_id
         self.leaf: str | None = None
+        self.is_planning = False
+        """Whether the rows that a fork copied leave the session in plan mode."""
+        self._unanswered: _Row | None = None
+        """The last user row, unless a reply follows it."""
         self._rows: list[_Row | Json] = []
         self._compactions_ahead = 0
         """The interface starts at the last compaction, so rows before it need no second copy of their output."""
@@ -89,6 +98,8 @@ class Chain:
             for step in (*(part for part in turn.prompt if isinstance(part, Context)), *turn.steps):
                 if isinstance(step, Context):
                     self._add("user", _User(step.text), time).is_meta = True
+                    if briefing := markers.briefing_in(step.text):
+                        self._system("informational", f"h2go: {printable(briefing)}", time).level = "notice"
                     continue
                 time = clock.iso(step.time)
                 if isinstance(step, Compaction):
@@ -113,12 +124,25 @@ class Chain:
         elif agent_id or not self._compactions_ahead:
             row.tool_use_result = display.details(call, name, result, agent_id)
 
+    def exit_plan_mode(self, time: str) -> None:
+        """Withdraw the reminder not to edit, which Claude Code does only when it sees the mode change."""
+        self._add("attachment", None, time).attachment = {"type": "plan_mode_exit", "planExists": False}
+
     def finish(self, session: Session) -> None:
-        """The picker reads the title from the tail of the file."""
-        title: Json = {"type": "custom-title", "customTitle": session.title, "sessionId": self.session_id}
-        if session.harness and session.id:
-            title["h2goOrigin"] = f"{session.harness}:{session.id}"
-        self._rows += [{"type": "last-prompt", "leafUuid": self.leaf, "sessionId": self.session_id}, title]
+        """Write the rows about the session as a whole. The picker reads the title from the tail of the file."""
+        if self._unanswered:
+            # Otherwise Claude Code would invent this reply on resuming, and send it. A virtual row is never sent.
+            filler = _Assistant(next(self._responses), "message", [_block(Text(FILLER))], "end_turn", _USAGE, SYNTHETIC)
+            self._add("assistant", filler, self._unanswered.timestamp).is_virtual = True
+        rows: list[Json] = [{"type": "last-prompt", "leafUuid": self.leaf}]
+        if mode := session.status.mode:
+            rows.append({"type": "permission-mode", "permissionMode": "plan", "h2go": mode})
+        elif self.is_planning:
+            rows.append({"type": "permission-mode", "permissionMode": "default"})
+        kind, key = ("custom-title", "customTitle") if session.is_named else ("ai-title", "aiTitle")
+        origin = {"h2goOrigin": f"{session.harness}:{session.id}"} if session.harness and session.id else {}
+        rows.append({"type": kind, key: session.title, **origin})
+        self._rows += [{**row, "sessionId": self.session_id} for row in rows]
         self._flush()
 
     def agent_file(self, agent_id: str, suffix: str = ".jsonl") -> Path:
@@ -170,6 +194,8 @@ class Chain:
         parent, agent, uuid = self.leaf, self.agent_id, next(self.uuids)
         row = _Row("cli", agent is not None, parent, type, uuid, self.session_id, self.directory, time, message, agent)
         self._rows.append(row)
+        if message:
+            self._unanswered = row if type == "user" else None
         self.leaf = uuid
         return row
 

@@ -10,6 +10,7 @@ from typing import IO
 from msgspec import Struct
 from msgspec.json import Decoder
 
+from h2go_claude.codec.records import INTERRUPTION
 from h2go_claude.store import running
 from h2go_core import clock, jsonl
 from h2go_core.live import Delivery, SendError
@@ -79,7 +80,7 @@ class _Turn:
             self.error = row.message.text if row.is_api_error_message else ""
             earlier = self.reply if row.message.id == self._response else ""
             self.reply, self._response = "\n\n".join(filter(None, [earlier, row.message.text])), row.message.id
-        elif row.type == "user" and row.message and row.message.text.startswith("[Request interrupted by user"):
+        elif row.type == "user" and row.message and row.message.text.startswith(INTERRUPTION):
             self.ended, self.error = True, "its user interrupted it."
         elif row.subtype == "turn_duration" or (row.type == "user" and row.origin and self.answered):
             self.ended = True

@@ -10,9 +10,9 @@ from h2go_core import files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError
 from h2go_core.harness.lazy import imported
-from h2go_core.model import Session
+from h2go_core.model import Mode, Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry
+from h2go_core.store import Activity, Base, Entry
 from h2go_core.store.file_store import FileStore
 
 
@@ -46,7 +46,7 @@ class ClaudeStore(FileStore):
             if base:
                 from h2go_claude.codec.fork import fork
 
-                fork(Path(base.entry.path), base.turns, chain)
+                fork(Path(base.entry.path), base.turns, chain, session.status.mode)
             chain.turns(session.turns[base.turns if base else 0 :])
             chain.finish(session)
         return path
@@ -57,6 +57,15 @@ class ClaudeStore(FileStore):
     def check_removable(self, entry: Entry) -> None:
         for process in running.processes(self.root, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Claude Code (process {process.pid}). Close it first.")
+
+    def activity(self, entries: list[Entry]) -> dict[str, Activity]:
+        processes = running.processes(self.root)
+        opened, busy = {p.session_id for p in processes}, {p.session_id for p in processes if p.status == "busy"}
+        return {entry.id: "working" if entry.id in busy else "open" for entry in entries if entry.id in opened}
+
+    def mode_arguments(self, mode: Mode) -> list[str]:
+        """Resuming does not restore the mode. Plan mode is the only one that forbids edits."""
+        return ["--permission-mode", "plan"] if mode else []
 
     def session_at(self, socket: str) -> str | None:
         """The session that the process with this inbox has open now."""

@@ -19,7 +19,7 @@ class Process(Struct, rename="camel", gc=False):
     entrypoint: str = ""
     """`cli` for the terminal interface, `sdk-cli` for `claude -p`."""
     status: str = ""
-    """`idle` or `busy`."""
+    """`idle`, `busy`, or `waiting` for its user's answer."""
     inbox: str | None = field(default=None, name="messagingSocketPath")
     proc_start: str | int | None = None
 

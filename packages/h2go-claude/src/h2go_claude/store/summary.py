@@ -18,6 +18,8 @@ MAX_HEAD = 1 << 20
 """The search for the first prompt starts no line past this."""
 MAX_LINE = 32 << 20
 MAX_LABEL = 2048
+_SCRIPTS = ("sdk-cli", "sdk-py")
+"""The entry points of `claude -p` and the Python SDK. Editors and desktop apps chat through the TypeScript one."""
 
 
 def describe(entry: Entry) -> Summary | None:
@@ -39,7 +41,10 @@ def describe(entry: Entry) -> Summary | None:
     # If one long row fills the tail, its time may be among the bytes that were read.
     times = [last.timestamp] if last else re.findall(r'"timestamp": ?"([^"]*)', b"".join(tail).decode(errors="replace"))
     updated = clock.parse(times[-1] if times else None) or entry.time
-    return Summary("claude", entry, title, labels.directory(found, first or ""), updated)
+    is_scripted = bool(last and last.entrypoint in _SCRIPTS) and not any(label.origin for label in found)
+    if is_scripted:  # Only these few sessions need all their rows decoded.
+        is_scripted = all(row.entrypoint in (None, *_SCRIPTS) for row in jsonl.decodable(ROW, lines))
+    return Summary("claude", entry, title, labels.directory(found, first or ""), updated, is_scripted)
 
 
 def _first_rows(entry: Entry, head: list[bytes]) -> Iterator[Row]:

@@ -33,7 +33,9 @@ def copy_turns(source: Path, turns: int, writer: Writer, session: Session, folde
             turn = reader.turn_of[number] if number < len(reader.turn_of) else None
             if turn is None or turn >= turns:
                 continue
-            if event.type in ("session.start", "session.compaction_complete"):
+            if event.type == "session.mode_changed" and not event.agent_id:
+                writer.is_planning = jsonl.decode(_JSON, event.data).get("newMode") == "plan"
+            elif event.type in ("session.start", "session.compaction_complete"):
                 line = _for_new_session(jsonl.decode(_JSON, line), session, folder)
             last = jsonl.encode(jsonl.decode(_FIELDS, line))  # Copilot refuses a line that h2go had to repair.
             writer.file.write(last + b"\n")

@@ -9,12 +9,12 @@ from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
 from h2go_copilot import paths, todos, workspace
-from h2go_copilot.codec import prompts, records
+from h2go_copilot.codec import prompts, records, status
 from h2go_copilot.codec.records import Event
 from h2go_copilot.tools import TOOLS
 from h2go_core import clock, files, jsonl
 from h2go_core.errors import StoreError
-from h2go_core.model import Compaction, Media, PromptPart, Reasoning, Result, Session, Text, ToolCall
+from h2go_core.model import Compaction, Media, PromptPart, Reasoning, Result, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 
@@ -22,6 +22,7 @@ NAME = "copilot"
 EVENT = Decoder(Event)
 _STRING, _ANY = Decoder(str | None), Decoder()
 _SUCCESS_FOOTER = re.compile(r"<shellId: [^<>]* completed with exit code 0>\Z")
+_CANCELLED = "User cancelled the request."
 _UNTRACED = f"An event of a subagent that no tool call started, or that is over {MAX_DEPTH} levels deep, is left out"
 
 
@@ -51,6 +52,7 @@ class Reader:
         self.main = Agent(Transcript(notices))
         self.start = records.Start()
         self.directory = ""
+        self.tracker = status.Tracker()
         self.turn_of: list[int | None] = [None]
         """For a fork: by line number, the turn that needs the line. None where no turn does, or it is damaged."""
         self._calls: dict[str, tuple[ToolCall, Agent, int]] = {}
@@ -98,6 +100,8 @@ class Reader:
                 if first.time is None and not first.prompt and call.kind == "task":  # Older versions log no prompt.
                     first.prompt.append(Text(call.arguments["prompt"]))
                 call.child = child.transcript.session(NAME, child.id, title=child.title, agent=child.name)
+        for turn in self.main.transcript.turns:
+            _reopen_questions(turn)
         folder = paths.session_folder(self.path)
         fields = workspace.load(folder) if folder else {}
         if folder and self._last_todo and self._last_todo.kind == "other":
@@ -109,6 +113,9 @@ class Reader:
             directory=workspace.get(fields, "cwd") or self.directory,
             agent=self.main.name,
         )
+        session.is_named = workspace.is_named(fields) if fields else bool(self.start.h2go and self.start.h2go.is_named)
+        if (found := self.tracker.status(session.turns)) != session.status:
+            session.status = found
         for call, _ in self._children.values():
             if call.child:
                 call.child.directory = session.directory
@@ -207,9 +214,10 @@ class Reader:
             text = text.removesuffix(footer[0])
         result = Result(text, not data.success or exit_code != 0, self._media(shown.binary_results_for_llm))
         agent.transcript.result(data.tool_call_id, result)
-        is_main_success = call is not None and agent is self.main and data.success
-        if call and is_main_success and (call.kind == "todo" or _is_todo_query(call)):
-            self._last_todo = call
+        if call and agent is self.main and data.success:
+            self.tracker.result(call, shown.content)
+            if call.kind == "todo" or _is_todo_query(call):
+                self._last_todo = call
 
     def _command(self, data: records.UserCommand, event: Event, agent: Agent) -> None:
         self._commands[data.tool_call_id] = str(data.arguments.get("command", ""))
@@ -280,14 +288,29 @@ class Reader:
             agent.transcript.context(f'<skill-context name="{data.name}">\n{content}\n</skill-context>')
 
     def _notification(self, data: records.Notification, event: Event, agent: Agent) -> None:
-        is_ambient = isinstance(data.kind, dict) and data.kind.get("type") == "instruction_discovered"
+        kind = data.kind if isinstance(data.kind, dict) else {}
+        self.tracker.end_job(kind)
+        is_ambient = kind.get("type") == "instruction_discovered"
         agent.transcript.context(prompts.without_ambient(data.content), ambient=is_ambient)
 
-    def _abort(self, data: object, event: Event, agent: Agent) -> None:
+    def _abort(self, data: records.Abort, event: Event, agent: Agent) -> None:
         agent.transcript.context("The turn was interrupted.")
+        if data.reason == "autopilot_credit_limit":
+            agent.transcript.error("Autopilot reached its credit limit.", is_limit=True)
+        else:
+            agent.transcript.interrupted()
+
+    def _mode(self, data: records.ModeChange, event: Event, agent: Agent) -> None:
+        if agent is self.main:
+            self.tracker.change_mode(data)
+
+    def _response(self, data: records.HumanResponse, event: Event, agent: Agent) -> None:
+        if data.response:
+            self.tracker.respond(data.response)
 
     def _error(self, data: records.Failure, event: Event, agent: Agent) -> None:
-        agent.transcript.error(data.message)
+        is_limit = data.error_type in ("rate_limit", "quota") or data.status_code in (402, 429)
+        agent.transcript.error(data.message, is_limit=is_limit)
 
 
 def _call(record: records.ToolRequest | records.ToolStart, name: str, arguments: Any) -> ToolCall:
@@ -296,6 +319,17 @@ def _call(record: records.ToolRequest | records.ToolStart, name: str, arguments:
         call.kind = "mcp"
         call.arguments = {"server": record.mcp_server_name, "tool": record.mcp_tool_name, "input": call.input}
     return call
+
+
+def _reopen_questions(turn: Turn) -> None:
+    """A dialog that the user closed is unanswered, unless the agent went on without the answer."""
+    for call in (call for reply in turn.replies[-1:] for call in reply.calls):
+        if (
+            call.result
+            and call.result.output == _CANCELLED
+            and (call.kind == "question" or call.name == "exit_plan_mode")
+        ):
+            call.result = None
 
 
 def _is_todo_query(call: ToolCall) -> bool:
@@ -330,5 +364,7 @@ _HANDLERS: dict[str, Handler] = {
     "skill.invoked": (Decoder(records.Skill), Reader._skill),
     "skill.invoked_ref": (Decoder(records.Skill), Reader._skill),
     "system.notification": (Decoder(records.Notification), Reader._notification),
-    "abort": (Decoder(records.Record), Reader._abort),
+    "abort": (Decoder(records.Abort), Reader._abort),
+    "session.mode_changed": (Decoder(records.ModeChange), Reader._mode),
+    "human_response.recorded": (Decoder(records.HumanResponse), Reader._response),
 }

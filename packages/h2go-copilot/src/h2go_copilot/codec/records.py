@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -27,6 +27,21 @@ class Origin(Record):
     """What h2go adds to the first event of a copy."""
 
     title: str = ""
+    is_named: bool = False
+
+
+class ModeChange(Record):
+    new_mode: str = ""
+    h2go: str = field(default="", name="h2go")
+    """In a copy, the mode that plan mode stands for."""
+
+
+class Response(Record):
+    plan_content: str | None = None
+
+
+class HumanResponse(Record):
+    response: Response | None = None
 
 
 class Start(Record, rename={"session_id": "sessionId"}):
@@ -93,6 +108,12 @@ class Output(Record):
 
 class Failure(Record):
     message: str = ""
+    error_type: str | None = None
+    status_code: Any = None
+
+
+class Abort(Record):
+    reason: Any = None
 
 
 class Shell(Record):
@@ -151,13 +172,13 @@ class Skill(Record):
 
 BOOKKEEPING = frozenset({
     "session.resume", "session.shutdown", "session.info", "session.warning", "session.truncation",
-    "session.model_change", "session.model_deselected", "session.auto_mode_resolved", "session.mode_changed",
+    "session.model_change", "session.model_deselected", "session.auto_mode_resolved",
     "session.mode_notice_delivered", "session.usage_record", "session.usage_checkpoint", "session.handoff",
     "session.plan_changed", "session.task_complete", "session.completion_receipt", "session.workspace_file_changed",
     "session.autopilot_objective_changed", "session.permission_recovery", "session.permissions_changed",
     "session.remote_steerable_changed", "session.request_body_compression_disabled", "session.session_limits_changed",
     "session.title_changed", "session.idle", "system.message", "assistant.turn_start", "assistant.turn_end",
-    "assistant.intent", "assistant.usage", "tool_search.activated", "human_response.recorded",
+    "assistant.intent", "assistant.usage", "tool_search.activated",
     "subagent.completed", "subagent.configured", "subagent.failed",
     "skill.context_delivered", "skill.context_delivered_ref",
 })  # fmt: skip

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import IO
 
 from h2go_core import clock, files, ids, jsonl
-from h2go_core.model import Context, Json, Media, PromptPart, Reasoning, Reply, Session, Text, ToolCall, Turn
+from h2go_core.model import Context, Json, Media, Mode, PromptPart, Reasoning, Reply, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.prepare.phases import phase_of
+from h2go_core.text.sanitising import printable
+from h2go_core.transcript import markers
 
 
 def write(session: Session, path: Path, notices: Notices) -> None:
@@ -16,11 +18,12 @@ def write(session: Session, path: Path, notices: Notices) -> None:
         writer = Writer(file, ids.uuid(), notices)
         writer.start(session)
         writer.turns(session.turns)
+        writer.set_mode(session.status.mode)
 
 
 def origin(session: Session) -> Json:
     """The title is there for a file that travels without its `workspace.yaml`."""
-    return {"harness": session.harness, "id": session.id, "title": session.title}
+    return {"harness": session.harness, "id": session.id, "title": session.title, "isNamed": session.is_named}
 
 
 class Writer:
@@ -28,9 +31,11 @@ class Writer:
         self.file, self._session_id, self._notices = file, session_id, notices
         self.last_id: str | None = None
         """Of the newest event in the file, which the next one names as its parent."""
+        self.is_planning = False
+        """Whether the events that a fork copied leave the session in plan mode."""
         self._ids = ids.uuids()
         self._assets: dict[str, Json] = {}
-        self._time = ""
+        self._time = clock.iso(None)
         self._agent: tuple[str, str] | None = None
         """The id of the subagent whose events are being written, and of the call that started it."""
 
@@ -55,6 +60,12 @@ class Writer:
                     self._emit("session.compaction_start", {})
                     self._emit("session.compaction_complete", {"success": True, "summaryContent": step.summary})
 
+    def set_mode(self, mode: Mode) -> None:
+        """Plan mode is the only one that forbids edits."""
+        if mode or self.is_planning:
+            previous, new = ("plan" if is_on else "interactive" for is_on in (self.is_planning, mode))
+            self._emit("session.mode_changed", {"previousMode": previous, "newMode": new, "h2go": mode})
+
     def _prompt(self, turn: Turn) -> None:
         self._time = clock.iso(turn.time)
         data: Json = {"content": turn.request}
@@ -68,6 +79,8 @@ class Writer:
     def _context(self, context: Context) -> None:
         # A message with a source goes to the model, and not to the screen.
         self._emit("user.message", {"content": context.text, "source": "h2go"})
+        if briefing := markers.briefing_in(context.text):
+            self._emit("session.info", {"infoType": "h2go", "message": f"h2go: {printable(briefing)}"})
 
     def _reply(self, reply: Reply, phase: str) -> None:
         self._time = clock.iso(reply.time)

@@ -12,7 +12,7 @@ from h2go_core.errors import RefusedError
 from h2go_core.harness.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Summary
+from h2go_core.store import Activity, Base, Entry, Summary
 from h2go_core.store.file_store import FileStore
 
 
@@ -43,7 +43,7 @@ class CopilotStore(FileStore):
         if not (title and directory):
             first_title, first_directory = summary.title_and_folder(entry)
             title, directory = title or first_title, directory or first_directory
-        return Summary("copilot", entry, title, directory, updated)
+        return Summary("copilot", entry, title, directory, updated, summary.is_scripted(entry))
 
     def label(self, entry: Entry) -> str:
         return workspace.title(workspace.load(self.root / entry.id))
@@ -63,6 +63,10 @@ class CopilotStore(FileStore):
     def check_removable(self, entry: Entry) -> None:
         if pid := running.open_pid(self.home, entry.id):
             raise RefusedError(f"Session {entry.id} is open in Copilot (process {pid}). Close it first.")
+
+    def activity(self, entries: list[Entry]) -> dict[str, Activity]:
+        opened = (entry for entry in entries if running.open_pid(self.home, entry.id))
+        return {entry.id: "working" if running.is_working(entry) else "open" for entry in opened}
 
     def delete(self, entry: Entry) -> None:
         if folder := paths.session_folder(Path(entry.path)):
@@ -117,5 +121,6 @@ def _write_folder(draft: Path, folder: Path, session: Session, notices: Notices,
         else:
             writer.start(session)
         writer.turns(new_turns)
+        writer.set_mode(session.status.mode)
     if any(call.kind == "todo" for turn in new_turns for call in turn.calls):
         todos.save(draft / paths.DATABASE, session.todos())

@@ -6,9 +6,16 @@ from pathlib import Path
 
 from h2go_copilot import paths
 from h2go_core import files
+from h2go_core.jsonl import ends
 from h2go_core.processes import pids
+from h2go_core.store import Entry
 
 _MAX_READ = 16 << 20
+_PROGRESS = re.compile(
+    rb'"type": ?"(assistant\.turn_(?:start|end)|permission\.(?:requested|completed)|abort|session\.(?:resume|error))"'
+    rb'|"toolName": ?"(?:ask_user|exit_plan_mode)"'
+)
+"""The events after which an agent works, or waits for its user."""
 
 
 def open_pid(home: Path, id: str) -> int | None:
@@ -18,6 +25,16 @@ def open_pid(home: Path, id: str) -> int | None:
         if (marker := re.fullmatch(r"inuse\.(\d+)\.lock", entry.name)) and _is_held(folder, int(marker[1])):
             return int(marker[1])
     return _idle_window(home, id)
+
+
+def is_working(entry: Entry) -> bool:
+    """Whether the agent of an open session is in a turn, and not waiting for its user."""
+    try:
+        with open(entry.path, "rb", 0) as file:
+            found = _PROGRESS.findall(ends.tail(file, entry.size, 1 << 20))
+    except OSError:
+        return False
+    return bool(found) and found[-1] in (b"assistant.turn_start", b"permission.completed")
 
 
 def _is_held(folder: Path, pid: int) -> bool:

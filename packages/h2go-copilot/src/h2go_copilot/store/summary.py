@@ -16,6 +16,8 @@ from h2go_core.transcript import markers
 _TAILS = (1 << 13, 1 << 17, 1 << 20)
 """The system prompt, of about 50 KB, may lie between the last message and the end."""
 _MESSAGE = re.compile(rb'"(assistant|user)\.message"')
+_SCRIPTED, _INTERACTIVE = b"GitHub. You are running in non-interactive mode", b"GitHub. You are an interactive tool"
+"""From the first line of the system prompt. Nothing else in a session tells `copilot -p` from a chat."""
 _EVENT = Decoder(Event)
 
 
@@ -26,6 +28,14 @@ def newest_message(entry: Entry) -> datetime | None:
         for event in jsonl.decodable(_EVENT, (line for line in lines if _MESSAGE.search(line))):
             return clock.parse(event.timestamp) or entry.time
     return None if entry.size <= _TAILS[-1] else entry.time
+
+
+def is_scripted(entry: Entry) -> bool:
+    with open(entry.path, "rb", 0) as file:
+        head = ends.head(file, 1 << 15)
+        if _SCRIPTED not in head or _INTERACTIVE in head or b'"h2go"' in head.partition(b"\n")[0]:
+            return False
+        return _INTERACTIVE not in ends.tail(file, entry.size, _TAILS[-1])
 
 
 def title_and_folder(entry: Entry) -> tuple[str, str]:

@@ -13,10 +13,13 @@ from h2go_core.model import Compaction, Context, Reasoning, Result, Session, Tex
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 from h2go_vscode import paths, workspaces
-from h2go_vscode.codec import log, prompts, rounds, screen
+from h2go_vscode.codec import log, prompts, rounds, screen, status
 from h2go_vscode.codec.records import Call, Header, Part, Request, Round, salvage
 from h2go_vscode.codec.rounds import ResponseParts
 from h2go_vscode.tools import TOOLS, mcp_tool
+
+_CANCELLED = 2
+"""A value of `modelState`."""
 
 
 def read(path: Path, notices: Notices) -> Session:
@@ -49,7 +52,11 @@ class Reader:
         is_stored = self.path.parent.name in paths.CHAT_FOLDERS
         id = header.session_id if ids.is_safe(header.session_id) and not is_stored else self.path.stem
         title = header.custom_title or header.computed_title
-        return self.transcript.session("vscode", id, title=title, directory=directory)
+        session = self.transcript.session("vscode", id, title=title, directory=directory)
+        session.is_named = bool(title) and title == header.given_title
+        if (found := status.of(session.turns, header)) != session.status:
+            session.status = found
+        return session
 
     def requests(self) -> Iterator[tuple[Any, Request]]:
         """Add each request that was not undone to the transcript, then yield it as it is stored and as it was read."""
@@ -98,8 +105,11 @@ class Reader:
             if place and digest.tool_call_round_id not in own and not markers.is_note(digest.text):
                 turn, at, ended = place
                 self._late.append((turn, at, Compaction(digest.text, ended)))
-        if (failure := request.result.error_details) and failure.message not in ("Canceled", "Cancelled"):
-            transcript.error(failure.message)
+        failure = request.result.error_details
+        if failure and failure.message not in ("Canceled", "Cancelled"):
+            transcript.error(failure.message, is_limit=failure.is_rate_limited or failure.is_quota_exceeded)
+        elif (failure or request.is_canceled or request.model_state.value == _CANCELLED) and not is_command:
+            transcript.interrupted()
         if not self.directory:
             base = next((part.base_uri.path.rstrip("/") for part in request.response if part.base_uri), "")
             self.directory = paths.local_path(metadata.cache_key.partition(",")[0]) or paths.native_path(base)
@@ -158,7 +168,7 @@ class Reader:
                 if result and (failed := screen.failed(part)) is not None:
                     result.is_error = failed
                 self._complete(call, part, shown, result)
-            if result:
+            if result and not (call.kind == "question" and result.output.startswith(rounds.CANCELLED)):
                 transcript.result(native.id, result)
             else:
                 self._unanswered.append(native)

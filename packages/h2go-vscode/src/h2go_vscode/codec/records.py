@@ -14,11 +14,23 @@ class Record(Struct, rename="camel", gc=False):
     pass
 
 
+class ChatMode(Record):
+    id: str = ""
+    kind: str = ""
+
+
+class InputState(Record):
+    mode: ChatMode | None = None
+
+
 class Header(Record):
     session_id: str = ""
     custom_title: str = ""
     computed_title: str = ""
     working_directory: str = ""
+    input_state: InputState | None = None
+    given_title: str = field(default="", name="h2goGivenTitle")
+    """In a copy, the title if the user gave it. VS Code stores generated titles as custom ones too."""
 
 
 class Uri(Record):
@@ -215,6 +227,8 @@ class Metadata(Record):
 class Failure(Record):
     message: str = ""
     code: str = ""
+    is_rate_limited: bool = False
+    is_quota_exceeded: bool = False
 
 
 class Outcome(Record):
@@ -223,6 +237,7 @@ class Outcome(Record):
 
 
 class ModelState(Record):
+    value: int | None = None
     completed_at: float | None = None
 
 
@@ -245,6 +260,7 @@ class Request(Record):
     """The button that was pressed in place of a prompt."""
     is_system_initiated: bool = False
     is_hidden: bool = False
+    is_canceled: bool = False
     should_be_removed_on_send: Undone | None = None
 
 

@@ -7,10 +7,11 @@ from h2go_vscode.codec import screen
 from h2go_vscode.codec.prompts import base64
 from h2go_vscode.codec.records import Call, Node, Part, Round, ToolResult
 
+CANCELLED = "The user cancelled the tool call."
 _FAILURES = (
     "ERROR while calling tool:",
     "ERROR: Your input to the tool was invalid",
-    "The user cancelled the tool call.",
+    CANCELLED,
 )
 
 

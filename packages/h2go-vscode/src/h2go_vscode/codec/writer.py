@@ -3,6 +3,7 @@
 Every reply is written twice, as VS Code does: as response parts for the screen, and as a round for the model.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
@@ -14,7 +15,9 @@ from h2go_core import clock, files, ids
 from h2go_core.jsonl import encode
 from h2go_core.model import Context, Json, Media, Reasoning, Reply, Result, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
+from h2go_core.transcript import markers
 from h2go_vscode import paths
+from h2go_vscode.codec.status import MODES
 from h2go_vscode.tools import SCREEN_IDS
 
 # Copilot gives its model the rounds only of requests that one of its own agents answered.
@@ -69,6 +72,10 @@ class Writer:
             "customTitle": session.title,
             "responderUsername": "GitHub Copilot",
         }
+        if session.is_named:
+            header["h2goGivenTitle"] = session.title
+        if mode := MODES.get(session.status.mode):
+            header["inputState"] = {"mode": mode, "attachments": [], "contrib": {}, "inputText": "", "selections": []}
         if paths.is_absolute(session.directory) and not folder:
             header["workingDirectory"] = paths.folder_uri(session.directory)
         self.file(path, id, header, chain(kept, (self._request(turn, path.parent) for turn in session.turns[skip:])))
@@ -109,6 +116,8 @@ class Writer:
                     metadata["resolvedModel"] = step.model
             elif isinstance(step, Context):
                 rounds[-1]["hookContext"] = step.text
+                if briefing := markers.briefing_in(step.text):
+                    parts.append({"kind": "info", "content": {"value": _literal_markdown(f"h2go: {briefing}")}})
             else:
                 summaries.append({"toolCallRoundId": rounds[-1]["id"], "text": step.summary})
                 metadata["summaries"], is_open = summaries, False
@@ -162,6 +171,10 @@ class Writer:
         for inner in child.calls():
             part = _invocation(inner, _arguments(inner), inner.result.output if inner.result else "")
             yield {**part, "subAgentInvocationId": call.id}
+
+
+def _literal_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>#!|~&$]", r"\\\g<0>", text).replace("\n", "  \n")
 
 
 def _for_model(result: Result, output: Raw) -> Json:
