@@ -125,7 +125,7 @@ class Converter:
         kept = other.source.session.turns[: chosen.native_turns] if other else []
         has_rules = bool(other and terms.is_among(other, len(kept)))
         handoff = self._handoff(source, member.authors[len(member.turns) - len(chosen.turns) :])
-        handoff = replace(handoff, is_working=is_working, rules=rules, has_rules=has_rules)
+        handoff = replace(handoff, is_working=is_working, rules=rules, has_rules=has_rules, numbers=chosen.numbers)
         notices.extend(about_rules)
         turns = [*kept, *(turn for turn, _ in chosen.turns)]
         session = self._prepare(source, turns, len(kept), directory, handoff, notices)

@@ -40,7 +40,8 @@ def prepare(
     note = briefing(session, handoff, is_foreign=session.harness not in ("", target.name))
     rules = [Context(markers.frame(markers.note(handoff.rules)))] if handoff.rules else []
     closing = [Context(markers.frame(markers.briefing(note)))] if note else []
-    fit(copy, notices, budget, native_turns, reserved=sum(len(encode(step.text)) for step in rules + closing))
+    reserved = sum(len(encode(step.text)) for step in rules + closing)
+    fit(copy, notices, budget, native_turns, reserved, handoff.numbers)
     converted = copy.turns[native_turns:]
     if handoff.has_rules and not any(type(step) is Compaction for turn in converted for step in turn.steps):
         rules = []

@@ -34,6 +34,8 @@ class Handoff(Struct, frozen=True):
     """Project instructions and memory that the target will not load."""
     has_rules: bool = False
     """Whether the model still gets those very rules from among the native turns."""
+    numbers: tuple[int, ...] = ()
+    """Each turn's number in the source. A fork may divide the turns differently."""
 
 
 def briefing(session: Session, handoff: Handoff, is_foreign: bool) -> str:

@@ -84,6 +84,16 @@ class Plan(Struct):
     def is_reuse(self) -> bool:
         return self.action in ("reused", "ahead")
 
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """For each turn of a fork, its number in the source. Empty for a copy that is no fork."""
+        if not self.match:
+            return ()
+        source = self.match.source.identities
+        native = Alignment(self.match.other.identities, source)
+        converted = range(len(source) - len(self.turns), len(source))
+        return tuple(index + 1 for index in (*map(native.counterpart, range(self.native_turns)), *converted))
+
 
 def plan(source: Member, matches: list[Match]) -> Plan:
     if holders := [match for match in matches if match.action in ("reused", "ahead")]:
