@@ -1,46 +1,41 @@
-"""The entries that Codex shows for a call. They are byte templates, so that a long text is encoded only once."""
+"""The entries that Codex shows for a call."""
 
 from urllib.parse import quote
 
-from h2go_core.jsonl import encode
+from msgspec import Raw
+
 from h2go_core.model import Json, ToolCall
 from h2go_core.tools import patches
 from h2go_core.tools.diffs import Hunk, unified
 
 _MOVE = "*** Move to: "
-_COMMAND = (
-    b'{"type":"CommandExecution","id":"%b","command":["bash","-lc",%b],"cwd":"%b","parsed_cmd":[],"source":"agent",'
-    b'"status":%b,"aggregated_output":%b}'
-)
-_CHANGE = b'{"type":"FileChange","id":"%b","changes":%b,"status":"completed","stdout":%b}'
-_MCP = (
-    b'{"type":"McpToolCall","id":"%b","server":%b,"tool":%b,"arguments":%b,"status":"%b",'
-    b'"result":{"content":[{"type":"text","text":%b}]}}'
-)
-_OTHER = (
-    b'{"type":"DynamicToolCall","id":"%b","tool":%b,"arguments":%b,"status":%b,'
-    b'"content_items":[{"type":"inputText","text":%b}]}'
-)
 
 
-def folder_uri(directory: str) -> bytes:
-    return b"file:///" + quote(directory.replace("\\", "/").lstrip("/"), safe="/:", errors="replace").encode()
+def folder_uri(directory: str) -> str:
+    return "file:///" + quote(directory.replace("\\", "/").lstrip("/"), safe="/:", errors="replace")
 
 
-def call(call: ToolCall, id: bytes, input: bytes, output: bytes, failed: bool, folder: bytes) -> bytes:
-    """`input` and `output` are JSON already."""
+def call(call: ToolCall, id: str, output: str | Raw, failed: bool, folder: str) -> Json:
     kind, given = call.kind, call.arguments
+    status = "failed" if failed else "completed"
     if kind == "shell":
-        status = b'"failed"' if failed else b'"completed","exit_code":0'
-        return _COMMAND % (id, encode(given["command"]), folder, status, output)
-    # Codex shows neither the text nor the error of a patch that failed, so that goes the way of other tools.
+        return {
+            "type": "CommandExecution", "id": id, "command": ["bash", "-lc", given["command"]], "cwd": folder,
+            "parsed_cmd": [], "source": "agent", "status": status, "exit_code": None if failed else 0,
+            "aggregated_output": output,
+        }  # fmt: skip
+    # Codex shows neither the text nor the error of a failed patch, so that is shown as any other tool's call.
     if kind == "patch" and not failed and (changes := _changes(given["patch"])):
-        return _CHANGE % (id, encode(changes), output)
+        return {"type": "FileChange", "id": id, "changes": changes, "status": status, "stdout": output}
     if kind == "mcp":
-        status = b"failed" if failed else b"completed"
-        return _MCP % (id, encode(given["server"]), encode(given["tool"]), input, status, output)
-    status = b'"failed","success":false' if failed else b'"completed","success":true'
-    return _OTHER % (id, encode(call.name), input, status, output)
+        return {
+            "type": "McpToolCall", "id": id, "server": given["server"], "tool": given["tool"], "arguments": call.input,
+            "status": status, "result": {"content": [{"type": "text", "text": output}]},
+        }  # fmt: skip
+    return {
+        "type": "DynamicToolCall", "id": id, "tool": call.name, "arguments": call.input, "status": status,
+        "success": not failed, "content_items": [{"type": "inputText", "text": output}],
+    }  # fmt: skip
 
 
 def _changes(patch: str) -> Json:

@@ -1,6 +1,6 @@
-"""From a prepared session to a paginated rollout, where all is written twice: for the model and for the screen.
+"""From a prepared session to a paginated rollout, which holds everything twice: for the model and for the screen.
 
-No item has an id, which the API would look up, and there is no `turn_context`, whose model and rights Codex adopts.
+Items get no ids, because the API would look them up. There is no `turn_context`, because Codex would adopt its model.
 """
 
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import IO
+
+from msgspec import Raw, Struct
 
 from h2go_codex.codec import display
 from h2go_codex.codec.threads import Thread
@@ -21,6 +23,7 @@ from h2go_core.model import (
     Json,
     Media,
     Mode,
+    PromptPart,
     Reasoning,
     Reply,
     Result,
@@ -33,15 +36,6 @@ from h2go_core.notices import Notices
 from h2go_core.prepare.phases import FINAL, phase_of
 from h2go_core.transcript import markers
 
-_LINE = b'{"timestamp":"%b","ordinal":%d,"type":"%b","payload":%b}\n'
-_ITEM = b'{"timestamp":"%b","ordinal":%d,"type":"response_item","payload":{"type":"%b",%b}}\n'
-_ENTRY = (
-    b'{"timestamp":"%b","ordinal":%d,"type":"event_msg",'
-    b'"payload":{"type":"item_completed","thread_id":"%b","turn_id":"%b","item":%b}}\n'
-)
-_TEXT = b'{"type":"input_text","text":%b}'
-_ANSWER = b'"role":"assistant","content":[{"type":"output_text","text":%b}],"phase":"%b"'
-_IMAGE = b'{"type":"input_image","image_url":%b}'
 _FREEFORM = ("apply_patch", SCRIPT)
 _READ_ONLY = {
     "type": "managed",
@@ -52,6 +46,53 @@ _READ_ONLY = {
     "network": "restricted",
 }
 _NO_RESULT = Result(is_error=True)
+
+
+class _Record(Struct, omit_defaults=True, gc=False):
+    pass
+
+
+class _Line(_Record):
+    timestamp: str
+    ordinal: int
+    type: str
+    payload: object
+
+
+class _Part(_Record):
+    type: str
+    text: str | None = None
+    image_url: str | None = None
+
+
+class _Message(_Record, tag="message"):
+    role: str
+    content: list[_Part]
+    phase: str = ""
+    h2go: str = ""
+
+
+class _Call(_Record):
+    type: str
+    call_id: str
+    name: str
+    namespace: str | None = None
+    arguments: str | None = None
+    input: str | None = None
+    h2go: str = ""
+
+
+class _Output(_Record):
+    type: str
+    call_id: str
+    output: object
+    h2go: str
+
+
+class _Completed(_Record, tag="item_completed"):
+    thread_id: str
+    turn_id: str
+    item: Json
 
 
 def write(session: Session, path: Path, notices: Notices, provider: str = STOCK_PROVIDER) -> None:
@@ -92,10 +133,9 @@ class Writer:
         self.task = ""
         """The id of the turn in progress."""
         self._ids = ids.uuids()
-        self._thread_id, self._task_id = thread.id.encode(), b""
         self._folder = display.folder_uri(thread.directory)
         self._time: datetime | None = None
-        self._stamp = b""
+        self._stamp = ""
         self._set_time(thread.created or clock.now())
 
     def turns(self, turns: list[Turn]) -> None:
@@ -105,7 +145,7 @@ class Writer:
             self.end()
 
     def restrict(self, mode: Mode) -> None:
-        """Have Codex resume in the mode. It ignores settings that lack a field, and takes no model for the default."""
+        """Have Codex resume in the mode. It needs every field here, and an empty model means the user's own."""
         if mode:
             settings = {
                 "model": "",
@@ -121,7 +161,6 @@ class Writer:
     def begin(self, turn: Turn) -> None:
         self._set_time(turn.time)
         self.task = next(self._ids)
-        self._task_id = self.task.encode()
         self.event("task_started", turn_id=self.task, started_at=clock.millis(self._time) // 1000)
 
     def end(self) -> None:
@@ -129,135 +168,112 @@ class Writer:
         self.task = ""
 
     def turn(self, turn: Turn) -> None:
-        self._prompt(turn, to_model=True)
+        self.record("response_item", _Message("user", [_input(part) for part in turn.prompt], h2go="ok"))
+        self._show_prompt(turn)
         for at, step in enumerate(turn.steps):
             if type(step) is Reply:
-                self._reply(step, phase_of(turn.steps, at).encode())
+                self._reply(step, phase_of(turn.steps, at))
             elif type(step) is Context:
-                self._item(b"message", b'"role":"user","content":[%b]' % (_TEXT % encode(step.text)))
+                self.record("response_item", _Message("user", [_input(step)]))
                 if markers.briefing_in(step.text):  # Codex folds away every entry but a prompt and a final answer.
-                    self._show_text(encode(markers.unframe(step.text)), FINAL.encode())
+                    self._show_text(markers.unframe(step.text) or "", FINAL)
             elif type(step) is Compaction:
                 self._set_time(step.time)
-                kept = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": step.summary}]}
+                kept = _Message("user", [_Part("input_text", step.summary)])
                 self.record("compacted", {"message": step.summary, "replacement_history": [kept], "h2go": "ok"})
-                self._show_compaction()
+                self._show({"type": "ContextCompaction", "id": self._entry_id()})
 
     def show(self, turn: Turn, children: dict[str, Thread]) -> None:
-        """Only the screen's half of a turn, whose other half is there. `children` go by the calls' ids."""
-        self._prompt(turn, to_model=False)
+        """Write only the screen's records of a turn. `children` has the subagents' threads by their calls' ids."""
+        self._show_prompt(turn)
         for at, step in enumerate(turn.steps):
             if type(step) is Compaction:
-                self._show_compaction()
+                self._show({"type": "ContextCompaction", "id": self._entry_id()})
             for part in step.parts if type(step) is Reply else ():
                 if type(part) is Text:
-                    self._show_text(encode(part.text), phase_of(turn.steps, at).encode())
+                    self._show_text(part.text, phase_of(turn.steps, at))
                 elif type(part) is Reasoning:
-                    self._show_reasoning(part.text, b"")
+                    self._show({"type": "Reasoning", "id": self._entry_id(), "summary_text": [part.text]})
                 elif type(part) is ToolCall:
                     result = part.result or _NO_RESULT
-                    texts = encode(part.input), encode(result.output)
-                    self._show(display.call(part, self._fresh(), *texts, result.is_error, self._folder))
+                    self._show(display.call(part, self._entry_id(), result.output, result.is_error, self._folder))
                     if part.id in children:
                         self._show_child(part, children[part.id])
 
-    def record(self, type: str, payload: Json) -> None:
+    def record(self, type: str, payload: object) -> None:
         self.ordinal += 1
-        self.write(_LINE % (self._stamp, self.ordinal, type.encode(), encode(payload)))
+        self.write(encode(_Line(self._stamp, self.ordinal, type, payload)) + b"\n")
 
     def event(self, type: str, **fields: object) -> None:
         self.record("event_msg", {"type": type, **fields})
 
-    def _prompt(self, turn: Turn, to_model: bool) -> None:
-        sent, shown = [], []
-        for part in turn.prompt:
-            if isinstance(part, Media):
-                url = encode(part.url)
-                sent.append(_IMAGE % url)
-                shown.append(b'{"type":"image","image_url":%b}' % url)
-            else:
-                text = encode(part.text)
-                sent.append(_TEXT % text)
-                if type(part) is Text:
-                    shown.append(b'{"type":"text","text":%b}' % text)
-        if to_model:
-            self._item(b"message", b'"role":"user","content":[%b],"h2go":"ok"' % b",".join(sent))
+    def _show_prompt(self, turn: Turn) -> None:
+        shown = [
+            _Part("image", image_url=part.url) if isinstance(part, Media) else _Part("text", part.text)
+            for part in turn.prompt
+            if not isinstance(part, Context)
+        ]
         if shown:
-            self._show(b'{"type":"UserMessage","id":"%b","content":[%b]}' % (self._fresh(), b",".join(shown)))
+            self._show({"type": "UserMessage", "id": self._entry_id(), "content": shown})
 
-    def _reply(self, reply: Reply, phase: bytes) -> None:
+    def _reply(self, reply: Reply, phase: str) -> None:
         self._set_time(reply.time)
         calls = []
         for part in reply.parts:
             if type(part) is ToolCall:
-                calls.append((part, *self._call(part)))
+                calls.append((part, self._call(part)))
             elif type(part) is Text:
-                text = encode(part.text)
-                self._show_text(text, phase)
-                self._item(b"message", _ANSWER % (text, phase))
+                self._show_text(part.text, phase)
+                self.record("response_item", _Message("assistant", [_Part("output_text", part.text)], phase))
             elif type(part) is Reasoning:  # The API refuses any that it did not encrypt itself.
-                self._show_reasoning(part.text, b',"h2go":"ok"')
-        for call, input, kind in calls:
-            self._result(call, input, kind)
+                self._show({"type": "Reasoning", "id": self._entry_id(), "summary_text": [part.text], "h2go": "ok"})
+        for call, kind in calls:
+            self._result(call, kind)
 
-    def _call(self, call: ToolCall) -> tuple[bytes, bytes]:
-        """Returns the input as JSON, and the type of the item that answers it."""
-        id, name, input = call.id.encode(), call.name.encode(), encode(call.input)
-        if call.name in _FREEFORM and len(call.input) == 1 and input.startswith(b'{"input":"'):
-            self._item(b"custom_tool_call", b'"call_id":"%b","name":"%b",%b,"h2go":"ok"' % (id, name, input[1:-1]))
-            return input, b"custom_tool_call_output"
-        if call.kind == "mcp" and name.startswith(b"mcp__"):
-            server, tool = call.arguments["server"].encode(), call.arguments["tool"].encode()
-            if not server.endswith(b"_"):
-                name = b'%b","namespace":"mcp__%b' % (tool, server)
-        self._item(b"function_call", b'"call_id":"%b","name":"%b","arguments":%b' % (id, name, encode(input.decode())))
-        return input, b"function_call_output"
+    def _call(self, call: ToolCall) -> str:
+        """Returns the type of the item that answers it."""
+        name, namespace = call.name, None
+        if name in _FREEFORM and len(call.input) == 1 and isinstance(text := call.input.get("input"), str):
+            self.record("response_item", _Call("custom_tool_call", call.id, name, input=text, h2go="ok"))
+            return "custom_tool_call_output"
+        if call.kind == "mcp" and name.startswith("mcp__") and not call.arguments["server"].endswith("_"):
+            name, namespace = call.arguments["tool"], f"mcp__{call.arguments['server']}"
+        self.record("response_item", _Call("function_call", call.id, name, namespace, encode(call.input).decode()))
+        return "function_call_output"
 
-    def _result(self, call: ToolCall, input: bytes, kind: bytes) -> None:
-        id, result = call.id.encode(), call.result or _NO_RESULT
+    def _result(self, call: ToolCall, kind: str) -> None:
+        result = call.result or _NO_RESULT
         if call.child:
             label = str(call.arguments.get("description") or "agent")[:40]
             child = self.thread.child(call.child, f"{label} {len(self.written) + 1}")
             with rollout(child, call.child, self.written) as writer:
                 writer.turns(call.child.turns)
             self._show_child(call, child)
-        output = encode(result.output)
-        self._show(display.call(call, id, input, output, result.is_error, self._folder))
-        if result.excerpt is not None:
-            output = encode(result.excerpt)
+        whole = Raw(encode(result.output))  # It is written twice, and is most of a rollout.
+        self._show(display.call(call, call.id, whole, result.is_error, self._folder))
+        output: Raw | str | list[_Part] = whole if result.excerpt is None else result.excerpt
         if result.media:
-            parts = [_TEXT % output] if result.output else []
-            output = b"[%b]" % b",".join(parts + [_IMAGE % encode(media.url) for media in result.media])
-        self._item(
-            kind, b'"call_id":"%b","output":%b,"h2go":"%b"' % (id, output, b"failed" if result.is_error else b"ok")
-        )
+            output = [_input(part) for part in ([Text(result.for_model)] if result.output else []) + result.media]
+        self.record("response_item", _Output(kind, call.id, output, "failed" if result.is_error else "ok"))
 
-    def _show_text(self, text: bytes, phase: bytes) -> None:
-        template = b'{"type":"AgentMessage","id":"%b","content":[{"type":"Text","text":%b}],"phase":"%b"}'
-        self._show(template % (self._fresh(), text, phase))
-
-    def _show_reasoning(self, text: str, hint: bytes) -> None:
-        self._show(b'{"type":"Reasoning","id":"%b","summary_text":[%b]%b}' % (self._fresh(), encode(text), hint))
-
-    def _show_compaction(self) -> None:
-        self._show(b'{"type":"ContextCompaction","id":"%b"}' % self._fresh())
+    def _show_text(self, text: str, phase: str) -> None:
+        self._show({"type": "AgentMessage", "id": self._entry_id(), "content": [_Part("Text", text)], "phase": phase})
 
     def _show_child(self, call: ToolCall, child: Thread) -> None:
         entry = {"type": "SubAgentActivity", "id": call.id + AGENT_SUFFIX, "kind": "started"}
-        self._show(encode({**entry, "agent_thread_id": child.id, "agent_path": child.agent_path}))
+        self._show({**entry, "agent_thread_id": child.id, "agent_path": child.agent_path})
 
-    def _item(self, type: bytes, fields: bytes) -> None:
-        self.ordinal += 1
-        self.write(_ITEM % (self._stamp, self.ordinal, type, fields))
+    def _show(self, entry: Json) -> None:
+        self.record("event_msg", _Completed(self.thread.id, self.task, entry))
 
-    def _show(self, entry: bytes) -> None:
-        self.ordinal += 1
-        self.write(_ENTRY % (self._stamp, self.ordinal, self._thread_id, self._task_id, entry))
-
-    def _fresh(self) -> bytes:
+    def _entry_id(self) -> str:
         """An id for an entry on the screen, which need only be unique in its turn."""
-        return b"item.%d" % self.ordinal
+        return f"item.{self.ordinal}"
 
     def _set_time(self, time: datetime | None) -> None:
         if time and time != self._time:
-            self._time, self._stamp = time, clock.iso(time).encode()
+            self._time, self._stamp = time, clock.iso(time)
+
+
+def _input(part: PromptPart) -> _Part:
+    return _Part("input_image", image_url=part.url) if isinstance(part, Media) else _Part("input_text", part.text)
