@@ -8,7 +8,7 @@ from h2go_core.harness.lazy import constructed, imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 
-# A line's own type, before or after its payload; or the marks of the layout that had no envelope.
+# A line with one of a rollout's types, before or after its payload, or a line of the earliest, untyped layout.
 _ROLLOUT = (
     rb'(?m)^\{(?:[^{\n]*"type": ?"(?:session_meta|response_item|event_msg)"|"record_type": ?"state"'
     rb'|"id": ?"[^"]*", ?"timestamp": ?"[^"]*", ?"instructions"|"(?:ordinal|payload)".*"type": ?"session_meta")'
@@ -40,6 +40,7 @@ class Codex(Harness):
         return head.startswith(b"\x28\xb5\x2f\xfd") or re.search(_ROLLOUT, head) is not None
 
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
+        from h2go_codex import settings
         from h2go_codex.codec.writer import write
 
-        write(session, path, notices, self.store.settings().provider)
+        write(session, path, notices, settings.load(self.store.home, self.environment).provider)

@@ -1,5 +1,7 @@
 """Codex's tools. It reads and searches files through the shell, so those kinds keep their neutral names."""
 
+import shlex
+
 from h2go_core.model import Json
 from h2go_core.tools import Tool, Vocabulary
 from h2go_core.tools.dialect import Dialect
@@ -18,8 +20,6 @@ def command_line(words: list[str]) -> str:
     program = words[0].replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     if len(words) > 2 and words[-2] in _SCRIPT_FLAGS and program in _SHELLS:
         return words[-1]
-    import shlex
-
     return shlex.join(words)
 
 

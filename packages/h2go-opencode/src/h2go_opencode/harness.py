@@ -1,5 +1,6 @@
 """OpenCode as one object. Everything else in the package is imported on first use."""
 
+import re
 from pathlib import Path
 
 from h2go_core.harness import Harness
@@ -20,6 +21,7 @@ class OpenCode(Harness):
     location_flags = ("--opencode-db", "--db")
 
     store = constructed("h2go_opencode.store:OpenCodeStore", "environment", "location")
+    decode = imported("h2go_opencode.codec.reader:read", "environment")
     config = imported("h2go_opencode.config:OpenCodeConfig", "environment")
     messenger = imported("h2go_opencode.live:OpenCodeMessenger", "self")
 
@@ -39,17 +41,10 @@ class OpenCode(Harness):
         return None if super().calling_session() is None else self.store.calling_session()
 
     def recognises(self, head: bytes) -> bool:
-        import re
-
         export = rb'(?:Exporting session: \w*)?\s*\{\s*"info"\s*:\s*\{.{0,4000}?"id"\s*:\s*"ses'
         reordered = rb'\s*\{[^{]{0,200}"messages"\s*:\s*\[\s*\{\s*"(?:info|parts)"'
         tree = rb'\s*\{\s*"id"\s*:\s*"ses_.{0,400}?"projectID"'
         return re.match(b"|".join((export, reordered, tree)), head, re.DOTALL) is not None
-
-    def decode(self, path: Path, notices: Notices) -> Session:
-        from h2go_opencode.codec.reader import read
-
-        return read(path, notices, self.environment)
 
     def encode(self, session: Session, path: Path, notices: Notices) -> None:
         from h2go_opencode.codec.writer import write

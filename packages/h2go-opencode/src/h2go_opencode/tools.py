@@ -36,14 +36,14 @@ _BOTH = (
 )
 
 
-def plain(name: str) -> str:
+def name_in_call(name: str) -> str:
     """A server's or tool's name as it stands in the name of a call."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
 class OpenCodeVocabulary(Vocabulary):
     def mcp_name(self, server: str, tool: str) -> str:
-        return f"{plain(server)}_{plain(tool)}"
+        return f"{name_in_call(server)}_{name_in_call(tool)}"
 
     def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
         # OpenCode's own calls are spelled anew too, since they may be the other version's.

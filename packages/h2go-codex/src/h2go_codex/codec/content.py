@@ -3,11 +3,11 @@
 import re
 
 from msgspec import DecodeError
+from msgspec.json import Decoder
 
-from h2go_codex.codec.lines import decoder
 from h2go_codex.codec.records import Item, Part
 from h2go_core import jsonl
-from h2go_core.model import Context, Media, PromptPart, Result, Text
+from h2go_core.model import Context, Json, Media, PromptPart, Result, Text
 from h2go_core.notices import Notices
 from h2go_core.transcript import markers
 
@@ -33,6 +33,8 @@ _EDITOR_STARTS = (
 _REQUEST = r"(?m)^## My request(?: for \w+)?:"
 
 _HEADERS = ("Chunk ID: ", "Wall time", "Exit code: ", "Command: ", "Script completed", "Script failed")
+_OBJECT = Decoder(Json)
+# A tool's output has no flag for failure, so only these words tell of it.
 _REFUSALS = (
     "aborted by user", "apply_patch verification failed", "exec_command failed", "write_stdin failed",
     "exec command rejected", "patch rejected", "execution error", "failed in sandbox", "unsupported call",
@@ -93,7 +95,7 @@ def _tag(text: str) -> str:
     return name if f"</{name}" in text[-80:] else ""
 
 
-def mail(item: Item, notices: Notices) -> list[PromptPart]:
+def agent_message(item: Item, notices: Notices) -> list[PromptPart]:
     """A message between agents: a report if it comes up from a subagent, else a prompt."""
     texts = []
     for part in parts_of(item.content):
@@ -130,8 +132,10 @@ def result(item: Item, notices: Notices) -> Result:
         return Result(output, item.h2go == "failed", images)
     if output.startswith(_HEADERS):
         return Result(*_without_header(output), images)
-    if output.startswith('{"output":'):
-        return Result(*_without_wrapper(output), images)
+    if output.startswith(('{"output":', '{"metadata":')):
+        match json_object(output):
+            case {"output": str(text), "metadata": {"exit_code": int(code)}}:
+                return Result(*exited(text, code), images)
     return Result(output, output.startswith(_REFUSALS), images)
 
 
@@ -157,14 +161,12 @@ def _without_header(text: str) -> tuple[str, bool]:
     return exited(output, int(match[1])) if match[1] else (f"{match[0]}\n{output}", False)
 
 
-def _without_wrapper(text: str) -> tuple[str, bool]:
+def json_object(text: str) -> Json:
+    """Empty if the text is anything else."""
     try:
-        match jsonl.decode(decoder(dict), text):
-            case {"output": str(output), "metadata": {"exit_code": int(code)}}:
-                return exited(output, code)
+        return jsonl.decode(_OBJECT, text)
     except DecodeError:
-        pass
-    return text, False
+        return {}
 
 
 def directory(contexts: list[Context]) -> str:

@@ -21,7 +21,7 @@ from h2go_codex.codec.records import (
     MetaLine,
     OtherLine,
 )
-from h2go_codex.codec.rollouts import Neighbours
+from h2go_codex.codec.rollouts import Related
 from h2go_codex.codec.threads import Thread
 from h2go_codex.codec.writer import Writer, rollout
 from h2go_codex.settings import STOCK_PROVIDER
@@ -44,7 +44,7 @@ _FIELDS = Decoder(dict[str, Raw])
 @contextmanager
 def fork(thread: Thread, session: Session, written: list[Thread], base: Base, notices: Notices) -> Iterator[Writer]:
     """A new rollout that already holds the base's turns."""
-    reader = Reader(base.entry.path, Neighbours(Path(base.entry.path)), Notices())
+    reader = Reader(base.entry.path, Related(Path(base.entry.path)), Notices())
     if len(reader.read().turns) < base.turns:
         raise StoreError(f"{base.entry.path} lost turns just now. Try again.")
     with _Copy(reader, base.turns, thread, written, notices).rollout(session) as writer:
@@ -60,7 +60,7 @@ class _Copy:
         self.is_planning = False
         """Whether the model was last told that it is in plan mode. That holds until it is told otherwise."""
         self.children: dict[str, Thread] = {}
-        self.keys = {reader.meta.id.encode(): thread.id.encode()}
+        self.new_ids = {reader.meta.id.encode(): thread.id.encode()}
 
     @contextmanager
     def rollout(self, session: Session) -> Iterator[Writer]:
@@ -93,9 +93,9 @@ class _Copy:
                 reader = self.reader.children[old]
                 name = (reader.meta.agent_path or f"agent {len(self.written) + 1}").rpartition("/")[2]
                 self.children[call.id] = child = self.thread.child(call.child, name)
-                self.keys[old.encode()] = child.id.encode()
+                self.new_ids[old.encode()] = child.id.encode()
                 copy = _Copy(reader, len(call.child.turns), child, self.written, self.notices)
-                copy.keys[self.reader.meta.id.encode()] = self.thread.id.encode()
+                copy.new_ids[self.reader.meta.id.encode()] = self.thread.id.encode()
                 with copy.rollout(call.child):
                     pass
 
@@ -108,29 +108,29 @@ class _Copy:
         return {}
 
     def _live_records(self) -> Iterator[tuple[int, bytes, Line]]:
-        """With the number of the turn that the reader counts each to."""
-        starts, turn = [*self.reader.starts, self.reader.at + 1], 0
+        """Each record that still counts, with the number of its turn and its line."""
+        starts, turn = [*self.reader.starts, self.reader.position + 1], 0
         end = starts[min(len(self.turns), len(starts) - 1)]
-        dead = sorted(self.reader.dead, key=lambda span: -span.start)
+        skipped = sorted(self.reader.skipped, key=lambda span: -span.start)
         for at, (line, record) in enumerate(islice(self.reader.history.records(Notices()), end)):
-            while dead and dead[-1].stop <= at:
-                dead.pop()
+            while skipped and skipped[-1].stop <= at:
+                skipped.pop()
             while turn + 1 < len(starts) and at >= starts[turn + 1]:
                 turn += 1
-            if not (dead and at in dead[-1]):
+            if not (skipped and at in skipped[-1]):
                 yield turn, line, record
 
     def _copy(self, writer: Writer, line: bytes, record: Line) -> None:
-        if isinstance(record, MetaLine) and not self.thread.parent:  # Of a thread that this one was forked from.
-            self.keys[record.payload.id.encode()] = self.thread.id.encode()
+        if isinstance(record, MetaLine) and not self.thread.parent:  # The header of a thread that it was forked from.
+            self.new_ids[record.payload.id.encode()] = self.thread.id.encode()
         if isinstance(record, EventLine):
             event = record.payload
             if event.type in _STALE_EVENTS or (self.is_legacy and event.type in _LEGACY_EVENTS):
                 return
             if event.type in TURN_STARTS or event.type in TURN_ENDS:
                 writer.task = (event.turn_id or "") if event.type in TURN_STARTS else ""
-            line = _ID.sub(lambda match: b'"%b"' % self.keys.get(match[1], match[1]), line)
-        elif not isinstance(record, ItemLine | CompactedLine) and not _is_mail_note(record):
+            line = _ID.sub(lambda match: b'"%b"' % self.new_ids.get(match[1], match[1]), line)
+        elif not isinstance(record, ItemLine | CompactedLine) and not _is_agent_message_metadata(record):
             return
         if isinstance(record, ItemLine) and record.payload.role == "developer":
             for part in content.parts_of(record.payload.content):
@@ -154,7 +154,7 @@ class _Copy:
         writer.write(jsonl.encode({"timestamp": stamp, "ordinal": writer.ordinal, **fields}) + b"\n")
 
 
-def _is_mail_note(record: Line) -> bool:
+def _is_agent_message_metadata(record: Line) -> bool:
     return isinstance(record, OtherLine) and record.type == "inter_agent_communication_metadata"
 
 

@@ -10,7 +10,7 @@ from msgspec import DecodeError, ValidationError
 from msgspec.json import Decoder
 
 from h2go_codex.codec.records import LINE, HistoryBase, Item, ItemLine, Line, Meta, MetaLine, Origin, OtherLine
-from h2go_codex.codec.rollouts import Neighbours
+from h2go_codex.codec.rollouts import Related
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
 from h2go_core.notices import Notices
@@ -82,8 +82,8 @@ def parse(line: bytes) -> Line:
         return MetaLine(meta)
 
 
-def head(file: IO[bytes], room: int) -> Iterator[Line]:
-    """The sound records within the next `room` bytes."""
+def first_records(file: IO[bytes], room: int) -> Iterator[Line]:
+    """The undamaged records within the next `room` bytes."""
     for _ in range(jsonl.MAX_JUNK):
         if not (line := file.readline(room)):
             return
@@ -94,23 +94,23 @@ def head(file: IO[bytes], room: int) -> Iterator[Line]:
             continue
 
 
-def identity(path: str) -> Meta:
-    """The file's own header. Any later one is a parent's, copied in with its history."""
+def read_header(path: str) -> Meta:
+    """The first header, which is the file's own. A later one came with a parent's history."""
     with open_rollout(path, 1 << 15) as file:
-        first = next(head(file, jsonl.MAX_RECORD), None)
+        first = next(first_records(file, jsonl.MAX_RECORD), None)
     return first.payload if isinstance(first, MetaLine) else Meta()
 
 
 class History:
     """A thread's own file, after the parts of other files that its `history_base` leads back to."""
 
-    def __init__(self, path: str, neighbours: Neighbours, notices: Notices) -> None:
-        self.meta = meta = identity(path)
+    def __init__(self, path: str, related: Related, notices: Notices) -> None:
+        self.meta = meta = read_header(path)
         self.files: list[tuple[str, HistoryBase | None]] = [(path, None)]
         self.origin = meta.h2go or Origin()
         seen, limit = {path}, sys.maxsize
         while base := meta.history_base:
-            rollout = neighbours.by_id.get(base.thread_id)
+            rollout = related.by_id.get(base.thread_id)
             if rollout is None or rollout.path in seen:
                 cause = "leads in a circle" if rollout else "is missing"
                 notices.add("damaged", f"{path}: the earlier history, in rollout {base.thread_id[:40]!r}, {cause}")
@@ -119,7 +119,7 @@ class History:
                 base.end_ordinal_exclusive = limit = min(limit, base.end_ordinal_exclusive)
             seen.add(rollout.path)
             self.files.append((rollout.path, base))
-            meta = identity(rollout.path)
+            meta = read_header(rollout.path)
             if meta.id == self.meta.id and meta.h2go:
                 self.origin = meta.h2go
         self.files.reverse()
@@ -140,7 +140,7 @@ def _records(path: str, bound: HistoryBase | None, notices: Notices) -> Iterator
 
 
 def _is_past(bound: HistoryBase, record: Line, file: IO[bytes]) -> bool:
-    # Ordinals come first, since they outlast a change of line ends.
+    # Ordinals are preferred, because converting the line ends moves every byte offset.
     if bound.end_ordinal_exclusive is not None and record.ordinal is not None:
         return record.ordinal >= bound.end_ordinal_exclusive
     return bound.end_byte_offset is not None and file.tell() > bound.end_byte_offset

@@ -1,18 +1,22 @@
 """From a rollout to a session. The model's history is the source; the screen's records add what it lacks."""
 
+import re
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import DecodeError
 from msgspec.json import Decoder
 
-from h2go_codex.codec import content, names, rollouts, status
+from h2go_codex.codec import content, details, rollouts, scripts, status
 from h2go_codex.codec.lines import History
+from h2go_codex.codec.names import Names
 from h2go_codex.codec.records import (
     TURN_ENDS,
     TURN_STARTS,
     CompactedLine,
+    CompactionSummary,
+    DisplayItem,
     Event,
     EventLine,
     Item,
@@ -21,17 +25,13 @@ from h2go_codex.codec.records import (
     MetaLine,
     OtherLine,
     SettingsLine,
-    Shown,
-    Summary,
 )
 from h2go_codex.tools import AGENT_SUFFIX, SCRIPT, TOOLS
 from h2go_core import clock, jsonl
 from h2go_core.model import Context, Media, PromptPart, Reasoning, Reply, Result, Session, Text, ToolCall
 from h2go_core.notices import Notices
+from h2go_core.store import Entry
 from h2go_core.transcript import MAX_DEPTH, Transcript, markers
-
-if TYPE_CHECKING:
-    from h2go_codex.codec.activity import Activity
 
 _QUIET_LINES = (None, "world_state", "inter_agent_communication_metadata", "session_state", "security_risk_score")
 _QUIET_ITEMS = ("additional_tools", "ghost_snapshot", "configuration_update", "compaction_trigger")
@@ -44,32 +44,40 @@ _QUIET_EVENTS = frozenset({
 _TOOL_EVENTS = ("view_image_tool_call", "dynamic_tool_call_response", "sub_agent_activity")
 _SPAWNS = ("SubAgentActivity", "CollabAgentToolCall", "sub_agent_activity", "collab_agent_spawn_end")
 _OWN_NAMESPACES = (None, "", "functions", "collaboration", "multi_agent_v1", "message_user")
+_UUID7 = re.compile(r"\w{8}-\w{4}-7")
 _ANY = Decoder()
 
 
-def read(path: Path, notices: Notices) -> Session:
-    neighbours = rollouts.Neighbours(path)
-    session = Reader(str(path), neighbours, notices).read()
-    if neighbours.home:
-        names.Names(neighbours.home).apply(session)
+def read(path: Path, notices: Notices, names: Names | None = None) -> Session:
+    related = rollouts.Related(path)
+    session = Reader(str(path), related, notices).read()
+    if related.home:
+        (names or Names(related.home)).apply(session)
     return session
+
+
+def has_rewound_turns(entry: Entry) -> bool:
+    """A revert starts a new file for the thread. An older version only noted it in the same file."""
+    reader = Reader(entry.path, rollouts.Related(Path(entry.path)), Notices())
+    reader.read()
+    return bool(reader.skipped or reader.meta.history_base)
 
 
 class Reader:
     """Reads one thread, and notes which records make up each turn so that a fork can copy them."""
 
-    def __init__(self, path: str, neighbours: rollouts.Neighbours, notices: Notices, parent: "Reader | None" = None):
-        self.path, self.neighbours, self.notices = path, neighbours, notices
-        self.history = History(path, neighbours, notices)
+    def __init__(self, path: str, related: rollouts.Related, notices: Notices, parent: "Reader | None" = None):
+        self.path, self.related, self.notices = path, related, notices
+        self.history = History(path, related, notices)
         self.meta, self.title = self.history.meta, self.history.origin.title
         self.is_named = self.history.origin.is_named
         self.tracker = status.Tracker()
         self.transcript = Transcript(notices)
         self.starts: list[int] = []
         """The number of the first record of each turn."""
-        self.dead: list[range] = []
+        self.skipped: list[range] = []
         """Records that were rolled back, repeated, replayed or inherited."""
-        self.at = -1
+        self.position = -1
         """The number of the newest record."""
         self.links: dict[str, str] = {}
         """For a call that started a subagent, its thread."""
@@ -82,20 +90,20 @@ class Reader:
         self._tasks: set[str] = set()
         self._seen: set[int] = set()
         self._headers = 0
-        self._opening: int | None = None
+        self._task_start: int | None = None
         self._skip_from: int | None = None
-        self._shown: dict[str, tuple[Shown, bytes] | None] = {}
+        self._shown: dict[str, tuple[DisplayItem, bytes] | None] = {}
         """Each call that awaits its output, with its entry on the screen and that entry's line."""
         self._scripts: list[tuple[ToolCall, list[ToolCall]]] = []
 
     def read(self) -> Session:
         own = (self._depth and self.meta.subagent_history_start_ordinal) or 0
         for line, record in self.history.records(self.notices):
-            self.at += 1
+            self.position += 1
             if own and (record.ordinal or 0) < own:
-                self.dead[:] = [range(self.at + 1)]
+                self.skipped[:] = [range(self.position + 1)]
             elif self._is_repeat(line, record):
-                self.dead.append(range(self.at, self.at + 1))
+                self.skipped.append(range(self.position, self.position + 1))
             elif type(record) is EventLine:
                 self._event(record.payload, line, record.timestamp)
             elif self._skip_from is not None:
@@ -113,7 +121,7 @@ class Reader:
                     self.tracker.start_copy(record.payload.h2go.mode)
             elif type(record) is OtherLine and record.type not in _QUIET_LINES:
                 self.notices.unknown(record.type)
-        self._stop_skipping(self.at + 1)
+        self._stop_skipping(self.position + 1)
         self._unpack_scripts()
         meta, named = self.meta, rollouts.identify(Path(self.path).name, self.path)
         id = meta.id or (named.thread if named else "")
@@ -150,12 +158,12 @@ class Reader:
         elif kind == "message":
             self._message(content.message(item, self.notices), stamp)
         elif kind == "agent_message":
-            self._message(content.mail(item, self.notices), stamp)
+            self._message(content.agent_message(item, self.notices), stamp)
         elif kind not in _QUIET_ITEMS:
             self._rare_item(item, stamp)
 
     def _rare_item(self, item: Item, stamp: Any) -> None:
-        id = item.call_id or f"call_{self.at}"
+        id = item.call_id or f"call_{self.position}"
         match item.type:
             case "local_shell_call":
                 self._reply(TOOLS.call(id, "local_shell", item.action), stamp)
@@ -171,7 +179,7 @@ class Reader:
                 images = [Media("image/png", item.result)] if item.result and isinstance(item.result, str) else []
                 self.transcript.result(id, Result(media=images))
             case "compaction" | "compaction_summary" | "context_compaction":
-                self._compaction(Summary(), stamp)
+                self._compaction(CompactionSummary(), stamp)
             case _:
                 self.notices.unknown(item.type)
 
@@ -183,18 +191,18 @@ class Reader:
             for context in contexts:
                 self.transcript.context(context.text, ambient=context.ambient)
                 if not context.ambient and self.transcript.turns:
-                    self._opening = None
+                    self._task_start = None
             return
         self._unpack_scripts()
         if len(self.starts) < len(self.transcript.turns):  # The first turn had no prompt.
             self.starts.append(0)
-        self.starts.append(self.at if self._opening is None else self._opening)
-        self._opening = None
+        self.starts.append(self.position if self._task_start is None else self._task_start)
+        self._task_start = None
         self.transcript.prompt(parts, self._time(stamp))
 
     def _reply(self, part: Text | Reasoning | ToolCall, stamp: Any) -> None:
-        self._opening = None
-        self.transcript.reply(part, clock.parse(stamp) or self._created, self._model)
+        self._task_start = None
+        self.transcript.reply(part, self._time(stamp), self._model)
 
     def _call(self, item: Item, stamp: Any) -> None:
         name, input = item.name or "", item.input if item.arguments is None else item.arguments
@@ -216,13 +224,13 @@ class Reader:
         if shown := self._shown.pop(id, None):
             entry, line = shown
             if item.h2go:
-                if markers.is_excerpt(result.output) and (whole := self._activity(line)):
+                if markers.is_excerpt(result.output) and (whole := self._details(line)):
                     result.output = whole.outcome().output
             elif entry.type == "mcp_tool_call_end":
-                result.is_error |= bool((details := self._activity(line)) and details.outcome().is_error)
+                result.is_error |= bool((found := self._details(line)) and found.outcome().is_error)
             elif entry.status in ("failed", "declined"):
                 result.is_error = True
-            if not item.h2go and content.is_clipped(result.output) and (whole := self._activity(line)):
+            if not item.h2go and content.is_clipped(result.output) and (whole := self._details(line)):
                 result.output = max(result.output, whole.outcome().output, key=len)
         call = self.transcript.result(id, result)
         if call is None or item.h2go:
@@ -230,10 +238,10 @@ class Reader:
         self.tracker.note_output(call, result)
         if call.kind == "question" and result.output.startswith("aborted"):  # The user quit without answering.
             call.result = None
-        elif call.name == "spawn_agent" and result.output.startswith('{"agent_id":"'):
-            self.links.setdefault(id, result.output.split('"')[3])
+        elif call.name == "spawn_agent" and (thread := content.json_object(result.output).get("agent_id")):
+            self.links.setdefault(id, str(thread))
 
-    def _compaction(self, summary: Summary, stamp: Any) -> None:
+    def _compaction(self, summary: CompactionSummary, stamp: Any) -> None:
         text, turns = summary.message or "", self.transcript.turns
         # The summary was first logged as if the model had said it to the user.
         if turns and turns[-1].steps and not summary.h2go and type(reply := turns[-1].steps[-1]) is Reply:
@@ -242,7 +250,7 @@ class Reader:
                 reply.parts.pop()
                 if not reply.parts:
                     turns[-1].steps.pop()
-        self._opening = None
+        self._task_start = None
         self.transcript.compaction(text, self._time(stamp))
 
     # The screen's records
@@ -267,43 +275,39 @@ class Reader:
         elif kind == "thread_name_updated":
             self.title, self.is_named = event.thread_name or "", bool(event.thread_name)
         elif kind.endswith("_end") or kind in _TOOL_EVENTS:
-            entry = Shown(kind, event.call_id or "", event.status, event.process_id, event.exit_code)
+            entry = DisplayItem(kind, event.call_id or "", event.status, event.process_id, event.exit_code)
             self._entry(entry, event, line, stamp)
         elif not kind.endswith(("_begin", "_delta")):
             self.notices.unknown(kind)
 
-    def _entry(self, entry: Shown, event: Event, line: bytes, stamp: Any) -> None:
-        if entry.type in _SPAWNS and (details := self._activity(line)) and (thread := details.spawned):
-            self.links[(entry.id or details.event_id).removesuffix(AGENT_SUFFIX)] = thread
+    def _entry(self, entry: DisplayItem, event: Event, line: bytes, stamp: Any) -> None:
+        if entry.type in _SPAWNS and (found := self._details(line)) and (thread := found.spawned):
+            self.links[(entry.id or found.event_id).removesuffix(AGENT_SUFFIX)] = thread
         if entry.process_id:
             self.tracker.note_end(entry)
         if entry.id in self._shown:
             self._shown[entry.id] = entry, line
         elif entry.h2go:
-            if details := self._activity(line):
-                self._reply(Reasoning("\n\n".join(details.summary_text)), stamp)
+            if found := self._details(line):
+                self._reply(Reasoning("\n\n".join(found.summary_text)), stamp)
         elif self._scripts and entry.id.startswith("exec-"):
             is_late = event.turn_id != self._task and event.turn_id in self._tasks  # It outlived an earlier turn.
-            details = None if is_late else self._activity(line)
-            if details and (call := details.call(self.meta.cwd)):
+            found = None if is_late else self._details(line)
+            if found and (call := found.call(self.meta.cwd)):
                 self._scripts[-1][1].append(call)
 
-    def _activity(self, line: bytes) -> "Activity | None":
-        from h2go_codex.codec import activity
-
+    def _details(self, line: bytes) -> details.CallDetails | None:
         try:
-            return activity.of(line)
+            return details.decode(line)
         except DecodeError as error:
             self.notices.add("damaged", f"{self.path}: skipped the details of a tool call ({error})")
             return None
 
     def _unpack_scripts(self) -> None:
-        """Once a turn is over: a script that yields goes on running after its first output."""
+        """Call it only once a turn is over, because a script may go on running after its first output."""
         if not self._scripts:
             return
-        from h2go_codex.codec.scripts import unpack
-
-        calls = {id(script): unpack(script, recorded) for script, recorded in self._scripts}
+        calls = {id(script): scripts.unpack(script, recorded) for script, recorded in self._scripts}
         for reply in self.transcript.turn.replies:
             reply.parts = [new for part in reply.parts for new in calls.get(id(part)) or (part,)]
         self._scripts.clear()
@@ -321,13 +325,13 @@ class Reader:
 
     def _start_task(self, event: Event) -> None:
         task = event.turn_id or ""
-        self._stop_skipping(self.at)
-        # A second header comes with a copy of that thread's history. The ids of turns and threads sort by time.
-        is_inherited = self._depth and self.meta.forked_from_id and task[14:15] == "7" and task < self.meta.id
+        self._stop_skipping(self.position)
+        # A second header comes with a copy of that thread's history. Version 7 UUIDs sort by time.
+        is_inherited = self._depth and self.meta.forked_from_id and _UUID7.match(task) and task < self.meta.id
         if self._headers > 1 and task and (task in self._tasks or is_inherited):
-            self._skip_from = self.at
+            self._skip_from = self.position
         else:
-            self._task, self._opening = task, self.at
+            self._task, self._task_start = task, self.position
             self._tasks.add(task)
             self.tracker.start_turn(event.trigger)
 
@@ -342,20 +346,20 @@ class Reader:
 
     def _stop_skipping(self, end: int) -> None:
         if self._skip_from is not None:
-            self.dead.append(range(self._skip_from, end))
+            self.skipped.append(range(self._skip_from, end))
             self._skip_from = None
 
     def _roll_back(self, count: int) -> None:
         self._unpack_scripts()
         kept = max(len(self.transcript.turns) - max(count, 0), 0)
-        start = self.at if kept == len(self.transcript.turns) else self.starts[kept] if self.starts else 0
-        self.dead.append(range(start, self.at + 1))
+        start = self.position if kept == len(self.transcript.turns) else self.starts[kept] if self.starts else 0
+        self.skipped.append(range(start, self.position + 1))
         self.transcript.rewind(kept)
         del self.starts[kept:]
-        self._opening = None
+        self._task_start = None
 
     def _child(self, thread: str) -> Session | None:
-        rollout = self.neighbours.threads.get(thread)
+        rollout = self.related.threads.get(thread)
         if thread in self._visited:
             return None
         if rollout is None:
@@ -364,7 +368,7 @@ class Reader:
             self.notices.add("oversized", f"Subagents more than {MAX_DEPTH} levels down are left out")
         else:
             self._visited.add(thread)
-            self.children[thread] = Reader(rollout.path, self.neighbours, self.notices, self)
+            self.children[thread] = Reader(rollout.path, self.related, self.notices, self)
             return self.children[thread].read()
         return None
 

@@ -51,11 +51,11 @@ class Item(Record):
     recipient: str = ""
     labels: Labels | None = field(default=None, name="internal_chat_message_metadata_passthrough")
     h2go: str = ""
-    """Set on what h2go wrote, which is read as it stands: "ok", or "failed" on the output of a call that failed."""
+    """Marks what h2go wrote, which needs no unwrapping. It is "failed" on a failed call's output, and else "ok"."""
 
 
-class Shown(Record):
-    """An entry on the screen. Its text is rarely needed; `activity` reads that from the line."""
+class DisplayItem(Record):
+    """An entry on the screen. Its text is rarely needed; `details` reads that from the line."""
 
     type: str
     id: str = ""
@@ -93,7 +93,7 @@ class Attribution(Record):
 class Event(Record):
     type: str
     turn_id: str | None = None
-    item: Shown | None = None
+    item: DisplayItem | None = None
     call_id: str | None = None
     status: Any = None
     message: Any = None
@@ -153,8 +153,8 @@ class Meta(Record):
         return self.parent_thread_id if self.is_subagent else None
 
 
-class Summary(Record):
-    """Of a compaction. Its `replacement_history` repeats earlier lines, at times by the gigabyte, and is not read."""
+class CompactionSummary(Record):
+    """Its `replacement_history` is not read. That repeats earlier lines, and can run to gigabytes."""
 
     message: str | None = None
     h2go: str = ""
@@ -193,7 +193,7 @@ class MetaLine(Line, tag="session_meta"):
 
 
 class CompactedLine(Line, tag="compacted"):
-    payload: Summary
+    payload: CompactionSummary
 
 
 class SettingsLine(Line, tag="turn_context"):
@@ -201,7 +201,7 @@ class SettingsLine(Line, tag="turn_context"):
 
 
 class UsageLine(Line, tag="token_usage_record"):
-    """Bookkeeping, but too frequent to go the slow way of the other types."""
+    """Never used, but so frequent that decoding it as an `OtherLine` would be slow."""
 
 
 class OtherLine(Line):

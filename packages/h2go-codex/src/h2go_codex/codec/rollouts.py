@@ -1,6 +1,7 @@
 """Finding rollout files by name. Ids from a session are only ever compared with these names, never made into paths."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,10 @@ from msgspec import Struct
 from h2go_codex import paths
 from h2go_core import files
 
-_STAMP = len("rollout-2027-01-02T12-11-31-")
+ID_SUFFIX = slice(24, None)
+"""The end of an id, which a copy's subagents share with it so that the files of a killed copy can be found."""
+# The earliest names have a date but no time.
+_NAME = re.compile(r"rollout-[\d-]{10}(?:T[\d-]{8})?-(?P<thread>[^_]*)_?(?P<revision>.*)\.jsonl(?:\.zst)?")
 
 
 class Rollout(Struct, gc=False):
@@ -22,17 +26,13 @@ class Rollout(Struct, gc=False):
 
     @property
     def id(self) -> str:
-        """What a `history_base` calls it."""
+        """The id by which a `history_base` refers to this file."""
         return self.revision or self.thread
 
 
 def identify(name: str, path: str) -> Rollout | None:
-    stem, suffix, rest = name.partition(".jsonl")
-    if not (suffix and rest in ("", ".zst") and stem.startswith("rollout-")):
-        return None
-    # The earliest names have a date but no time.
-    thread, _, revision = stem[_STAMP if stem[18:19] == "T" else 19 :].partition("_")
-    return Rollout(thread, revision, path)
+    match = _NAME.fullmatch(name)
+    return Rollout(match["thread"], match["revision"], path) if match else None
 
 
 def in_folder(folder: str | Path, depth: int = 0) -> Iterator[Rollout]:
@@ -63,7 +63,7 @@ def _rank(rollout: Rollout) -> tuple[str, bool]:
     return rollout.revision, rollout.path.endswith(".jsonl")
 
 
-class Neighbours:
+class Related:
     """The rollouts that a file may refer to: those of its store, or else of its folder. Listed on first use."""
 
     def __init__(self, path: Path) -> None:

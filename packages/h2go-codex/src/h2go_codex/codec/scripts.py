@@ -32,8 +32,8 @@ def unpack(script: ToolCall, recorded: list[ToolCall]) -> list[ToolCall]:
     source, outcome = str(script.input.get("input", "")), script.result
     failed = bool(outcome and outcome.is_error)
     named = list(_CALL.finditer(source))
-    known = {_plain(call.name) for call in recorded}
-    missing = [match for match in named if _plain(match[1]) not in known]
+    known = {_tool_key(call.name) for call in recorded}
+    missing = [match for match in named if _tool_key(match[1]) not in known]
     calls = list(recorded)
     # Codex never records a plan update, and in a legacy rollout no command either. The script's text may tell.
     for number, match in enumerate(missing[:MAX_NAMED]):
@@ -50,7 +50,7 @@ def unpack(script: ToolCall, recorded: list[ToolCall]) -> list[ToolCall]:
     if recorded and outcome:
         if failed:
             return [*calls, script]
-        if not _is_held(outcome.output, calls):
+        if not _is_in_results(outcome.output, calls):
             # The record of a web call has no result, and a script can print what it worked out for itself.
             if len(recorded) > 1 or not (result := recorded[0].result) or result.output:
                 return [*calls, script]
@@ -64,7 +64,7 @@ def unpack(script: ToolCall, recorded: list[ToolCall]) -> list[ToolCall]:
     return calls
 
 
-def _is_held(output: str, calls: list[ToolCall]) -> bool:
+def _is_in_results(output: str, calls: list[ToolCall]) -> bool:
     """Whether each line that a script printed is in the result of one of its calls."""
     results = [call.result.output for call in calls if call.result]
     if output in results:
@@ -91,7 +91,7 @@ def _unwrapped(line: str) -> Iterator[str]:
             yield from map(str.strip, str(value).split("\n"))
 
 
-def _plain(name: str) -> str:
+def _tool_key(name: str) -> str:
     """A tool's name, without the ways in which a script and a record spell it differently."""
     name = name.replace("-", "_")
     if name.startswith("web"):

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from h2go_codex.codec.records import Settings, Shown
+from h2go_codex.codec.records import DisplayItem, Settings
 from h2go_core.model import Mode, Result, Status, ToolCall, Turn
 
 _APPROVALS = ("Implement the plan.", "PLEASE IMPLEMENT THIS PLAN")
@@ -11,7 +11,7 @@ _APPROVALS = ("Implement the plan.", "PLEASE IMPLEMENT THIS PLAN")
 _LIMITS = ("usage_limit_exceeded", "rate_limit_exceeded", "session_budget_exceeded")
 _KILLED = (-1, 137)
 """The exit codes of a killed process, outside and inside the sandbox."""
-_RUNNING = re.compile(r'(?:Process running with session ID |\{"chunk_id".{,100}?"session_id":)(\d+)')
+_RUNNING = re.compile(r'(?:Process running with session ID |\{(?=.*"wall_time_seconds").*?"session_id":)(\d+)')
 
 
 def is_limit(cause: Any) -> bool:
@@ -62,7 +62,7 @@ class Tracker:
         elif running := _RUNNING.match(result.output):
             self._processes.setdefault(running[1], str(call.arguments.get("command") or call.input.get("input")))
 
-    def note_end(self, entry: Shown) -> None:
+    def note_end(self, entry: DisplayItem) -> None:
         """Quitting kills a process without telling the model, so that one counts until the thread goes on."""
         (self._killed if entry.exit_code in _KILLED else self._ended).add(str(entry.process_id))
 

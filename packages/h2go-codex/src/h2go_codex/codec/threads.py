@@ -7,12 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from h2go_codex.codec.rollouts import ID_SUFFIX
 from h2go_core import clock, ids
 from h2go_core.model import Json, Session
 from h2go_core.transcript import markers
-
-FAMILY = slice(24, None)
-"""The end of an id, which a thread's subagents share with it so that the files of a killed copy can be found."""
 
 
 class Thread(Struct):
@@ -39,26 +37,26 @@ class Thread(Struct):
 
     def child(self, session: Session, name: str) -> "Thread":
         """`name` is unique among its siblings."""
-        child = self.new(session, self.path.parent, self.provider, ids.uuid()[: FAMILY.start] + self.id[FAMILY])
+        child = self.new(session, self.path.parent, self.provider, ids.uuid()[: ID_SUFFIX.start] + self.id[ID_SUFFIX])
         child.parent, child.directory, child.role = self, self.directory, session.agent or None
         child.agent_path = f"{self.agent_path}/{re.sub('[^a-z0-9]+', '_', name.lower())}"
         return child
 
     @property
-    def line(self) -> list["Thread"]:
+    def ancestry(self) -> list["Thread"]:
         """From the root down to this thread."""
-        return [*self.parent.line, self] if self.parent else [self]
+        return [*self.parent.ancestry, self] if self.parent else [self]
 
     @property
     def source(self) -> str | Json:
         if not self.parent:
             return "cli"  # Only a terminal's and an editor's threads are listed.
-        spawn = {"parent_thread_id": self.parent.id, "depth": len(self.line) - 1, "agent_path": self.agent_path}
+        spawn = {"parent_thread_id": self.parent.id, "depth": len(self.ancestry) - 1, "agent_path": self.agent_path}
         return {"subagent": {"thread_spawn": {**spawn, "agent_role": self.role}}}
 
     def header(self, origin: Session) -> Json:
         header: Json = {
-            "session_id": self.line[0].id,
+            "session_id": self.ancestry[0].id,
             "id": self.id,
             "timestamp": clock.iso(self.created),
             "cwd": self.directory,

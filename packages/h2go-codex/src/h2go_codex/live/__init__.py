@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 if not find_spec("websockets"):  # It is slow to import and so loaded late, which would be in the middle of a send.
     raise ModuleNotFoundError("No module named 'websockets'. Install h2go-codex[live].", name="websockets")
 
-HELD = 15.0
+LOCK_TIMEOUT = 15.0
 """Seconds to wait for a thread that another process holds. A window may hold it for good."""
 
 
@@ -97,7 +97,7 @@ class CodexMessenger(Messenger):
 
     def _wait_for_writer(self, chat: Summary, delivery: Delivery, loaded: Callable[[], Container[str]]) -> None:
         """Codex allows a thread one writer, which may be the server that has it `loaded`."""
-        deadline = time.monotonic() + HELD
+        deadline = time.monotonic() + LOCK_TIMEOUT
         while is_locked(paths.writer_lock(self._home, chat.id)) and chat.id not in loaded():
             if time.monotonic() > deadline:
                 raise SendError("The chat is busy: another Codex process has it open. Close it there and send again.")

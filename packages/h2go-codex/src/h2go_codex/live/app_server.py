@@ -25,20 +25,20 @@ class AppServer(SharedServer):
     def address(self) -> str:
         return str(self.socket)
 
-    def connect(self, patience: float | None = None) -> "AbstractContextManager[Connection]":
+    def connect(self, timeout: float | None = None) -> "AbstractContextManager[Connection]":
         from h2go_codex.live.connection import connect
 
-        return connect(self.socket, patience or TIMEOUT)
+        return connect(self.socket, timeout or TIMEOUT)
 
     def probe(self) -> Health:
-        from h2go_codex.live.connection import Silent
+        from h2go_codex.live.connection import NoAnswerError
 
         if not os.path.lexists(self.socket):
             return Health("not running", self.address)
         try:
             with self.connect() as connection:
                 return Health("healthy", self.address, pid=connection.pid)
-        except Silent as error:
+        except NoAnswerError as error:
             return Health("WEDGED", self.address, f"{error} restart_live_server replaces it.", error.pid)
         except (ConnectionRefusedError, FileNotFoundError):
             return Health("STALE", self.address, "Nothing listens. The next server replaces the socket by itself.")
@@ -58,7 +58,7 @@ class AppServer(SharedServer):
     def loaded(self) -> set[str]:
         if not os.path.exists(self.socket):
             return set()
-        with self.connect(patience=0.5) as connection:
+        with self.connect(timeout=0.5) as connection:
             return set(connection.call("thread/loaded/list", {})["data"])
 
     def working(self) -> list[str]:
@@ -67,11 +67,11 @@ class AppServer(SharedServer):
 
 
 def is_active(connection: "Connection", thread: str, check: Callable[[], None] | None = None) -> bool:
-    from h2go_codex.live.connection import Refusal
+    from h2go_codex.live.connection import RequestError
 
     try:
         return bool(connection.call("thread/read", {"threadId": thread}, check)["thread"]["status"]["type"] == "active")
-    except Refusal:  # It has been unloaded since, or has had no turn yet.
+    except RequestError:  # It has been unloaded since, or has had no turn yet.
         return False
     except (KeyError, TypeError) as error:
         raise SendError(f"This version of Codex does not say whether thread {thread} is busy.") from error

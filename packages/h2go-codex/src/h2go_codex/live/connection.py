@@ -25,11 +25,11 @@ from h2go_core.model import Json
 _decoder = Decoder(Json)
 
 
-class Refusal(SendError):
+class RequestError(SendError):
     """The server answered a request with an error."""
 
 
-class Silent(SendError):
+class NoAnswerError(SendError):
     """Something holds the socket, but does not answer as the server should."""
 
     def __init__(self, cause: str, pid: int | None) -> None:
@@ -38,15 +38,15 @@ class Silent(SendError):
 
 
 class Connection:
-    def __init__(self, websocket: ClientConnection, pid: int | None, patience: float) -> None:
+    def __init__(self, websocket: ClientConnection, pid: int | None, timeout: float) -> None:
         self.pid = pid
-        self._websocket, self.patience = websocket, patience
+        self._websocket, self.timeout = websocket, timeout
         self._ids = count(1)
         self._events: deque[Json] = deque()
 
     def call(self, method: str, params: Json, check: Callable[[], None] | None = None) -> Any:
-        """The result. `check` raises when the caller stops waiting; without it, the connection's patience holds."""
-        id, deadline = next(self._ids), time.monotonic() + self.patience
+        """The result. `check` raises when the caller stops waiting; without it, the connection's timeout holds."""
+        id, deadline = next(self._ids), time.monotonic() + self.timeout
         self.send({"id": id, "method": method, "params": params})
         while True:
             message = self._receive()
@@ -54,12 +54,12 @@ class Connection:
                 self._events.append(message)
             elif message and message.get("id") == id:
                 if "error" in message:
-                    raise Refusal(f"Codex refused {method}: {message['error'].get('message')}")
+                    raise RequestError(f"Codex refused {method}: {message['error'].get('message')}")
                 return message.get("result")
             if check:
                 check()
             elif time.monotonic() > deadline:
-                raise Silent(f"It did not answer {method} within {self.patience:g} s.", self.pid)
+                raise NoAnswerError(f"It did not answer {method} within {self.timeout:g} s.", self.pid)
 
     def event(self) -> Json | None:
         """The next notification or request from the server, if one comes within a moment."""
@@ -69,7 +69,7 @@ class Connection:
         try:
             self._websocket.send(jsonl.encode(message), text=True)
         except WebSocketException as error:
-            raise Silent("Codex's app-server closed the connection.", self.pid) from error
+            raise NoAnswerError("Codex's app-server closed the connection.", self.pid) from error
 
     def _receive(self) -> Json | None:
         try:
@@ -77,37 +77,37 @@ class Connection:
         except (TimeoutError, DecodeError):
             return None
         except WebSocketException as error:
-            raise Silent("Codex's app-server closed the connection.", self.pid) from error
+            raise NoAnswerError("Codex's app-server closed the connection.", self.pid) from error
 
 
 @contextmanager
-def connect(path: Path, patience: float) -> Iterator[Connection]:
-    """Raises OSError if nothing listens, and `Silent` if something does but the handshake fails."""
+def connect(path: Path, timeout: float) -> Iterator[Connection]:
+    """Raises OSError if nothing listens, and `NoAnswerError` if something does but the handshake fails."""
     with socket.socket(socket.AF_UNIX) as raw:
-        raw.settimeout(patience)
+        raw.settimeout(timeout)
         try:
             raw.connect(os.path.realpath(path))  # The link's own path may be too long for a socket.
         except (TimeoutError, BlockingIOError):
-            raise Silent("It accepts no more connections.", None) from None
-        pid = _peer(raw)
+            raise NoAnswerError("It accepts no more connections.", None) from None
+        pid = _listener_pid(raw)
         try:
             websocket = unix_connect(
                 sock=raw, uri="ws://localhost/", compression=None, max_size=None, ping_interval=None,
-                open_timeout=patience, close_timeout=1,
+                open_timeout=timeout, close_timeout=1,
             )  # fmt: skip
         except (WebSocketException, OSError) as error:
-            raise Silent(f"It listens, but the WebSocket handshake failed: {error}.", pid) from error
+            raise NoAnswerError(f"It listens, but the WebSocket handshake failed: {error}.", pid) from error
         with websocket:
-            connection = Connection(websocket, pid, patience)
+            connection = Connection(websocket, pid, timeout)
             try:
                 connection.call("initialize", {"clientInfo": {"name": "h2go", "version": "0.1.0"}})
-            except Refusal as error:
-                raise Silent(str(error), pid) from error
+            except RequestError as error:
+                raise NoAnswerError(str(error), pid) from error
             connection.send({"method": "initialized"})
             yield connection
 
 
-def _peer(connection: socket.socket) -> int | None:
+def _listener_pid(connection: socket.socket) -> int | None:
     """The pid of the listener, as the kernel knows it."""
     with suppress(OSError, struct.error):
         if sys.platform == "linux":

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from h2go_codex.live.app_server import is_active
-from h2go_codex.live.connection import Connection, Refusal
+from h2go_codex.live.connection import Connection, RequestError
 from h2go_core.live import Delivery, SendError
 from h2go_core.live.delivery import Abandoned
 from h2go_core.model import Json
@@ -18,7 +18,7 @@ DECLINES: dict[str, tuple[str, Json]] = {
 
 
 def run(connection: Connection, thread: str, delivery: Delivery) -> str:
-    connection.patience = 30  # For calls that a cancel must not cut short, or the turn could not be stopped.
+    connection.timeout = 30  # For calls that a cancel must not cut short, or the turn could not be stopped.
     connection.call("thread/resume", {"threadId": thread, "excludeTurns": True}, delivery.check)
     # `turn/start` on a busy thread would steer the running turn and cut off its response.
     delivery.wait_while(lambda: is_active(connection, thread, delivery.check))
@@ -45,7 +45,7 @@ def _follow(connection: Connection, thread: str, turn: str, delivery: Delivery) 
         is_ours = turn in (params.get("turnId"), (params.get("turn") or {}).get("id"))
         begun |= is_ours  # What came before belongs to the turn that was waited for, and is its user's to answer.
         if method and "id" in event:
-            if begun and _descends(connection, params.get("threadId"), thread):
+            if begun and _is_from(connection, params.get("threadId"), thread):
                 _decline(connection, event, delivery)
         elif is_ours and method == "item/completed" and params["item"].get("type") == "agentMessage":
             reply = params["item"].get("text", "")
@@ -57,9 +57,9 @@ def _follow(connection: Connection, thread: str, turn: str, delivery: Delivery) 
         delivery.check()
 
 
-def _descends(connection: Connection, asker: str | None, thread: str) -> bool:
+def _is_from(connection: Connection, asker: str | None, thread: str) -> bool:
     """Whether a request comes from the thread or one of its subagents."""
-    with suppress(Refusal):
+    with suppress(RequestError):
         while asker and asker != thread:
             asker = connection.call("thread/read", {"threadId": asker})["thread"].get("parentThreadId")
     return asker == thread

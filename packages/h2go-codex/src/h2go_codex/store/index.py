@@ -1,16 +1,13 @@
 """Codex's databases. Its picker lists the `threads` table, which it fills from the files only once, on first start."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from sqlite3 import Connection
 
 from h2go_codex.codec.threads import Thread
-from h2go_core import clock, files, jsonl
+from h2go_core import clock, files, jsonl, sqlite
 from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
 from h2go_core.model import Json
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
 
 
 def find(folder: Path, name: str = "state") -> Path | None:
@@ -33,16 +30,12 @@ def create(home: Path, environment: Environment) -> None:
 
 
 def has(database: Path, thread: str) -> bool:
-    from h2go_core import sqlite
-
     with sqlite.connect(database) as db:
         _columns(db, database)
         return db.execute("SELECT 1 FROM threads WHERE id = ?", [thread]).fetchone() is not None
 
 
 def add(database: Path, threads: list[Thread]) -> None:
-    from h2go_core import sqlite
-
     with sqlite.transaction(database) as db:
         columns, has_edges = _columns(db, database), "thread_spawn_edges" in sqlite.tables(db)
         for thread in threads:
@@ -62,8 +55,6 @@ def add(database: Path, threads: list[Thread]) -> None:
 
 def forget(database: Path, threads: set[str]) -> None:
     """Delete every row that belongs to these threads."""
-    from h2go_core import sqlite
-
     with sqlite.transaction(database) as db:
         for table in sqlite.tables(db):
             keys = ("id",) if table == "threads" else ("thread_id", "child_thread_id")
@@ -72,7 +63,7 @@ def forget(database: Path, threads: set[str]) -> None:
                     db.executemany(f"DELETE FROM {_quoted(table)} WHERE {column} = ?", [(id,) for id in threads])
 
 
-def _columns(db: "Connection", database: Path) -> dict[str, str | int | None]:
+def _columns(db: Connection, database: Path) -> dict[str, str | int | None]:
     """Each column, with the blank that it needs if it is required and has no default."""
     found = db.execute("SELECT name, type, \"notnull\" AND dflt_value IS NULL FROM pragma_table_info('threads')")
     columns = {name: ("" if type.upper() == "TEXT" else 0) if needed else None for name, type, needed in found}

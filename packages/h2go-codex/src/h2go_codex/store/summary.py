@@ -1,4 +1,4 @@
-"""A line for a list, from a rollout's two ends."""
+"""What the start and the end of a rollout tell: its row in a list, and whether Codex is working in it."""
 
 import re
 from collections.abc import Iterator
@@ -9,14 +9,16 @@ from typing import IO
 
 from msgspec import DecodeError
 
+from h2go_codex import paths
 from h2go_codex.codec import content, lines
 from h2go_codex.codec.records import TURN_ENDS, TURN_STARTS, Event, EventLine, Item, ItemLine, Meta, MetaLine
-from h2go_codex.codec.rollouts import Neighbours
+from h2go_codex.codec.rollouts import Related
 from h2go_core import clock
 from h2go_core.jsonl import ends
 from h2go_core.model import Context, Text
 from h2go_core.notices import Notices
-from h2go_core.store import Entry, Summary
+from h2go_core.processes.pids import is_locked
+from h2go_core.store import Activity, Entry, Summary
 from h2go_core.text.titles import headline
 from h2go_core.transcript import markers
 
@@ -28,17 +30,19 @@ _TURN_EVENT = re.compile("|".join(f'"{name}"' for name in TURN_STARTS + TURN_END
 
 def describe(entry: Entry, name: str) -> Summary | None:
     with lines.open_rollout(entry.path, 1 << 15) as file:
-        meta, request = _opening(file)
+        meta, request = _header_and_request(file)
         if meta.is_subagent:
             return None
         updated = _last_message(file, entry.size) if file.seekable() else None
         is_scripted = meta.source == "exec" and not _has_typed_turn(file, entry.size)
     title = meta.h2go.title if meta.h2go else ""
     if meta.history_base:
-        history = lines.History(entry.path, Neighbours(Path(entry.path)), Notices())
+        history = lines.History(entry.path, Related(Path(entry.path)), Notices())
         (oldest, bound), title = history.files[0], history.origin.title
         with lines.open_rollout(oldest) as file:
-            inherited = _opening(file, min(HEAD, max(bound.end_byte_offset or HEAD, 0)))[1] if bound else None
+            inherited = (
+                _header_and_request(file, min(HEAD, max(bound.end_byte_offset or HEAD, 0)))[1] if bound else None
+            )
         request = request if inherited is None else inherited
     if request is None:
         return None
@@ -46,8 +50,13 @@ def describe(entry: Entry, name: str) -> Summary | None:
     return Summary("codex", entry, name or title or headline(request), meta.cwd, updated, is_scripted)
 
 
-def is_in_turn(entry: Entry) -> bool:
-    """Whether the last turn has not ended. One that began too far back to be found has not."""
+def activity(home: Path, entries: list[Entry]) -> dict[str, Activity]:
+    held = (entry for entry in entries if is_locked(paths.writer_lock(home, entry.id)))
+    return {entry.id: "working" if _is_in_turn(entry) else "open" for entry in held}
+
+
+def _is_in_turn(entry: Entry) -> bool:
+    """A turn that began too far back to be found has not ended either."""
     with lines.open_rollout(entry.path, 1 << 15) as file:
         return next((event.type in TURN_STARTS for event in _turn_events(file, entry.size)), True)
 
@@ -65,10 +74,10 @@ def _turn_events(file: IO[bytes], size: int) -> Iterator[Event]:
                 yield record.payload
 
 
-def _opening(file: IO[bytes], room: int = HEAD) -> tuple[Meta, str | None]:
+def _header_and_request(file: IO[bytes], room: int = HEAD) -> tuple[Meta, str | None]:
     """The header, and the first words that were typed: "" if there is a conversation without any, else None."""
     meta, request = Meta(), None
-    for record in lines.head(file, room):
+    for record in lines.first_records(file, room):
         if type(record) is MetaLine and not meta.id:
             meta = record.payload
             if meta.is_subagent:
@@ -89,7 +98,7 @@ def _opening(file: IO[bytes], room: int = HEAD) -> tuple[Meta, str | None]:
 
 
 def _last_message(file: IO[bytes], size: int) -> datetime | None:
-    """Not the last line's time: merely opening a thread appends to it."""
+    """The last line's time would not do, because merely opening a thread appends to it."""
     for line in ends.last_lines(file, size, b'"response_item"', TAILS):
         with suppress(DecodeError):
             if type(record := lines.parse(line)) is ItemLine and _is_message(record.payload):

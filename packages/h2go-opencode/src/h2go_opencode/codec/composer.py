@@ -139,7 +139,7 @@ class Composer(ABC):
 
 
 class ComposerV1(Composer):
-    """One missing key, or one null, makes 1.x show the whole chat as empty."""
+    """Every key here is needed: with one missing or null, 1.x shows the whole chat as empty."""
 
     version = 1
     _user = ""

@@ -14,13 +14,13 @@ from h2go_core import files, jsonl
 from h2go_core.model import Context, Media, Result, ToolCall
 from h2go_core.notices import Notices
 from h2go_core.transcript import markers
-from h2go_opencode.codec.records import Details, Failure, Part, Piece, Source, State
-from h2go_opencode.tools import TOOLS, plain
+from h2go_opencode.codec.records import Failure, Part, Piece, Source, State, ToolMetadata
+from h2go_opencode.tools import TOOLS, name_in_call
 
 MAX_SPILLED = 64 << 20
 """Bytes of a long output that are read back from its file. Past that, the part that OpenCode kept stays."""
 
-_NO_DETAILS = Details()
+_NO_DETAILS = ToolMetadata()
 _text, _object = Decoder(str), Decoder(dict)
 
 
@@ -62,7 +62,7 @@ class Contents:
             call.kind, call.arguments = "mcp", {"server": hint.server, "tool": hint.tool, "input": call.input}
         elif call.kind == "other" and "_" in call.name:
             for server in sorted(self.servers(), key=len, reverse=True):
-                if (tool := call.name.removeprefix(f"{plain(server)}_")) != call.name:
+                if (tool := call.name.removeprefix(f"{name_in_call(server)}_")) != call.name:
                     call.kind, call.arguments = "mcp", {"server": server, "tool": tool, "input": call.input}
                     break
         return call
@@ -103,7 +103,7 @@ class Contents:
         blob = self.source.blob(address.removeprefix("media:")) if address.startswith("media:") else None
         return None if blob is None else b2a_base64(blob, newline=False).decode()
 
-    def _spilled(self, output: str, details: Details) -> str | None:
+    def _spilled(self, output: str, details: ToolMetadata) -> str | None:
         """The whole of a long output, unless OpenCode has cleared its file away, as it does after a week."""
         named = re.search(r"full output saved to ([^\n]+)\]", output[-2000:])
         path = named[1] if named else details.outputPath
@@ -126,7 +126,7 @@ def _is_unanswered(state: State) -> bool:
     return is_abort or state.error in ("The user dismissed this question", "Tool execution aborted")
 
 
-def _shown(details: Details) -> str:
+def _shown(details: ToolMetadata) -> str:
     try:
         return jsonl.decode(_text, details.output)
     except DecodeError:

@@ -9,8 +9,9 @@ from msgspec.json import Decoder
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
 from h2go_opencode.codec.records import Info, Record, Source
+from h2go_opencode.codec.tree import Tree
 
-GREETING = b"Exporting session: "
+PREAMBLE = b"Exporting session: "
 """Some versions print this, and the id, before the JSON."""
 
 
@@ -33,13 +34,11 @@ def open_file(path: Path) -> tuple[Source, str]:
     """The source that a file stands for, and the id of its session."""
     with open(path, "rb") as file:
         head = file.read(200)
-        file.seek(max(head.find(b"{"), 0) if head.removeprefix(jsonl.BOM).startswith(GREETING) else 0)
+        file.seek(max(head.find(b"{"), 0) if head.removeprefix(jsonl.BOM).startswith(PREAMBLE) else 0)
         document = jsonl.document(_documents, file, path)
     if document.info:
         return Export(document, path), document.info.id
     if (real := path.resolve()).parent.parent.name == "session":
-        from h2go_opencode.codec.tree import Tree
-
         return Tree(real.parents[2]), real.stem
     raise FormatError(f"{path} holds no messages. Give an export, or a file in its place under storage/session.")
 

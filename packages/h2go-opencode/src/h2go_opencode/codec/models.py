@@ -20,7 +20,7 @@ from h2go_opencode.codec.records import ModelName
 from h2go_opencode.settings import Settings
 
 FOREIGN = "h2go"
-"""The provider of converted replies. It is nobody's, so their reasoning is never sent as a model's own."""
+"""The provider of converted replies. No model has it, so their reasoning is never sent as a model's own."""
 NO_MODEL = ModelName(FOREIGN, "none")
 _PREFERRED = ("gpt-5", "claude-sonnet-4", "big-pickle", "gemini-3-pro")
 """OpenCode's own ranking of a provider's models, best last."""
@@ -65,7 +65,8 @@ def _listed_limit(settings: Settings, model: ModelName) -> Json:
 
 
 def _named(name: str) -> ModelName:
-    return ModelName(*name.partition("/")[::2])
+    provider, _, model = name.partition("/")
+    return ModelName(provider, model)
 
 
 def _configured(settings: Settings) -> Iterator[ModelName]:

@@ -17,14 +17,16 @@ from h2go_core.model import Compaction, Context, PromptPart, Reasoning, Session,
 from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 from h2go_opencode.codec.content import Contents, failure_text
+from h2go_opencode.codec.export import open_file
 from h2go_opencode.codec.records import Failure, Info, Message, Part, Record, Revert, ShellOutput, Source
 from h2go_opencode.codec.status import BUILD, Jobs, status
+from h2go_opencode.settings import Settings
 
 T = TypeVar("T")
-Place = tuple[int, int]
-"""Before this step of this turn."""
+Position = tuple[int, int]
+"""A turn's number, and the number of the step before which something stands."""
 
-_START: Place = -1, 0
+_START: Position = -1, 0
 _BOOKKEEPING = frozenset({"step-finish", "patch", "snapshot", "retry", "agent"})
 _SWITCHES = frozenset({"agent-switched", "model-switched", "location-switched"})
 _BY_USER = "The following tool was executed by the user"
@@ -36,10 +38,8 @@ _MIGRATED = r"\[Attachment unavailable after migration: [^\n]*\](?:\n\n|$)"
 _messages, _parts = Decoder(Message), Decoder(Part)
 
 
-def read(path: Path, notices: Notices, environment: Environment) -> Session:
+def read(environment: Environment, path: Path, notices: Notices) -> Session:
     """An export file of either version, or a session's file in the JSON tree."""
-    from h2go_opencode.codec.export import open_file
-
     source, id = open_file(path)
     return Reader(source, notices, environment).read(id).session
 
@@ -50,24 +50,22 @@ class Reader:
     def __init__(self, source: Source, notices: Notices, environment: Environment, data: Path | None = None) -> None:
         self.source, self.notices, self.environment = source, notices, environment
         self.contents = Contents(source, notices, lambda: self._servers, data)
-        self.readings: dict[str, Reading] = {}
+        self.sessions: dict[str, SessionReader] = {}
         self._directory = ""
 
-    def read(self, id: str) -> "Reading":
+    def read(self, id: str) -> "SessionReader":
         found = self.source.find(id)
         if found is None:
             raise NotFoundError(f"{self.source.name} no longer holds session {id}.")
         self._directory = found[0].folder
-        return Reading(self, found[0], 0).take(found[1])
+        return SessionReader(self, found[0], 0).read_messages(found[1])
 
     @cached_property
     def _servers(self) -> list[str]:
-        from h2go_opencode.settings import Settings
-
         return Settings(self.environment, self._directory).servers
 
 
-class Reading:
+class SessionReader:
     """One pass over one session's messages. It remembers which turn each belongs to, for a fork."""
 
     session: Session
@@ -76,18 +74,18 @@ class Reading:
         self.reader, self.info, self.depth = reader, info, depth
         self.contents, self.notices, self.transcript = reader.contents, reader.notices, Transcript(reader.notices)
         self.turn_of: dict[str, int] = {}
-        """By message id, for the messages that are sound and not undone."""
+        """By message id, for the messages that are neither damaged nor undone."""
         self.children: dict[str, int] = {}
         """By session id, the turn that started it."""
-        self._places: dict[str, Place] = {}
+        self._positions: dict[str, Position] = {}
         self._request: tuple[str, str | None] = "", None  # The id of the message that asked to compact, and its tail.
         self._compacted = _START
-        self._before_tails: list[tuple[Place, Compaction]] = []
+        self._before_tails: list[tuple[Position, Compaction]] = []
         self._by_user = False
         self._agent, self._jobs = info.agent, Jobs()
-        reader.readings[info.id] = self
+        reader.sessions[info.id] = self
 
-    def take(self, records: Iterable[Record]) -> "Reading":
+    def read_messages(self, records: Iterable[Record]) -> "SessionReader":
         info, turns, revert = self.info, self.transcript.turns, self.info.revert or Revert()
         for id, kind, data, stored in records:
             if (message := self._decode(_messages, data, id)) is None:
@@ -105,7 +103,7 @@ class Reading:
                     if is_undone and revert.partID == (part_id or part.id):
                         break
                     parts.append(part)
-            self._places[id] = self._place()
+            self._positions[id] = self._position()
             self.turn_of[id] = -1
             self._message(id, kind or message.type or message.role, message, parts or message.content)
             if self.turn_of[id] < 0:
@@ -114,7 +112,7 @@ class Reading:
                 break
         for (turn, step), compaction in reversed(self._before_tails):
             turns[turn].steps.insert(step, compaction)
-        if not info.revert and any(id not in self.reader.readings for id in self.reader.source.children(info.id)):
+        if not info.revert and any(id not in self.reader.sessions for id in self.reader.source.children(info.id)):
             self.notices.add("unsupported", "A child session that no tool call names is left out")
         agent = "" if self._agent == BUILD else self._agent or ""
         self.session = self.transcript.session(
@@ -133,7 +131,7 @@ class Reading:
             jsonl.damaged(self.notices, self.reader.source.name, place, error)
             return None
 
-    def _place(self) -> Place:
+    def _position(self) -> Position:
         turns = self.transcript.turns
         return (len(turns) - 1, len(turns[-1].steps)) if turns else _START
 
@@ -238,7 +236,7 @@ class Reading:
     def _child(self, call: ToolCall, id: str) -> None:
         """A child that is called again stays with its first call."""
         try:
-            found = None if id in self.reader.readings else self.reader.source.find(id)
+            found = None if id in self.reader.sessions else self.reader.source.find(id)
         except FormatError as error:
             self.notices.add("damaged", f"A subagent's transcript is left out: {error}")
             return
@@ -249,7 +247,7 @@ class Reading:
             self.notices.add("oversized", f"A subagent more than {MAX_DEPTH} levels deep is left out")
             return
         self.children[id] = len(self.transcript.turns) - 1
-        child = Reading(self.reader, found[0], self.depth + 1).take(found[1]).session
+        child = SessionReader(self.reader, found[0], self.depth + 1).read_messages(found[1]).session
         call.child = child if child.turns else None
 
     def _summary(self, id: str, message: Message, parts: Sequence[Part], time: datetime | None) -> None:
@@ -258,15 +256,15 @@ class Reading:
             return
         summary = "\n\n".join(part.text for part in parts if part.type == "text")
         (request, tail), self._request = self._request, ("", None)
-        if tail in self._places and self._places[tail] == _START:
+        if tail in self._positions and self._positions[tail] == _START:
             self.transcript.context(summary)  # The tail is everything, so the summary replaces nothing.
-        elif tail in self._places:
-            self._compacted = max(self._places[tail], self._compacted)
+        elif tail in self._positions:
+            self._compacted = max(self._positions[tail], self._compacted)
             self._before_tails.append((self._compacted, Compaction(summary)))
             self.turn_of[request] = self.turn_of[id] = self._compacted[0]
         else:
             self.transcript.compaction(summary, time)
-            self._compacted = self._place()
+            self._compacted = self._position()
 
     def _error(self, error: str | Failure | None) -> None:
         if isinstance(error, Failure) and error.is_abort:

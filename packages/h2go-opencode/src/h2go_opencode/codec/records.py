@@ -1,4 +1,4 @@
-"""OpenCode's records, as far as they are read. The shapes of 1.x and 2.x clash nowhere, so one set holds both."""
+"""OpenCode's records, as far as they are read. No field means different things in 1.x and 2.x, so they share these."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ _LIMIT_CODES = ("FreeUsageLimitError", "GoUsageLimitError", "insufficient_quota"
 
 
 class Native(Struct, frozen=True, gc=False):
-    """As a field's type: an object whose content is skipped."""
+    """The base of all records. As a field's type, it accepts any object and skips its content."""
 
 
 class Time(Native, frozen=True):
@@ -65,8 +65,8 @@ class McpHint(Native, frozen=True):
     tool: str
 
 
-class Details(Native, frozen=True):
-    """A tool's metadata. Plugins put anything here, so little can be expected of it."""
+class ToolMetadata(Native, frozen=True):
+    """A tool's metadata. Plugins put anything here, so the fields have no fixed types."""
 
     output: Raw = field(default_factory=Raw)
     exit: Any = None
@@ -89,7 +89,7 @@ class State(Native, frozen=True):
     content: tuple[Piece, ...] | None = None
     attachments: tuple[Piece, ...] | None = None
     error: str | Failure | None = None
-    metadata: Details | None = None
+    metadata: ToolMetadata | None = None
 
 
 class Part(Piece, frozen=True):
@@ -109,7 +109,7 @@ class ModelName(Native, frozen=True):
     modelID: str = ""
 
 
-class Remarks(Native, frozen=True):
+class MessageMetadata(Native, frozen=True):
     recent: Any = None
     """The messages that a 2.x compaction keeps, as text."""
     shellID: Any = None
@@ -142,7 +142,7 @@ class Message(Native, frozen=True):
     content: tuple[Part, ...] = ()
     command: str = ""
     output: str | ShellOutput | None = None
-    metadata: Remarks | None = None
+    metadata: MessageMetadata | None = None
 
 
 class Revert(Native, frozen=True):
@@ -193,7 +193,7 @@ class Info(Native, frozen=True):
 
     @property
     def given_title(self) -> str:
-        """Empty while the session has only the title that it was born with."""
+        """Empty while the session still has OpenCode's placeholder title."""
         title = self.title or ""
         return "" if title.startswith(("New session - 2", "Child session - 2")) and title.endswith("Z") else title
 

@@ -3,7 +3,7 @@
 import re
 
 from h2go_core.model import Mode, Session, Status, ToolCall
-from h2go_opencode.codec.records import Details, Info, Remarks
+from h2go_opencode.codec.records import Info, MessageMetadata, ToolMetadata
 
 BUILD, PLAN = "build", "plan"
 """OpenCode's own agents. The second may not edit."""
@@ -15,12 +15,12 @@ class Jobs:
     def __init__(self) -> None:
         self.running: dict[str, str] = {}
 
-    def note_call(self, call: ToolCall, details: Details) -> None:
+    def note_call(self, call: ToolCall, details: ToolMetadata) -> None:
         if details.background is True or details.status == "running":  # As 1.x and 2.x say it.
             id = details.shellID or details.sessionId or details.sessionID
             self.running[str(id)] = str(call.arguments.get("command") or call.arguments.get("description") or call.name)
 
-    def note_report(self, text: str, remarks: Remarks | None) -> None:
+    def note_report(self, text: str, remarks: MessageMetadata | None) -> None:
         if task := re.match(r'<task id="([^"]+)"', text):
             self.running.pop(task[1], None)
         elif remarks:

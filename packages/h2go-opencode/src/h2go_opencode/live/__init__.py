@@ -16,16 +16,16 @@ from h2go_core.live.messenger import is_off
 from h2go_core.model import Json
 from h2go_core.store import Summary
 from h2go_opencode import paths
-from h2go_opencode.live import activity, servers
-from h2go_opencode.live.activity import ResumeSettings
-from h2go_opencode.live.endpoint import Endpoint
+from h2go_opencode.live import readiness, servers
+from h2go_opencode.live.endpoint import Endpoint, HttpError
+from h2go_opencode.live.readiness import ResumeSettings
 from h2go_opencode.live.servers import Server
 from h2go_opencode.store import OpenCodeStore
 from h2go_opencode.store.activity import root, session_calling
 from h2go_opencode.store.database import reading
 
 DEFAULT_URL = "http://127.0.0.1:4096"
-HANDSHAKE = 5.0
+HANDSHAKE_TIMEOUT = 5.0
 """Seconds."""
 
 
@@ -57,17 +57,17 @@ class OpenCodeMessenger(Messenger):
         self._store = OpenCodeStore(harness.environment, harness.location)
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
-        standing = activity.resume_settings(self._store, chat.id)
-        server = self._holder(standing, delivery)
+        settings = readiness.resume_settings(self._store, chat.id)
+        server = self._server_with(settings, delivery)
         if server is None:
-            delivery.wait_while(lambda: activity.is_mid_turn(self._store, standing))
-            return self._run(activity.resume_settings(self._store, chat.id), delivery)
+            delivery.wait_while(lambda: readiness.is_mid_turn(self._store, settings))
+            return self._run(readiness.resume_settings(self._store, chat.id), delivery)
         try:
             # The server knows nothing of a turn that another OpenCode is running.
             delivery.wait_while(
-                lambda: chat.id in server.busy(standing.directory) or activity.is_mid_turn(self._store, standing)
+                lambda: chat.id in server.busy(settings.directory) or readiness.is_mid_turn(self._store, settings)
             )
-            return server.send(activity.resume_settings(self._store, chat.id), delivery)
+            return server.send(readiness.resume_settings(self._store, chat.id), delivery)
         except (KeyError, TypeError, AttributeError) as error:
             raise SendError(f"OpenCode {server.version} answered in a shape that h2go does not know.") from error
 
@@ -85,10 +85,10 @@ class OpenCodeMessenger(Messenger):
             with suppress(SendError, OSError):
                 server = servers.identify(endpoint, 0.5)
                 # Asking 1.x about a folder makes it load that project's plugins, so only where a turn is running.
-                standings = (
-                    activity.resume_settings(self._store, c.id) for c in chats if c.entry.path == str(self._store.path)
+                sessions = (
+                    readiness.resume_settings(self._store, c.id) for c in chats if c.entry.path == str(self._store.path)
                 )
-                folders = {chat.directory for chat in standings if activity.is_mid_turn(self._store, chat)}
+                folders = {chat.directory for chat in sessions if readiness.is_mid_turn(self._store, chat)}
                 found.update(*(server.busy(folder, 2) for folder in folders))
         return found
 
@@ -126,10 +126,10 @@ class OpenCodeMessenger(Messenger):
         if not url and not is_off(variables.get("H2GO_PROBE", "")):
             yield Endpoint(DEFAULT_URL, user, password)
 
-    def _holder(self, chat: ResumeSettings, delivery: Delivery) -> Server | None:
+    def _server_with(self, chat: ResumeSettings, delivery: Delivery) -> Server | None:
         for endpoint in self._endpoints():
             try:
-                server = servers.identify(endpoint, min(HANDSHAKE, delivery.timeout))
+                server = servers.identify(endpoint, min(HANDSHAKE_TIMEOUT, delivery.timeout))
                 # The other major version may hold a stale copy under the same id.
                 if server.major == chat.major and server.session(chat.id, chat.directory).get("id") == chat.id:
                     return server
@@ -137,7 +137,8 @@ class OpenCodeMessenger(Messenger):
             except (SendError, OSError) as error:
                 if isinstance(error, ConnectionRefusedError) and not self._url():
                     continue
-                cause = "It does not hold this session." if getattr(error, "status", 0) == 404 else str(error)
+                is_missing = isinstance(error, HttpError) and error.status == 404
+                cause = "It does not hold this session." if is_missing else str(error)
             delivery.note(f"The server at {endpoint.url} was not used. {cause}")
         return None
 
@@ -166,7 +167,7 @@ class OpenCodeMessenger(Messenger):
         if not events or (done.code and not delivery.has_declined):
             raise done.failure("opencode")
         last = next((event.part["messageID"] for event in reversed(events) if "messageID" in event.part), None)
-        return servers.spoken(event.part for event in events if event.part.get("messageID") == last)
+        return servers.reply_text(event.part for event in events if event.part.get("messageID") == last)
 
 
 def _own_settings(chat: ResumeSettings) -> Iterator[str]:
@@ -190,11 +191,13 @@ def _without_questions(variables: dict[str, str]) -> dict[str, str]:
 
 def _health(endpoint: Endpoint) -> Health:
     try:
-        server = servers.identify(endpoint, HANDSHAKE)
+        server = servers.identify(endpoint, HANDSHAKE_TIMEOUT)
     except ConnectionRefusedError:
         return Health("not running", endpoint.url)
     except TimeoutError:
-        return Health("WEDGED", endpoint.url, f"No answer within {HANDSHAKE:g} s. Restart it where it was started.")
+        return Health(
+            "WEDGED", endpoint.url, f"No answer within {HANDSHAKE_TIMEOUT:g} s. Restart it where it was started."
+        )
     except (SendError, OSError) as error:
         return Health("unusable", endpoint.url, str(error))
     return Health("healthy", endpoint.url, f"OpenCode {server.version}.", server.pid)

@@ -43,8 +43,8 @@ class Endpoint:
         self._headers = {"Content-Type": "application/json"}
         self._credentials = password and f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
 
-    def get(self, path: str, patience: float = TIMEOUT, **query: str) -> Any:
-        return self.request("GET", path, query, patience=patience)
+    def get(self, path: str, timeout: float = TIMEOUT, **query: str) -> Any:
+        return self.request("GET", path, query, timeout=timeout)
 
     def post(self, path: str, body: Json, meanwhile: Callable[[], None] | None = None, **query: str) -> Any:
         return self.request("POST", path, query, body, meanwhile)
@@ -56,12 +56,12 @@ class Endpoint:
         query: dict[str, str],
         body: Json | None = None,
         meanwhile: Callable[[], None] | None = None,
-        patience: float = TIMEOUT,
+        timeout: float = TIMEOUT,
     ) -> Any:
         """The JSON of the answer, or None if it is no JSON. With `meanwhile`, wait until that raises."""
         target = self._base + path + (f"?{urlencode(query)}" if query else "")
         try:
-            with closing(self._connection(*self._address, timeout=patience)) as connection:
+            with closing(self._connection(*self._address, timeout=timeout)) as connection:
                 connection.request(method, target, None if body is None else jsonl.encode(body), self._headers)
                 while meanwhile and not select.select([connection.sock], [], [], 0.25)[0]:
                     meanwhile()
@@ -70,8 +70,8 @@ class Endpoint:
         except (HTTPException, ConnectionResetError) as error:
             raise SendError(f"OpenCode's server at {self.url} broke off: {error!r}.") from error
         if response.status == 401 and self._credentials and "Authorization" not in self._headers:
-            self._headers["Authorization"] = self._credentials  # A stranger on the port that never asks never sees it.
-            return self.request(method, path, query, body, meanwhile, patience)
+            self._headers["Authorization"] = self._credentials  # It is sent only to a server that asks for it.
+            return self.request(method, path, query, body, meanwhile, timeout)
         if response.status >= 300:
             raise HttpError(response.status, processes.tail(data[:500]))
         try:

@@ -10,8 +10,8 @@ from h2go_core import clock
 from h2go_core.live import Delivery, SendError
 from h2go_core.live.delivery import Abandoned
 from h2go_core.model import Json
-from h2go_opencode.live.activity import ResumeSettings
 from h2go_opencode.live.endpoint import Endpoint, HttpError
+from h2go_opencode.live.readiness import ResumeSettings
 
 
 class Server(ABC):
@@ -25,7 +25,7 @@ class Server(ABC):
         """Raises HttpError if the server does not hold it."""
 
     @abstractmethod
-    def busy(self, directory: str, patience: float = 30) -> set[str]:
+    def busy(self, directory: str, timeout: float = 30) -> set[str]:
         """The sessions in which it is running a turn."""
 
     @abstractmethod
@@ -66,8 +66,8 @@ class ServerV1(Server):
     def session(self, id: str, directory: str) -> Json:
         return dict(self.endpoint.get(f"/session/{id}", directory=directory) or {})
 
-    def busy(self, directory: str, patience: float = 30) -> set[str]:
-        states = self.endpoint.get("/session/status", patience, directory=directory)
+    def busy(self, directory: str, timeout: float = 30) -> set[str]:
+        states = self.endpoint.get("/session/status", timeout, directory=directory)
         return {id for id, state in states.items() if state.get("type") != "idle"}
 
     def _ask(self, chat: ResumeSettings, message_id: str, delivery: Delivery) -> str:
@@ -85,7 +85,7 @@ class ServerV1(Server):
             answer = self._answer_to(chat, message_id)
         if error := answer["info"].get("error"):
             raise failure(error)
-        return spoken(answer["parts"])
+        return reply_text(answer["parts"])
 
     def _answer_to(self, chat: ResumeSettings, message_id: str) -> Json:
         """For when the last answer is not to the message: a compaction came between, or the user typed on."""
@@ -93,7 +93,7 @@ class ServerV1(Server):
         next((message for message in messages if message["info"]["id"] == message_id), None)
         answer: Json = {}
         for message in messages:
-            if message["info"]["role"] == "user" and spoken(message["parts"]):
+            if message["info"]["role"] == "user" and reply_text(message["parts"]):
                 break
             if message["info"]["role"] == "assistant" and not message["info"].get("summary"):
                 answer = message
@@ -120,8 +120,8 @@ class ServerV2(Server):
     def session(self, id: str, directory: str) -> Json:
         return dict((self.endpoint.get(f"/api/session/{id}") or {}).get("data", {}))
 
-    def busy(self, directory: str, patience: float = 30) -> set[str]:
-        return set(self.endpoint.get("/api/session/active", patience)["data"])
+    def busy(self, directory: str, timeout: float = 30) -> set[str]:
+        return set(self.endpoint.get("/api/session/active", timeout)["data"])
 
     def _ask(self, chat: ResumeSettings, message_id: str, delivery: Delivery) -> str:
         # "queue", since the default would steer a turn that began in this same instant.
@@ -140,7 +140,7 @@ class ServerV2(Server):
             if message["type"] == "user":
                 break
             if message["type"] == "assistant":
-                reply = spoken(message["content"])
+                reply = reply_text(message["content"])
             elif message["type"] == "idle":
                 if message.get("error") or (message.get("outcome") != "succeeded" and not delivery.has_declined):
                     raise failure(message.get("error") or {"message": message.get("outcome")})
@@ -180,11 +180,11 @@ class ServerV2(Server):
             self.endpoint.post(f"/api/session/{chat.id}/interrupt", {})
 
 
-def identify(endpoint: Endpoint, patience: float) -> Server:
+def identify(endpoint: Endpoint, timeout: float) -> Server:
     """Raises unless what answers is OpenCode. Each version answers the other's route with its web page."""
     for path in ("/global/health", "/api/info"):
         try:
-            about = endpoint.get(path, patience)
+            about = endpoint.get(path, timeout)
         except HttpError as error:
             if error.status == 401:
                 raise SendError("It wants another password. Set OPENCODE_SERVER_PASSWORD.") from error
@@ -197,7 +197,7 @@ def identify(endpoint: Endpoint, patience: float) -> Server:
     raise SendError("What answers there is not OpenCode.")
 
 
-def spoken(parts: Iterable[Json]) -> str:
+def reply_text(parts: Iterable[Json]) -> str:
     return "\n\n".join(part["text"] for part in parts if part.get("type") == "text" and not part.get("synthetic"))
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,14 +15,14 @@ from h2go_core.notices import Notices
 from h2go_core.store import Activity, Base, Entry, Store, Summary
 from h2go_opencode import paths
 from h2go_opencode.codec.records import Info, Source
+from h2go_opencode.codec.tree import Tree
 from h2go_opencode.store import activity
-from h2go_opencode.store.database import Database, Head, reading
+from h2go_opencode.store.database import Database, SessionRow, reading
+from h2go_opencode.store.program import Program
 
 if TYPE_CHECKING:
     from h2go_opencode.codec.reader import Reader
-    from h2go_opencode.codec.tree import Tree
     from h2go_opencode.store.installer import Installer
-    from h2go_opencode.store.program import Program
 
 
 class OpenCodeStore(Store):
@@ -33,15 +32,8 @@ class OpenCodeStore(Store):
         location = location and (location / "opencode.db" if location.is_dir() else location).absolute()
         self.path = location or paths.database(environment)
         self.data = location.parent if location else paths.data_folder(environment)
-        self._scanned: dict[
-            str, Head
-        ] = {}  # One query tells all that `describe` needs; a connection each would not do.
-
-    @cached_property
-    def program(self) -> "Program":
-        from h2go_opencode.store.program import Program
-
-        return Program(self.environment, self.path)
+        self.program = Program(environment, self.path)
+        self._scanned: dict[str, SessionRow] = {}  # So that `describe` needs no connection of its own.
 
     @property
     def version(self) -> int:
@@ -56,12 +48,12 @@ class OpenCodeStore(Store):
         return [str(self.path), *([self._tree().name] if self._has_tree() else [])]
 
     def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
-        heads: dict[str, Head] = {}
+        heads: dict[str, SessionRow] = {}
         has_tree = self._has_tree()
         if self.path.exists():
             with reading(self.path) as database:
-                # To hide its old files, a session must be found wherever it has moved since.
-                heads = database.heads(prefix, None if has_tree else under and under.replace("\\", "/"))
+                # A session in the database hides its old files, even if it has moved to another folder since.
+                heads = database.sessions(prefix, None if has_tree else under and under.replace("\\", "/"))
         self._scanned |= heads
         entries = [head.entry for head in heads.values()]
         if has_tree:
@@ -78,7 +70,7 @@ class OpenCodeStore(Store):
             head = self._scanned.get(entry.id)
             if head is None or head.entry != entry:
                 with reading(self.path) as database:
-                    head = database.head(entry.id)
+                    head = database.session(entry.id)
             if head is None or not head.newest:
                 return None
             info, updated, is_scripted = head.info, clock.parse(head.newest), head.is_scripted
@@ -108,7 +100,7 @@ class OpenCodeStore(Store):
     def register(self, entry: Entry, notices: Notices) -> None:
         """Bring a session from a layout that the installed OpenCode no longer reads into the one that it does."""
         if self._versions():
-            self._installer().adopt(entry, lambda: self.load(entry, notices), notices)
+            self._installer().migrate(entry, lambda: self.load(entry, notices), notices)
 
     def remove(self, entry: Entry) -> None:
         from h2go_opencode.store.tables import delete
@@ -124,7 +116,7 @@ class OpenCodeStore(Store):
         if self._is_file(entry):
             raise RefusedError(f"Session {entry.id} is in OpenCode's old JSON files, which h2go only reads.")
         with reading(self.path) as database:
-            if (head := database.head(entry.id)) is None:
+            if (head := database.session(entry.id)) is None:
                 raise NotFoundError(f"{self.path} no longer holds session {entry.id}.")
             is_busy = (database.field(head, "time_busy") or 0) > (database.field(head, "time_idle") or 0)
         if is_busy or any(id == entry.id for _, id in self.program.running()):
@@ -137,7 +129,7 @@ class OpenCodeStore(Store):
         found: dict[str, Activity] = {id: "open" for _, id in running if id in ids}
         oldest = min(started for started, _ in running) - 1  # `ps` counts whole seconds.
         with reading(self.path) as database:
-            for head in filter(None, (database.head(e.id) for e in entries if e.id in ids and e.written >= oldest)):
+            for head in filter(None, (database.session(e.id) for e in entries if e.id in ids and e.written >= oldest)):
                 if (activity.unfinished_since(database, head) or 0) >= oldest:
                     found[head.entry.id] = "working"
         return found
@@ -188,22 +180,20 @@ class OpenCodeStore(Store):
 
     def _first_request(self, entry: Entry, info: Info) -> str | None:
         """A title from the first few messages; None if there is no conversation in them."""
-        from h2go_opencode.codec.reader import Reading
+        from h2go_opencode.codec.reader import SessionReader
 
         with self._source(entry) as source:
             found = source.find(entry.id)
             records = list(islice(found[1], 8)) if found else []
-        nowhere = Source()  # So that no child is read.
-        session = Reading(self.reader(nowhere, Notices()), info, 0).take(records).session
+        reader = self.reader(Source(), Notices())  # In an empty source it finds no subagent to read.
+        session = SessionReader(reader, info, 0).read_messages(records).session
         return session.title if session.turns or len(records) == 8 else None
 
     def _is_file(self, entry: Entry) -> bool:
         return entry.path != str(self.path)
 
+    def _tree(self) -> Tree:
+        return Tree(self.data / "storage")
+
     def _has_tree(self) -> bool:
         return os.path.isdir(self.data / "storage" / "session")
-
-    def _tree(self) -> "Tree":
-        from h2go_opencode.codec.tree import Tree
-
-        return Tree(self.data / "storage")

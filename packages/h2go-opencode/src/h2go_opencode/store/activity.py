@@ -7,7 +7,7 @@ from msgspec import DecodeError, Struct, field
 from msgspec.json import Decoder
 
 from h2go_core import jsonl
-from h2go_opencode.store.database import MESSAGES, Database, Head
+from h2go_opencode.store.database import MESSAGES, Database, SessionRow
 
 BETWEEN_STEPS = 5.0
 """Seconds after a prompt or a tool's result within which the next response would have begun."""
@@ -27,7 +27,7 @@ class LastMessage(Struct):
     time: _Times = field(default_factory=_Times)
 
 
-def last_message(database: Database, head: Head) -> LastMessage:
+def last_message(database: Database, head: SessionRow) -> LastMessage:
     kind, order = ("''", "time_created DESC, id DESC") if head.version == 1 else ("type", "seq DESC")
     query = f"SELECT {kind}, CAST(data AS BLOB) FROM {MESSAGES[head.version]} WHERE session_id = ? ORDER BY {order}"
     with suppress(DecodeError):
@@ -38,7 +38,7 @@ def last_message(database: Database, head: Head) -> LastMessage:
     return LastMessage()
 
 
-def unfinished_since(database: Database, head: Head) -> float | None:
+def unfinished_since(database: Database, head: SessionRow) -> float | None:
     """When the last message began, in epoch seconds, if more is to come. A crash leaves a session so too."""
     message = last_message(database, head)
     if message.time.created <= database.info(head).origin.written:  # A copy may end on anything.
@@ -72,6 +72,6 @@ def session_with_user_command(database: Database) -> str | None:
 def root(database: Database, id: str) -> str:
     """The chat that a subagent's session works for."""
     seen = {id}
-    while (head := database.head(id)) and (parent := head.info.parentID) and parent not in seen:
+    while (head := database.session(id)) and (parent := head.info.parentID) and parent not in seen:
         seen.add(id := parent)
     return id

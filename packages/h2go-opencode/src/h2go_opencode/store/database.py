@@ -39,8 +39,8 @@ _SCRIPTED = {
 """By major version: the columns that it takes, and SQL for whether only `opencode run` has used the session."""
 
 
-class Head(Struct, gc=False):
-    """What the indexes tell of a session."""
+class SessionRow(Struct, gc=False):
+    """A session's row, with what the indexes tell of its messages."""
 
     version: int
     entry: Entry
@@ -51,7 +51,7 @@ class Head(Struct, gc=False):
     has_stale_twin: bool = False
     """Whether the other version's tables hold the same session without its newest messages."""
 
-    def is_ahead_of(self, other: "Head") -> bool:
+    def is_ahead_of(self, other: "SessionRow") -> bool:
         return self.newest / 1000 > other.entry.written
 
 
@@ -68,19 +68,19 @@ class Database(Source):
     def columns(self, table: str) -> set[str]:
         return {row[1] for row in self.db.execute(f"PRAGMA table_info({table})")}
 
-    def heads(self, prefix: str = "", under: str | None = None) -> dict[str, Head]:
-        """The sessions that are nobody's children, by id."""
+    def sessions(self, prefix: str = "", under: str | None = None) -> dict[str, SessionRow]:
+        """The top-level sessions, by id."""
         where, values = "s.parent_id IS NULL", []
         if prefix:
             where, values = f"+{where} AND s.id >= ? AND s.id < ?", [prefix, f"{prefix}\x7f"]
         elif under:
             where, values = f"{where} AND instr(lower(replace(s.directory, '\\', '/')), lower(?)) = 1", [under]
-        return self._heads(where, values)
+        return self._sessions(where, values)
 
-    def head(self, id: str) -> Head | None:
-        return self._heads("s.id = ?", [id]).get(id)
+    def session(self, id: str) -> SessionRow | None:
+        return self._sessions("s.id = ?", [id]).get(id)
 
-    def field(self, head: Head, column: str) -> Any:
+    def field(self, head: SessionRow, column: str) -> Any:
         """A column of the session's row; None in a version from before that column."""
         if column not in self._session_columns[head.version]:
             return None
@@ -88,10 +88,10 @@ class Database(Source):
         return self.db.execute(query, (head.entry.id,)).fetchone()[0]
 
     def find(self, id: str) -> tuple[Info, Iterable[Record]] | None:
-        head = self.head(id)
+        head = self.session(id)
         return (self.info(head), self.records(head)) if head else None
 
-    def info(self, head: Head) -> Info:
+    def info(self, head: SessionRow) -> Info:
         """With the columns that a list does not need."""
         revert = metadata = None
         with suppress(DecodeError):
@@ -100,12 +100,12 @@ class Database(Source):
             metadata = jsonl.decode(_metadata, str(self.field(head, "metadata") or ""))
         return replace(head.info, agent=self.field(head, "agent"), revert=revert, metadata=metadata)
 
-    def records(self, head: Head) -> Iterator[Record]:
-        if self.shape(head) == 1:
+    def records(self, head: SessionRow) -> Iterator[Record]:
+        if self.message_version(head) == 1:
             return self._records_v1(head.entry.id)
         return self._records_v2(head.entry.id)
 
-    def shape(self, head: Head) -> int:
+    def message_version(self, head: SessionRow) -> int:
         """The version whose table has its messages: sessions that 1.x ran through its newer API use that of 2.x."""
         query = "SELECT 1 FROM message WHERE session_id = ?"
         is_v1 = head.version == 1 and (not head.newest or self.db.execute(query, (head.entry.id,)).fetchone())
@@ -124,17 +124,18 @@ class Database(Source):
     def _session_columns(self) -> dict[int, set[str]]:
         return {version: self.columns(SESSIONS[version]) for version in self.versions}
 
-    def _heads(self, where: str, values: list[str]) -> dict[str, Head]:
-        heads: dict[str, Head] = {}
+    def _sessions(self, where: str, values: list[str]) -> dict[str, SessionRow]:
+        heads: dict[str, SessionRow] = {}
         for version in self.versions:
             for id, parent, title, directory, updated, count, newest, touched, is_scripted in self.db.execute(
                 f"SELECT s.id, s.parent_id, CAST(s.title AS TEXT), CAST(s.directory AS TEXT), s.time_updated + 0, "
-                f"{self._measures(version)}, {self._scripted(version)} FROM {SESSIONS[version]} s WHERE {where}",
+                f"{self._message_statistics(version)}, {self._scripted(version)} "
+                f"FROM {SESSIONS[version]} s WHERE {where}",
                 values,
             ):
                 entry = Entry(str(id), self.name, max(updated or 0, touched, newest) / 1000, count)
                 info = Info(entry.id, parent, title=title, directory=directory or "")
-                head = Head(version, entry, info, newest, bool(is_scripted))
+                head = SessionRow(version, entry, info, newest, bool(is_scripted))
                 if twin := heads.get(entry.id):
                     # 2.x copies each session once, and its copy counts unless 1.x has gone on with the original.
                     head, twin = (twin, head) if twin.is_ahead_of(head) else (head, twin)
@@ -148,7 +149,7 @@ class Database(Source):
             return "0"
         return f"CASE WHEN instr(s.metadata, '\"h2go\"') THEN 0 WHEN {condition} THEN 1 END"
 
-    def _measures(self, version: int) -> str:
+    def _message_statistics(self, version: int) -> str:
         """SQL for the number of a session's messages, and when the newest was made and last changed."""
         tables = [MESSAGES[version]]
         if version == 1 and 2 not in self.versions and MESSAGES[2] in self.tables:

@@ -14,16 +14,16 @@ from h2go_core.errors import NotFoundError
 from h2go_core.model import Json
 from h2go_core.transcript import markers
 from h2go_opencode.codec.composer import Composer, Draft, Row, agent_for
-from h2go_opencode.codec.reader import Reading
+from h2go_opencode.codec.reader import SessionReader
 from h2go_opencode.codec.records import Part, Record, Revert
 from h2go_opencode.store.database import Database
 
 _objects, _parts = Decoder(Json), Decoder(Part)
 
 
-def graft(draft: Draft, composer: Composer, database: Database, base: Reading, turns: int) -> None:
+def copy_turns(draft: Draft, composer: Composer, database: Database, base: SessionReader, turns: int) -> None:
     """Make the draft's first turns the base's own rows."""
-    head = database.head(base.info.id)
+    head = database.session(base.info.id)
     if head is None:
         raise NotFoundError(f"Session {base.info.id} has just been deleted. Try again.")
     draft.agent = agent_for(draft.session, base.session.agent, draft.parent)
@@ -33,7 +33,7 @@ def graft(draft: Draft, composer: Composer, database: Database, base: Reading, t
 
 
 class _Copy:
-    def __init__(self, draft: Draft, composer: Composer, database: Database, base: Reading, turns: int) -> None:
+    def __init__(self, draft: Draft, composer: Composer, database: Database, base: SessionReader, turns: int) -> None:
         self.draft, self.composer, self.database, self.base, self.turns = draft, composer, database, base, turns
         self.ids = {base.info.id: draft.id}
 
@@ -41,9 +41,9 @@ class _Copy:
         composer, base = self.composer, self.base
         for id, turn in base.children.items():
             if turn < self.turns:
-                child = base.reader.readings[id]
+                child = base.reader.sessions[id]
                 draft = composer.add(child.session, self.draft.id)
-                graft(draft, composer, self.database, child, max(len(child.session.turns), 1))
+                copy_turns(draft, composer, self.database, child, max(len(child.session.turns), 1))
                 self.ids[id] = draft.id
         revert = base.info.revert or Revert()
         for id, kind, data, stored in records:
@@ -65,7 +65,7 @@ class _Copy:
             composer.advance(created)
         if message.get("role") == "assistant" and not message.get("summary"):
             _inner(message, "time").setdefault("completed", composer.time)  # Or 1.x shows all after it as queued.
-        self._rekey(message, "parentID")
+        self._use_new_ids(message, "parentID")
         if kind and parts:
             message["content"], parts = parts, []
         self._inline(message.get("files"), "data", "")
@@ -76,9 +76,9 @@ class _Copy:
     def _part(self, part: Json, message: str) -> None:
         if part.get("tail_start_id") not in self.ids:  # The tail may lie in the turns that are not taken.
             part.pop("tail_start_id", None)
-        self._rekey(part, "tail_start_id")
+        self._use_new_ids(part, "tail_start_id")
         state = _inner(part, "state")
-        self._rekey(_inner(state, "metadata"), "sessionId", "sessionID", "parentSessionId")
+        self._use_new_ids(_inner(state, "metadata"), "sessionId", "sessionID", "parentSessionId")
         for attachment in state.get("attachments") or ():
             attachment |= {"id": self.composer.ids.ascending("prt"), "sessionID": self.draft.id, "messageID": message}
         self._inline(state.get("content"), "uri", "data:{};base64,")
@@ -87,7 +87,7 @@ class _Copy:
             state["input"] = _inner(state, "input")
             state |= {"status": "error", "error": {"type": "tool.interrupted", "message": markers.NO_RESULT}}
 
-    def _rekey(self, record: Json, *keys: str) -> None:
+    def _use_new_ids(self, record: Json, *keys: str) -> None:
         for key in keys:
             if isinstance(old := record.get(key), str):
                 record[key] = self.ids.get(old, old)

@@ -1,4 +1,4 @@
-"""Adding a session to the database. All that takes time is settled before the one transaction begins."""
+"""Adding a session to the database. Slow steps come before the transaction, so that OpenCode is not kept waiting."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,11 +15,13 @@ from h2go_core.prepare import prepare
 from h2go_core.store import Base, Entry
 from h2go_opencode.codec import models
 from h2go_opencode.codec.composer import COMPOSERS
+from h2go_opencode.codec.reader import Reader
 from h2go_opencode.codec.records import Message, ModelName
 from h2go_opencode.project import project_of
 from h2go_opencode.settings import Settings
 from h2go_opencode.store import tables
 from h2go_opencode.store.database import SESSIONS, Database, reading
+from h2go_opencode.store.fork import copy_turns
 from h2go_opencode.store.program import Program
 from h2go_opencode.tools import DIALECTS
 
@@ -33,10 +35,8 @@ class Installer:
         version, directory = self.version, Path(session.directory or self.environment.home).resolve()
         original, model = None, None
         with reading(self.path) as database:
-            head = base and database.head(base.entry.id)
-            if base and head and head.version == database.shape(head) == version:
-                from h2go_opencode.codec.reader import Reader
-
+            head = base and database.session(base.entry.id)
+            if base and head and head.version == database.message_version(head) == version:
                 original = Reader(database, Notices(), self.environment, self.data).read(base.entry.id)
                 # Signed thinking is sent only to the model that made it.
                 named = jsonl.decodable(Decoder(ModelName), [str(database.field(head, "model")).encode()])
@@ -59,19 +59,17 @@ class Installer:
         with sqlite.transaction(self.path) as db:
             database = Database(db, self.path)
             if base and original:
-                from h2go_opencode.store.fork import graft
-
-                graft(draft, composer, database, original, base.turns)
+                copy_turns(draft, composer, database, original, base.turns)
             tables.insert(database, composer)
-            head = database.head(draft.id)
+            head = database.session(draft.id)
         assert head
         return head.entry
 
-    def adopt(self, entry: Entry, load: Callable[[], Session], notices: Notices) -> None:
+    def migrate(self, entry: Entry, load: Callable[[], Session], notices: Notices) -> None:
         """Write the session anew, under its own id, unless the installed OpenCode finds it already."""
         version = self.version
         with reading(self.path) as database:
-            head = database.head(entry.id)
+            head = database.session(entry.id)
             if head and head.has_stale_twin and head.version != version:
                 raise RefusedError(
                     f"Session {entry.id} went on in OpenCode {head.version}.x, and the installed {version}.x would "

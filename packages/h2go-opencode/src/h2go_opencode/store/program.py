@@ -24,7 +24,7 @@ class Program:
         if not self._path:
             return None
         found = None
-        with suppress(OSError):  # npm's package says it at once; starting 1.x takes a second.
+        with suppress(OSError):  # Reading npm's package.json saves the second that 1.x takes to start.
             package = (Path(self._path).resolve().parent.parent / "package.json").read_text("utf-8", "replace")
             if re.search(r'"name":\s*"@?opencode', package):
                 found = re.search(r'"version":\s*"(\d+)\.', package)
@@ -40,7 +40,7 @@ class Program:
             )
         files.make_folder(self.database.parent)
         # Without --standalone, 2.x would leave its background service running.
-        return self._run(self._path, "session", "list", *["--standalone"] * (self.version == 2))[1]
+        return self._run(self._path, "session", "list", *(["--standalone"] if self.version == 2 else []))[1]
 
     def models(self) -> list[str]:
         """Each `provider/model` that 1.x can use."""

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+import psutil
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
@@ -19,7 +20,7 @@ class Model(Struct):
 
 
 class ResumeSettings(Struct):
-    """How a session is set to go on."""
+    """The agent and the model with which a session goes on."""
 
     id: str
     directory: str
@@ -31,7 +32,7 @@ class ResumeSettings(Struct):
 def resume_settings(store: OpenCodeStore, id: str) -> ResumeSettings:
     if store.path.exists():
         with reading(store.path) as database:
-            if head := database.head(id):
+            if head := database.session(id):
                 model = None
                 with suppress(DecodeError):
                     model = jsonl.decode(Decoder(Model), str(database.field(head, "model")))
@@ -43,15 +44,13 @@ def resume_settings(store: OpenCodeStore, id: str) -> ResumeSettings:
 def is_mid_turn(store: OpenCodeStore, chat: ResumeSettings) -> bool:
     """Whether the newest message is unfinished, and not merely left so by a crash."""
     with reading(store.path) as database:
-        head = database.head(chat.id)
+        head = database.session(chat.id)
         since = activity.unfinished_since(database, head) if head else None
     return since is not None and _has_writer_since(store, since)
 
 
 def _has_writer_since(store: OpenCodeStore, moment: float) -> bool:
     """Whether an OpenCode that was running at that moment still has the database open."""
-    import psutil
-
     path = os.path.realpath(store.path)
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error):

@@ -19,11 +19,11 @@ class Change(Struct, gc=False):
     move_path: str | None = None
 
 
-class Activity(Struct, gc=False):
+class CallDetails(Struct, gc=False):
     """A paginated rollout's item, or a legacy rollout's event. They share most fields."""
 
     type: str = ""
-    item: "Activity | None" = None
+    item: "CallDetails | None" = None
     id: str = ""
     call_id: str = ""
     status: Any = None
@@ -36,7 +36,7 @@ class Activity(Struct, gc=False):
     changes: dict[str, Change] = {}
     stdout: str | None = None
     stderr: str | None = None
-    invocation: "Activity | None" = None
+    invocation: "CallDetails | None" = None
     server: str = ""
     tool: str = ""
     arguments: Any = None
@@ -100,13 +100,13 @@ class Activity(Struct, gc=False):
 
 
 class _Line(Struct, gc=False):
-    payload: Activity
+    payload: CallDetails
 
 
 _LINE = Decoder(_Line)
 
 
-def of(line: bytes) -> Activity:
+def decode(line: bytes) -> CallDetails:
     """Raises msgspec's DecodeError."""
     event = jsonl.decode(_LINE, line).payload
     return event.item or event

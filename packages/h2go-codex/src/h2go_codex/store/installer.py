@@ -1,0 +1,54 @@
+"""Adding a thread to Codex's home and to its index."""
+
+from datetime import datetime
+from pathlib import Path
+
+from h2go_codex import paths, settings
+from h2go_codex.codec import lines, writer
+from h2go_codex.codec.threads import Thread
+from h2go_codex.store import index
+from h2go_core import clock
+from h2go_core.environment import Environment
+from h2go_core.model import Session
+from h2go_core.notices import Notices
+from h2go_core.store import Base, Summary
+
+
+def write(home: Path, environment: Environment, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
+    config = settings.load(home, environment)
+    if not (index.find(config.databases) or (home / paths.SESSIONS).exists()):
+        index.create(home, environment)
+    thread = Thread.new(session, home / paths.SESSIONS / f"{datetime.now():%Y/%m/%d}", config.provider, id)
+    with writer.batch() as written:
+        if base:
+            from h2go_codex.codec.fork import fork
+
+            opened = fork(thread, session, written, base, notices)
+        else:
+            opened = writer.rollout(thread, session, written)
+        with opened as rollout:
+            if not (base or index.find(config.databases) or thread.request.startswith(thread.title.removesuffix("…"))):
+                # Codex will build its index from the files, which hold no name. It takes a title from this
+                # legacy event, and in a paginated rollout neither shows it nor sends it to the model.
+                rollout.event("user_message", message=thread.title)
+            rollout.turns(session.turns[base.turns if base else 0 :])
+            if session.status.mode and not _has_permission_profile(paths.config_file(home)):
+                rollout.restrict(session.status.mode)
+        if database := index.find(config.databases):
+            index.add(database, written)
+    return thread.path
+
+
+def register(home: Path, environment: Environment, summary: Summary) -> None:
+    config, entry = settings.load(home, environment), summary.entry
+    if (database := index.find(config.databases)) and not index.has(database, entry.id):
+        meta, title = lines.read_header(entry.path), summary.title or "Untitled"
+        provider, created = meta.model_provider or config.provider, clock.parse(meta.timestamp)
+        thread = Thread(entry.id, Path(entry.path), provider, title, title, summary.directory, created)
+        thread.history_mode = meta.history_mode or "legacy"
+        index.add(database, [thread])
+
+
+def _has_permission_profile(config: Path) -> bool:
+    """The user's own profile may hide files that the read-only sandbox would show."""
+    return config.is_file() and b"default_permissions" in config.read_bytes()
