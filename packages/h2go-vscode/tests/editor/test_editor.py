@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from h2go_core import Context, H2goError, Notices, Result, Session
 from h2go_core.convert.lineage.fingerprint import fingerprints
+from h2go_core.model import Status
+from h2go_core.prepare.briefing import Handoff
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_vscode import paths
@@ -46,6 +48,38 @@ def test_a_copy_is_listed_shown_and_sent_to_the_model(workbench, sandbox):
     after = store.load(entry, Notices())
     assert after.turns[:-1] == before.turns
     assert fingerprints(after.turns[:-1]) == fingerprints(session.turns)
+
+
+def test_a_copy_opens_on_its_briefing_in_its_mode(workbench, sandbox):
+    harness, entries = workbench.harness, {}
+    asked = {"questions": [{"question": "Which *colour*?", "header": "h", "options": []}]}
+    endings = {"read_only": "It is painted.", "plan": make.call("question", asked, result=None)}
+    for mode, ending in endings.items():
+        session = make.session(make.turn("Paint it", ending), directory=sandbox.project, title=f"In {mode}")
+        session.status = Status(mode)
+        prepared = harness.prepare(session, Notices(), handoff=Handoff(("Codex",), rules="house-rules"))
+        entries[mode] = harness.store.install(prepared, Notices())
+    workbench.open()
+    workbench.ask("warm")  # A new profile has no Plan or Ask agent until Copilot has run once.
+    until(lambda: list(workbench.user.rglob("Plan.agent.md")), "Copilot's own agents")
+    workbench.page.wait_for_timeout(8000)
+    workbench.leave_chat()
+    for mode, entry in entries.items():
+        workbench.pick(f"In {mode}")
+        screen = workbench.shows("h2go: This conversation was moved", *["Which *colour*?"] * (mode == "plan"))
+        assert "house-rules" not in screen
+        request = workbench.ask(f"after {mode.replace('_', ' ')}")
+        roles = [message["role"] for message in request.history]
+        start = next(at for at, message in enumerate(request.history) if "house-rules" in str(message))
+        assert request.text.index("house-rules") < request.text.index("Hand-off note")
+        assert set(roles[start:]) == {"user"}
+        assert all(message.get("content") or message.get("tool_calls") for message in request.history)
+        tools = {tool["function"]["name"] for tool in request.body["tools"]}
+        assert "read_file" in tools
+        assert tools.isdisjoint({"create_file", "replace_string_in_file", "insert_edit_into_file", "run_in_terminal"})
+        workbench.leave_chat()
+        until(lambda entry=entry: len(harness.store.load(entry, Notices()).turns) == 2, "the chat to be saved")
+        assert harness.store.load(entry, Notices()).status.mode == mode
 
 
 def test_a_session_of_each_other_harness_goes_on(workbench, sandbox, hub, pytestconfig):

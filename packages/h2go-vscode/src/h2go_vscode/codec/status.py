@@ -5,8 +5,8 @@ import re
 from h2go_core.model import Context, Mode, Reply, Status, ToolCall, Turn
 from h2go_vscode.codec.records import ChatMode, Header
 
-MODES = {"plan": ChatMode("Plan", "agent"), "read_only": ChatMode("ask", "ask")}
-"""Plan is a custom agent, whose id is a path on one machine. VS Code also finds it by its name."""
+MODES = {"plan": ChatMode("Plan", "agent"), "read_only": ChatMode("Ask", "agent")}
+"""Copilot's own agents, by name, since their ids are paths. The built-in `ask` mode would send no calls or context."""
 _STARTED = re.compile(r"(?:running in terminal with ID=|moved to the background using the ID )([\w-]+)")
 _ENDED = re.compile(r"\[Terminal ([\w-]+) notification: (?:command completed|terminal exited)")
 
@@ -30,9 +30,10 @@ def of(turns: list[Turn], header: Header) -> Status:
 
 
 def _mode(mode: ChatMode | None) -> Mode:
-    if mode and (mode.id == "Plan" or mode.id.endswith("/plan-agent/Plan.agent.md")):
+    name = mode.id if mode else ""
+    if name == "Plan" or name.endswith("/plan-agent/Plan.agent.md"):
         return "plan"
-    return "read_only" if mode and (mode.kind == "ask" or mode.id.endswith("/ask-agent/Ask.agent.md")) else ""
+    return "read_only" if name in ("ask", "Ask") or name.endswith("/ask-agent/Ask.agent.md") else ""
 
 
 def _track_job(call: ToolCall, jobs: dict[str, str]) -> None:
