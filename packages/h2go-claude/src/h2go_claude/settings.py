@@ -1,4 +1,4 @@
-"""What Claude Code's settings and variables say of the model's window and of its memory."""
+"""Where Claude Code's settings are, and what they and its variables say of the model's window and of its memory."""
 
 from pathlib import Path
 
@@ -9,13 +9,18 @@ from h2go_core.harness import budgets, settings
 from h2go_core.model import Json
 
 
-def budget(environment: Environment, directory: str) -> int:
-    files = [paths.root(environment) / "settings.json"]
+def files(environment: Environment, directory: Path | None) -> dict[str, Path]:
+    """The settings file of each scope, weakest first."""
+    found = {"user": paths.root(environment) / "settings.json"}
     if directory:
-        files += [Path(directory, ".claude", name) for name in ("settings.json", "settings.local.json")]
+        found |= {"project": directory / ".claude/settings.json", "local": directory / ".claude/settings.local.json"}
+    return found
+
+
+def budget(environment: Environment, directory: str) -> int:
     chosen: Json = {}
     variables: Json = dict(environment.variables)
-    for layer in map(settings.read, files):
+    for layer in map(settings.read, files(environment, Path(directory) if directory else None).values()):
         chosen |= layer
         variables |= settings.table(layer, "env")
     model = str(variables.get("ANTHROPIC_MODEL") or chosen.get("model") or "sonnet")

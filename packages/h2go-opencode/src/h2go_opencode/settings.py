@@ -12,6 +12,25 @@ from h2go_core.harness import settings
 from h2go_core.model import Json
 from h2go_opencode import paths
 
+NAMES = ("opencode.json", "opencode.jsonc")
+
+
+def user_folders(environment: Environment) -> list[Path]:
+    """The main one comes first."""
+    extra = (environment.home / ".opencode", environment.path("OPENCODE_CONFIG_DIR"))
+    return [paths.config_folder(environment), *filter(None, extra)]
+
+
+def files(environment: Environment, upwards: list[Path]) -> Iterator[tuple[str, Path]]:
+    """Each settings file with its scope, weakest first. `upwards` is a project's folder and those above it."""
+    main, *extra = user_folders(environment)
+    yield from (("user", main / name) for name in ("config.json", *NAMES))
+    if named := environment.path("OPENCODE_CONFIG"):
+        yield "user", named
+    for folder in (*reversed(upwards), *(each / ".opencode" for each in upwards)):
+        yield from (("project", folder / name) for name in NAMES)
+    yield from (("user", folder / name) for folder in extra for name in NAMES)
+
 
 class Settings:
     """As OpenCode sees them in one folder. A file that it could not read either counts as absent."""
@@ -42,15 +61,6 @@ class Settings:
     @cached_property
     def _layers(self) -> list[Json]:
         inline = self.environment.variables.get("OPENCODE_CONFIG_CONTENT") or "{}"
-        return [*map(settings.read, self._files()), settings.parse(inline)]
-
-    def _files(self) -> Iterator[Path]:
-        """Weakest first."""
-        environment, names = self.environment, ("opencode.json", "opencode.jsonc")
-        yield from (paths.config_folder(environment) / name for name in ("config.json", *names))
-        yield from filter(None, [environment.path("OPENCODE_CONFIG")])
-        has_project = self.directory and not environment.variables.get("OPENCODE_DISABLE_PROJECT_CONFIG")
-        upwards = git.up_to_root(Path(self.directory)) if has_project else []
-        own = [folder / ".opencode" for folder in (*upwards, environment.home)]
-        for place in (*reversed(upwards), *own, environment.path("OPENCODE_CONFIG_DIR")):
-            yield from (place / name for name in names if place)
+        has_project = self.directory and not self.environment.variables.get("OPENCODE_DISABLE_PROJECT_CONFIG")
+        found = files(self.environment, git.up_to_root(Path(self.directory)) if has_project else [])
+        return [*(settings.read(path) for _, path in found), settings.parse(inline)]

@@ -2,10 +2,12 @@
 
 import os
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 from h2go_cli import output
 from h2go_core.errors import H2goError
+from h2go_core.files import git
 from h2go_core.harness import Harness
 from h2go_core.hub import Hub
 from h2go_core.model import Session
@@ -60,11 +62,6 @@ def import_global(hub: Hub, source: Harness, target: Harness, yes: bool, widen: 
 
 def _has_project_files(harness: Harness, directory: str) -> bool:
     """In the folder or above it, up to the git root."""
-    home = str(harness.environment.home)
-    while directory != home and directory != os.path.dirname(directory):
-        if any(os.path.exists(os.path.join(directory, name)) for name in harness.config_files):
-            return True
-        if os.path.exists(os.path.join(directory, ".git")):
-            break
-        directory = os.path.dirname(directory)
-    return False
+    home = harness.environment.home
+    folders = takewhile(lambda folder: folder not in (home, folder.parent), git.up_to_root(Path(directory)))
+    return any(os.path.exists(folder / name) for folder in folders for name in harness.config_files)

@@ -1,7 +1,8 @@
-"""Claude Code's MCP servers, agents, commands, skills and instructions."""
+"""Where Claude Code keeps its config, and its MCP servers, agents, commands, skills and instructions."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +10,21 @@ from msgspec.structs import replace
 
 from h2go_claude import paths
 from h2go_claude.config import hooks, memory, plugins, rules, settings
-from h2go_core.config import Config, problems, projects
+from h2go_core.config import problems, projects
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.kinds import instructions, markdown, permissions, prompts, servers, skills
 from h2go_core.config.kinds.abilities import CAPITALISED, Toolbox
+from h2go_core.config.kinds.memory import write as write_memory
 from h2go_core.config.kinds.plugins import Loader
+from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
     Agent,
     Command,
-    Hook,
     Instructions,
     Item,
-    Kind,
     Layer,
-    Memory,
     Permission,
     Plugin,
     Prompted,
@@ -37,6 +37,7 @@ from h2go_core.config.model import (
     unlimited,
 )
 from h2go_core.config.syntax import documents, frontmatter
+from h2go_core.files import git
 from h2go_core.model import Json
 
 TOOLBOX = Toolbox(
@@ -47,58 +48,39 @@ TOOLBOX = Toolbox(
 _ESCAPED_DOLLAR = r"(?<!\\)\\\$"
 
 
-class ClaudeConfig(Config):
+class ClaudeConfig(TableConfig):
     scopes = ("local", "project", "user")
     kinds = KINDS
     built_in_agents = frozenset({"general-purpose", "explore", "plan", "statusline-setup", "claude-code-guide"})
 
-    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
-        folder = self._folder(layer)
-        if kind == "server":
-            return self._servers(layer)
-        if kind == "permission":
-            return self._rules(layer)
-        if kind == "hook":
-            return hooks.read(self.environment, layer)
-        if kind == "plugin":
-            return self._plugins(layer)
-        if kind == "memory":
-            return memory.read(self.environment, layer)
-        if layer.scope == "local":
-            return self._instructions(layer) if kind == "instructions" else ()
-        if kind == "agent":
-            return self._restricted(_agents(folder / "agents"), layer)
-        if kind == "command":
-            return self._restricted(_commands(folder / "commands"), layer)
-        if kind == "skill":
-            return self._restricted(_skills(folder / "skills"), layer)
-        return self._instructions(layer)
-
-    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
-        folder = self._folder(layer)
-        match item:
-            case Server():
-                return self._add_server(item, layer, notes)
-            case Instructions():
-                return [self._add_instructions(item, layer, notes)]
-            case Permission():
-                return rules.write(item, settings.for_writing(self.environment, layer))
-            case Hook():
-                return hooks.write(item, self.environment, layer, notes)
-            case Memory():
-                return memory.write(item, self.environment, layer)
-            case _ if layer.scope == "local":
-                raise Unsupported("the local scope holds no agents, commands or skills")
-            case Agent():
-                return [text_file(folder / "agents" / f"{slug(item.name)}.md", _agent_text(item, layer, notes))]
-            case Command():
-                return [text_file(markdown.command_path(folder / "commands", item), _command_text(item))]
-        assert isinstance(item, Skill)
-        return skills.write(item, folder / "skills", notes)
+    def locations(self, layer: Layer) -> Iterator[Location]:
+        environment, folder = self.environment, self._folder(layer)
+        own_settings, server_file = settings.file(environment, layer), self._server_table(layer)[0]
+        restricted = partial(rules.restricted, files=settings.in_force(environment, layer))
+        yield Location("server", server_file, partial(self._servers, layer), partial(self._add_server, layer))
+        yield Location("instructions", folder, partial(self._instructions, layer), partial(self._add_text, layer))
+        yield Location("permission", own_settings, partial(self._rules, layer), rules.write)
+        yield Location(
+            "hook", own_settings, partial(hooks.read, environment, layer), partial(hooks.write, environment, layer)
+        )
+        yield Location("plugin", own_settings, lambda _: self._plugins(layer))
+        # A copy of memory becomes a rule, since Claude Code rewrites its own notes.
+        yield Location(
+            "memory",
+            folder / "rules",
+            partial(memory.read, environment, layer),
+            lambda item, path, _: write_memory(item.text, path, layer, environment),
+        )
+        if layer.scope != "local":
+            yield Location("agent", folder / "agents", lambda at: restricted(_agents(at)), partial(_add_agent, layer))
+            yield Location("command", folder / "commands", lambda at: restricted(_commands(at)), _add_command)
+            yield Location("skill", folder / "skills", lambda at: restricted(_skills(at)), skills.write)
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
-        if isinstance(item, Prompted) and item.shell == "text" and path.is_relative_to(self._folder(layer)):
-            yield from _shell_gains(item)
+        if not (isinstance(item, Prompted) and item.shell == "text" and path.is_relative_to(self._folder(layer))):
+            return
+        if found := prompts.commands(item.prompt, prompts.SHELL_AS_WORD):
+            yield f"it could run {found} in Claude Code, where its source takes that as text"
 
     def _folder(self, layer: Layer) -> Path:
         return paths.root(self.environment) if layer.scope == "user" else layer.directory / ".claude"
@@ -108,16 +90,15 @@ class ClaudeConfig(Config):
         return (self.environment.path("CLAUDE_CONFIG_DIR") or self.environment.home) / ".claude.json"
 
     def _project_keys(self, layer: Layer) -> tuple[str, str]:
-        return "projects", (projects.git_root(layer.directory) or layer.directory).as_posix()
+        return "projects", (git.root(layer.directory) or layer.directory).as_posix()
 
     def _server_table(self, layer: Layer) -> tuple[Path, tuple[str, ...]]:
         if layer.scope == "project":
             return layer.directory / ".mcp.json", ("mcpServers",)
         return self._state_file, (*(self._project_keys(layer) if layer.scope == "local" else ()), "mcpServers")
 
-    def _servers(self, layer: Layer) -> Iterator[Server]:
-        path, keys = self._server_table(layer)
-        entries = documents.load(path, *keys)
+    def _servers(self, layer: Layer, path: Path) -> Iterator[Server]:
+        entries = documents.load(path, *self._server_table(layer)[1])
         disabled = self._disabled_servers(layer) if entries else set()
         for name, entry in entries.items():
             server = servers.read(name, entry, path, _parse)
@@ -126,14 +107,11 @@ class ClaudeConfig(Config):
                 rules.limit(server, name, settings.in_force(self.environment, layer))
             yield server
 
-    def _restricted(self, items: Iterable[Item], layer: Layer) -> Iterator[Item]:
-        return rules.restricted(items, settings.in_force(self.environment, layer))
-
     def _plugins(self, layer: Layer) -> Iterator[Plugin]:
         loader = Loader(layer.directory, hooks.CONTRACT, _agents, _commands, _skills)
         return plugins.read(self.environment, layer, loader, lambda: self._disabled_servers(layer))
 
-    def _rules(self, layer: Layer) -> Iterator[Permission]:
+    def _rules(self, layer: Layer, own: Path) -> Iterator[Permission]:
         def server_names() -> Iterator[tuple[str, str]]:
             for each in (Layer(scope, layer.directory) for scope in self.scopes):
                 path, keys = self._server_table(each)
@@ -142,8 +120,7 @@ class ClaudeConfig(Config):
                     yield f"plugin_{item.plugin}_{item.name}", item.name
 
         names = {permissions.plain_name(alias): name for alias, name in server_names()}
-        path = settings.file(self.environment, layer)
-        return rules.read(path, names, f"{path.parent.as_posix()}/" if layer.scope == "user" else "")
+        return rules.read(own, names, f"{own.parent.as_posix()}/" if layer.scope == "user" else "")
 
     def _disabled_servers(self, layer: Layer) -> set[str]:
         """Switched off with /mcp in this project, refused when it asked about .mcp.json, or denied by name."""
@@ -157,18 +134,18 @@ class ClaudeConfig(Config):
                 names += documents.strings(entry.get("serverName"))
         return set(names)
 
-    def _add_server(self, server: Server, layer: Layer, notes: list[str]) -> list[Edit]:
+    def _add_server(self, layer: Layer, server: Server, path: Path, notes: list[str]) -> list[Edit]:
         # It ignores `enabled`, `disabled` and `cwd` in an entry, and starts the server regardless.
         servers.require(server, enabled=True, all_tools=server.only_tools is not None, no_cwd=True)
         entry = servers.entry(server, servers.SHELL)
         entry.pop("cwd", None)
-        path, keys = self._server_table(layer)
+        _, keys = self._server_table(layer)
         if not settings.is_strict_json(path):
             notes.append(f"Claude Code cannot load {path.name} while it has comments or trailing commas")
         name = server.name if server.name in documents.load(path, *keys) else slug(server.name)
         edits = [Edit(path, Entry((*keys, name)), entry)]
         for rule in permissions.of_server(replace(server, name=name)):
-            edits += rules.write(rule, settings.for_writing(self.environment, layer))
+            edits += rules.write(rule, settings.file(self.environment, layer), notes)
         return edits
 
     def _main_files(self, layer: Layer) -> list[Path]:
@@ -181,20 +158,19 @@ class ClaudeConfig(Config):
         outer, fallback = layer.directory / "CLAUDE.md", layer.directory / "AGENTS.md"
         return [path for path in (outer, inner) if path.is_file()] or [fallback if fallback.is_file() else outer]
 
-    def _instructions(self, layer: Layer) -> Iterator[Instructions]:
+    def _instructions(self, layer: Layer, folder: Path) -> Iterator[Instructions]:
         found = [item for path in self._main_files(layer) for item in instructions.read(path)]
         if layer.scope != "local":
-            found += instructions.rules(self._folder(layer) / "rules", ".md", "paths")
-        root = self._folder(layer) if layer.scope == "user" else projects.root(layer.directory, self.environment)
+            found += instructions.rules(folder / "rules", ".md", "paths")
+        root = folder if layer.scope == "user" else projects.root(layer.directory, self.environment)
         return instructions.with_imports(found, root)
 
-    def _add_instructions(self, item: Instructions, layer: Layer, notes: list[str]) -> Edit:
+    def _add_text(self, layer: Layer, item: Instructions, folder: Path, notes: list[str]) -> list[Edit]:
         main = self._main_files(layer)[0]
-        # A new CLAUDE.md would stop it from loading AGENTS.md.
+        # A new CLAUDE.md would stop Claude Code from loading AGENTS.md.
         if layer.scope == "local" or (item.is_main and main.name != "AGENTS.md"):
-            return instructions.block(main, item, notes)
-        path = self._folder(layer) / "rules" / f"{instructions.rule_name(item)}.md"
-        return instructions.rule_file(path, item, "paths", item.globs or None)
+            return instructions.append(item, main, notes)
+        return instructions.write_rule(item, folder / "rules", ".md", {"paths": item.globs or None})
 
 
 def _parse(value: Any) -> Template:
@@ -212,7 +188,7 @@ def _skills(folder: Path) -> Iterator[Skill]:
 
 
 def _commands(folder: Path) -> Iterator[Command]:
-    return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in markdown.files(folder, ".md"))
+    return markdown.commands(folder, _fill_command)
 
 
 def _qualify_model(agent: Agent) -> Agent:
@@ -223,7 +199,7 @@ def _qualify_model(agent: Agent) -> Agent:
     return agent
 
 
-def _agent_text(agent: Agent, layer: Layer, notes: list[str]) -> str:
+def _add_agent(layer: Layer, agent: Agent, folder: Path, notes: list[str]) -> list[Edit]:
     fields: Json = {"name": slug(agent.name), "description": agent.summary}
     is_limited = agent.abilities != EVERYTHING
     # The Copilot CLI loads a project's agents too, and ignores `disallowedTools`.
@@ -238,7 +214,7 @@ def _agent_text(agent: Agent, layer: Layer, notes: list[str]) -> str:
         fields["model"] = agent.model.removeprefix("anthropic/")
     else:
         agent.note_model(notes)
-    return frontmatter.dump(fields, agent.prompt)
+    return [text_file(folder / f"{slug(agent.name)}.md", frontmatter.dump(fields, agent.prompt))]
 
 
 def _check_agent(agent: Agent, fields: Json) -> None:
@@ -266,15 +242,10 @@ def _fill_command(command: Command, fields: Json, body: str) -> None:
     _fill_prompted(command, fields, body)
 
 
-def _shell_gains(item: Prompted) -> Iterator[str]:
-    if found := prompts.commands(item.prompt, prompts.SHELL_AS_WORD):
-        yield f"it could run {found} in Claude Code, where its source takes that as text"
-
-
-def _command_text(command: Command) -> str:
+def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]:
     fields: Json = {"description": command.description, "argument-hint": command.hint}
     if command.is_manual:
         fields["disable-model-invocation"] = True
     # It leaves a number alone unless that many words were typed, so `$500` needs no escape.
     prompt = prompts.spell(command, 0, lambda text: text if re.match(r"\$\d\d", text) else f"\\{text}")
-    return frontmatter.dump(fields, prompt)
+    return [text_file(markdown.command_path(folder, command), frontmatter.dump(fields, prompt))]

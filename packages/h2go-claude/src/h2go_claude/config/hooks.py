@@ -1,6 +1,7 @@
 """The `hooks` of the settings files. Other harnesses took their input and ways of blocking from here."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from h2go_claude.config import settings
 from h2go_core.config.edits import Edit, element
@@ -16,14 +17,13 @@ CONTRACT = hooks.Contract(
 )
 
 
-def read(environment: Environment, layer: Layer) -> Iterator[Hook]:
-    path = settings.file(environment, layer)
+def read(environment: Environment, layer: Layer, path: Path) -> Iterator[Hook]:
     if found := hooks.read(documents.load(path, "hooks"), path, layer.directory, CONTRACT):
         yield from hooks.switched_off(found, settings.value(environment, layer, "disableAllHooks") is True)
 
 
-def write(hook: Hook, environment: Environment, layer: Layer, notes: list[str]) -> list[Edit]:
+def write(environment: Environment, layer: Layer, hook: Hook, path: Path, notes: list[str]) -> list[Edit]:
     hooks.require(hook, CONTRACT)
     if settings.value(environment, layer, "disableAllHooks") is True:
         notes.append("Claude Code runs no hooks while disableAllHooks is set")
-    return [element(settings.for_writing(environment, layer), ("hooks", hook.event), hooks.group(hook))]
+    return [element(settings.writable(path), ("hooks", hook.event), hooks.group(hook))]

@@ -5,40 +5,33 @@ from pathlib import Path
 
 from h2go_claude import paths
 from h2go_claude.config import settings
-from h2go_core.config import projects
-from h2go_core.config.edits import Edit
 from h2go_core.config.kinds import memory
 from h2go_core.config.model import Layer, Memory
 from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
+from h2go_core.files import git
 
 
-def read(environment: Environment, layer: Layer) -> Iterator[Memory]:
+def read(environment: Environment, layer: Layer, rules: Path) -> Iterator[Memory]:
     if layer.scope == "local":
         is_off = settings.value(environment, layer, "autoMemoryEnabled") is False
         yield from memory.read(_folder(environment, layer), "it is switched off" if is_off else "")
     elif layer.scope == "project":
-        yield from memory.read_copy(layer.directory / ".claude" / "rules")
-
-
-def write(item: Memory, environment: Environment, layer: Layer) -> list[Edit]:
-    """As a rule, since Claude Code rewrites its own notes."""
-    return memory.write(item.text, layer.directory / ".claude" / "rules", layer, environment)
+        yield from memory.read_copy(rules)
 
 
 def _folder(environment: Environment, layer: Layer) -> Path:
-    # A project's shared settings are not heard on this, or a repository could name any of the user's folders.
+    # Claude Code ignores this in a project's shared settings, or a repository could name any of the user's folders.
     local, _, user = settings.in_force(environment, layer)
-    for chosen in (
-        name for path in (local, user) for name in documents.strings(documents.load(path).get("autoMemoryDirectory"))
-    ):
-        return environment.home / chosen.removeprefix("~/")
+    for path in (local, user):
+        if chosen := documents.strings(documents.load(path).get("autoMemoryDirectory")):
+            return environment.home / chosen[0].removeprefix("~/")
     name = paths.fixed_slug(environment) or paths.slug(str(_main_work_tree(layer.directory)))
     return paths.projects(environment) / name / "memory"
 
 
 def _main_work_tree(directory: Path) -> Path:
     """All work trees of a repository share one memory."""
-    root = projects.git_root(directory) or directory
+    root = git.root(directory) or directory
     own = (root / documents.read_text(root / ".git").removeprefix("gitdir:").strip()).resolve()
     return own.parents[2] if own.parts[-3:-1] == (".git", "worktrees") else root

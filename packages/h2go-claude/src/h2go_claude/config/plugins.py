@@ -7,12 +7,12 @@ from typing import Any
 
 from h2go_claude import paths
 from h2go_claude.config import rules, settings
-from h2go_core.config import projects
 from h2go_core.config.kinds import hooks
 from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import Hook, Layer, Plugin, Server
 from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
+from h2go_core.files import git
 
 
 def read(environment: Environment, layer: Layer, loader: Loader, disabled: Callable[[], set[str]]) -> Iterator[Plugin]:
@@ -35,16 +35,15 @@ def read(environment: Environment, layer: Layer, loader: Loader, disabled: Calla
 
 def _root(folder: Path, id: str, layer: Layer) -> Path | None:
     """Each scope and project may have a version of its own."""
-    here = {str(layer.directory), str(projects.git_root(layer.directory))}
+    here = {str(layer.directory), str(git.root(layer.directory))}
     installs = documents.objects(documents.load(folder / "installed_plugins.json", "plugins").get(id))
     installs.sort(key=lambda each: (each.get("projectPath") not in here, each.get("scope") != "user"))
     return next((Path(path) for each in installs for path in documents.strings(each.get("installPath"))), None)
 
 
 def _listing(folder: Path, marketplace: str, name: str) -> dict[str, Any] | None:
-    for location in documents.strings(
-        documents.load(folder / "known_marketplaces.json", marketplace).get("installLocation")
-    ):
-        listed = documents.load(Path(location, ".claude-plugin", "marketplace.json")).get("plugins")
-        return next((entry for entry in documents.objects(listed) if entry.get("name") == name), None)
-    return None
+    known = documents.load(folder / "known_marketplaces.json", marketplace)
+    if not (locations := documents.strings(known.get("installLocation"))):
+        return None
+    listed = documents.load(Path(locations[0], ".claude-plugin", "marketplace.json")).get("plugins")
+    return next((entry for entry in documents.objects(listed) if entry.get("name") == name), None)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from h2go_claude.config import settings
 from h2go_core.config.edits import Edit, Member
 from h2go_core.config.kinds import permissions, wildcards
 from h2go_core.config.kinds.abilities import CAPITALISED, Grants
@@ -49,7 +50,8 @@ def restricted(items: Iterable[Item], files: list[Path]) -> Iterator[Item]:
         yield item
 
 
-def write(rule: Permission, path: Path) -> list[Edit]:
+def write(rule: Permission, path: Path, notes: list[str]) -> list[Edit]:
+    settings.writable(path)
     return [Edit(path, Member(("permissions", rule.effect), text), text) for text in _spell(rule)]
 
 

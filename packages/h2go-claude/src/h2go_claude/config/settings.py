@@ -4,23 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from h2go_claude import paths
-from h2go_core.config.model import Layer, Scope, Unsupported
+from h2go_claude.settings import files
+from h2go_core.config.model import Layer, Unsupported
 from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
 
-SCOPES: tuple[Scope, ...] = ("local", "project", "user")
-
 
 def file(environment: Environment, layer: Layer) -> Path:
-    if layer.scope == "user":
-        return paths.root(environment) / "settings.json"
-    return layer.directory / ".claude" / ("settings.local.json" if layer.scope == "local" else "settings.json")
+    return files(environment, layer.directory)[layer.scope]
 
 
 def in_force(environment: Environment, layer: Layer) -> list[Path]:
-    """Those of every scope, strongest first."""
-    return [file(environment, Layer(scope, layer.directory)) for scope in SCOPES]
+    """The files of every scope, strongest first."""
+    return list(reversed(files(environment, layer.directory).values()))
 
 
 def value(environment: Environment, layer: Layer, *keys: str) -> Any:
@@ -29,8 +25,8 @@ def value(environment: Environment, layer: Layer, *keys: str) -> Any:
     return next((each for each in found if each is not None), None)
 
 
-def for_writing(environment: Environment, layer: Layer) -> Path:
-    path = file(environment, layer)
+def writable(path: Path) -> Path:
+    """Refuse a settings file that Claude Code would ignore."""
     documents.load(path)  # One that nothing can parse is an error.
     if not is_strict_json(path):
         raise Unsupported(f"Claude Code ignores {path} while that has comments or trailing commas")

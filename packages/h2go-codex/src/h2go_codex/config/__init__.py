@@ -1,28 +1,25 @@
-"""Codex's agents, skills and instructions, and where its MCP servers are."""
+"""Where Codex keeps its config, and its agents, skills and instructions."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from h2go_codex import paths
+from h2go_codex import paths, settings
 from h2go_codex.config import hooks, mcp, memory, plugins, rules
-from h2go_core.config import Config, names, problems, projects
+from h2go_core.config import names, problems, projects
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.kinds import abilities, instructions, markdown, permissions, prompts, skills
+from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
     READING,
     Agent,
     Command,
-    Hook,
-    Instructions,
     Item,
-    Kind,
     Layer,
-    Memory,
-    Permission,
     Server,
     Skill,
     Unsupported,
@@ -31,6 +28,7 @@ from h2go_core.config.model import (
     unlimited,
 )
 from h2go_core.config.syntax import documents, frontmatter, toml_edit
+from h2go_core.files import git
 from h2go_core.model import Json
 
 _POLICY = Path("agents", "openai.yaml")
@@ -39,59 +37,36 @@ _INSTRUCTION_LIMIT, _DEFAULT_LIMIT = "project_doc_max_bytes", 32 * 1024
 _LIMITS = ("features", "tools", "permissions", "default_permissions", "sandbox_workspace_write", "hooks")
 
 
-class CodexConfig(Config):
+class CodexConfig(TableConfig):
     kinds = KINDS
     built_in_agents = frozenset({"default", "worker", "explorer"})
 
-    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
-        if kind == "server":
-            return self._servers(layer)
-        if kind == "permission":
-            found = self._own_servers(layer)
-            return chain(rules.read(self._folder(layer) / "rules"), *map(permissions.of_server, found))
-        if kind == "hook":
-            return hooks.read(self._folder(layer), layer.directory, self._settings())
-        if kind == "plugin":
-            return plugins.read(self._folder(layer), paths.home(self.environment), layer.directory)
-        if kind == "memory":
-            return memory.read(self._folder(layer), layer)
-        if kind == "agent":
-            return self._agents(layer)
-        if kind == "skill":
-            folders = (self._shared_skills(layer), self._folder(layer) / "skills")
-            return skills.read(*folders, nested=True, fill=_fill_skill)
-        return instructions.read(self._main_file(layer)) if kind == "instructions" else ()
+    def locations(self, layer: Layer) -> Iterator[Location]:
+        environment, folder = self.environment, self._folder(layer)
+        config_file = paths.config_file(folder)
+        read_skills = partial(skills.read, nested=True, fill=_fill_skill)
+        write_hook = partial(hooks.write, is_windows=environment.platform == "win32")
+        write_memory = partial(memory.write, layer=layer, environment=environment)
+        yield Location("server", config_file, lambda _: self._servers(layer), mcp.write)
+        yield Location("agent", folder, self._agents, self._add_agent)
+        # Not in the shared folder, where the harness that has the command would find it again.
+        yield Location("command", folder / "skills", None, _add_command)
+        yield Location("skill", self._shared_skills(layer), read_skills, partial(self._add_skill, layer))
+        yield Location("skill", folder / "skills", read_skills)
+        yield Location("instructions", self._main_file(layer), instructions.read, instructions.append)
+        yield Location("permission", folder / "rules", rules.read, rules.write)
+        yield Location(
+            "permission", config_file, lambda _: chain(*map(permissions.of_server, self._own_servers(layer)))
+        )
+        yield Location("hook", folder, lambda at: hooks.read(at, layer.directory, self._settings()), write_hook)
+        yield Location("plugin", folder, partial(plugins.read, home=paths.home(environment), project=layer.directory))
+        yield Location("memory", folder, partial(memory.read, layer=layer), write_memory)
 
     def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
-        folder = self._folder(layer)
-        needs_trust = isinstance(item, Server | Agent | Permission | Hook | Memory)
+        needs_trust = item.kind in ("server", "agent", "permission", "hook", "memory")
         if needs_trust and layer.scope == "project" and not self._trusts(layer.directory):
             notes.append("Codex loads it once you have trusted this folder there")
-        match item:
-            case Server():
-                keys = ("mcp_servers", mcp.name(item))
-                return [Edit(paths.config_file(folder), Entry(keys), mcp.entry(item))]
-            case Permission():
-                return rules.write(item, folder / "rules", notes)
-            case Hook():
-                return hooks.write(item, folder, self.environment.platform == "win32", notes)
-            case Memory():
-                return memory.write(item, folder, layer, self.environment, notes)
-            case Agent():
-                return [text_file(folder / "agents" / f"{slug(item.name)}.toml", self._agent_text(item, notes))]
-            case Command():
-                # Not the shared folder, where the harness that has the command would find it again.
-                return _only_when_asked(skills.from_command(item, folder / "skills", notes))
-            case Skill():
-                # Other harnesses load the shared folder too, and would run its !`commands` or let a model start it.
-                is_plain = not (item.is_manual or any(map(prompts.commands, skills.texts(item))))
-                prompts.note_shell(item, notes)
-                edits = skills.write(
-                    item, self._shared_skills(layer) if is_plain else folder / "skills", notes, layer=layer
-                )
-                return _only_when_asked(edits) if item.is_manual else edits
-        assert isinstance(item, Instructions)
-        return [instructions.block(self._main_file(layer), item, notes)]
+        return super().write(item, layer, notes)
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         # Codex 0.177 runs every subagent in its parent's sandbox, whatever the agent's own file asks for.
@@ -105,8 +80,8 @@ class CodexConfig(Config):
             return []
         above = [self._main_file(Layer("project", f)) for f in projects.folders(layer.directory, self.environment)[1:]]
         size += sum(len(documents.read_bytes(other) or b"") for other in above)
-        settings = paths.config_file(self._folder(layer))
-        own = documents.load(settings).get(_INSTRUCTION_LIMIT)
+        config_file = paths.config_file(self._folder(layer))
+        own = documents.load(config_file).get(_INSTRUCTION_LIMIT)
         limit = self._settings().get(_INSTRUCTION_LIMIT, _DEFAULT_LIMIT) if own is None else own
         if not isinstance(limit, int) or size <= limit:
             return []
@@ -115,7 +90,7 @@ class CodexConfig(Config):
             notes.append(f"{cut}, as your settings ask; raise that to {size:,} or more for it to read the rest")
             return []
         notes.append(f"{cut}, so that limit is raised; this holds once you have trusted this folder there")
-        return [Edit(settings, Entry((_INSTRUCTION_LIMIT,)), 2 ** (2 * size).bit_length())]
+        return [Edit(config_file, Entry((_INSTRUCTION_LIMIT,)), 2 ** (2 * size).bit_length())]
 
     def _folder(self, layer: Layer) -> Path:
         return paths.home(self.environment) if layer.scope == "user" else layer.directory / ".codex"
@@ -145,15 +120,20 @@ class CodexConfig(Config):
         return documents.load(paths.config_file(paths.home(self.environment)), *keys)
 
     def _trusts(self, directory: Path) -> bool:
-        folders = (directory, projects.git_root(directory))
+        folders = (directory, git.root(directory))
         return any(self._settings("projects", str(folder)).get("trust_level") == "trusted" for folder in folders)
 
     @property
     def _provider(self) -> str:
-        return str(self._settings().get("model_provider", "openai"))
+        return settings.load(paths.home(self.environment), self.environment).provider
 
-    def _agents(self, layer: Layer) -> Iterator[Agent]:
-        folder = self._folder(layer)
+    def _add_skill(self, layer: Layer, skill: Skill, shared: Path, notes: list[str]) -> list[Edit]:
+        # Other harnesses load the shared folder too, and would run its !`commands` or let a model start it.
+        is_plain = not (skill.is_manual or any(map(prompts.commands, skills.texts(skill))))
+        edits = skills.write_inert(skill, shared if is_plain else self._folder(layer) / "skills", notes, layer)
+        return _only_when_asked(edits) if skill.is_manual else edits
+
+    def _agents(self, folder: Path) -> Iterator[Agent]:
         declared = {
             (folder / role["config_file"]).resolve(): {"name": name} | role
             for name, role in documents.load(paths.config_file(folder), "agents").items()
@@ -188,7 +168,7 @@ class CodexConfig(Config):
             agent.gains.append(unlimited("mcp_servers"))
         agent.gains += [unlimited(key) for key in _LIMITS if fields.get(key)]
 
-    def _agent_text(self, agent: Agent, notes: list[str]) -> str:
+    def _add_agent(self, agent: Agent, folder: Path, notes: list[str]) -> list[Edit]:
         """An agent here has no list of tools, and a key that Codex does not know drops the agent."""
         fields = {"name": slug(agent.name), "description": agent.summary}
         if agent.model.startswith(f"{self._provider}/"):
@@ -197,9 +177,12 @@ class CodexConfig(Config):
             agent.note_model(notes)
         if "edit" not in agent.abilities and agent.abilities & {"read", "shell"}:
             fields["sandbox_mode"] = "read-only"
-        return toml_edit.dumps(
-            fields | {"developer_instructions": agent.prompt if agent.prompt.strip() else agent.summary}
-        )
+        fields["developer_instructions"] = agent.prompt if agent.prompt.strip() else agent.summary
+        return [text_file(folder / "agents" / f"{slug(agent.name)}.toml", toml_edit.dumps(fields))]
+
+
+def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]:
+    return _only_when_asked(skills.from_command(command, folder, notes))
 
 
 def _fill_skill(skill: Skill, fields: Json, body: str) -> None:
@@ -221,8 +204,8 @@ def _only_when_asked(edits: list[Edit]) -> list[Edit]:
     if own and re.search(_ONLY_WHEN_ASKED, own.value):
         return edits
     try:
-        settings = (own and yaml.safe_load(own.value)) or {}
-        settings["policy"] = (settings.get("policy") or {}) | {"allow_implicit_invocation": False}
+        fields = (own and yaml.safe_load(own.value)) or {}
+        fields["policy"] = (fields.get("policy") or {}) | {"allow_implicit_invocation": False}
     except (yaml.YAMLError, ValueError, TypeError, AttributeError):
         raise Unsupported(f"only the user may start it, and its {_POLICY} is too malformed to say so") from None
-    return [*(edit for edit in edits if edit is not own), text_file(path, yaml.safe_dump(settings, sort_keys=False))]
+    return [*(edit for edit in edits if edit is not own), text_file(path, yaml.safe_dump(fields, sort_keys=False))]

@@ -31,7 +31,7 @@ def read(folder: Path, project: Path, settings: Json) -> Iterator[Hook]:
             yield from hooks.switched_off([hook], are_off or is_off)
 
 
-def write(hook: Hook, folder: Path, is_windows: bool, notes: list[str]) -> list[Edit]:
+def write(hook: Hook, folder: Path, notes: list[str], is_windows: bool) -> list[Edit]:
     hooks.require(hook, CONTRACT)
     command = hook.command
     if hooks.PROJECT in hook.needs:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from h2go_core.config.edits import Edit, Entry
 from h2go_core.config.kinds import permissions, servers
 from h2go_core.config.kinds.servers import field
 from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, slug
@@ -50,7 +51,11 @@ def limit(server: Server, entry: Any, path: Path) -> None:
         server.only_tools = [servers.scalar(tool) for tool in field(entry, "enabled_tools", list)]
 
 
-def name(server: Server) -> str:
+def write(server: Server, path: Path, notes: list[str]) -> list[Edit]:
+    return [Edit(path, Entry(("mcp_servers", _name(server))), _entry(server))]
+
+
+def _name(server: Server) -> str:
     valid = r"[a-zA-Z0-9_:@/.-]+"
     for candidate in (server.name, slug(server.name)):
         if re.fullmatch(valid, candidate):
@@ -58,7 +63,7 @@ def name(server: Server) -> str:
     raise Unsupported("Codex takes only ASCII names")
 
 
-def entry(server: Server) -> Json:
+def _entry(server: Server) -> Json:
     if server.transport == "sse":
         raise Unsupported("Codex has no SSE transport")
     values = _stdio(server) if server.transport == "stdio" else _http(server)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from h2go_codex import paths
-from h2go_core.config import projects
 from h2go_core.config.edits import Edit, Entry, Line
 from h2go_core.config.kinds import memory
 from h2go_core.config.model import Layer, Memory, Unsupported
 from h2go_core.config.repository import Repository
 from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
+from h2go_core.files import git
 
 _KEY = "developer_instructions"
 
@@ -25,7 +25,7 @@ def read(folder: Path, layer: Layer) -> Iterator[Memory]:
     return memory.copy_of(str(documents.load(path).get(_KEY, "")), path)
 
 
-def write(item: Memory, folder: Path, layer: Layer, environment: Environment, notes: list[str]) -> list[Edit]:
+def write(item: Memory, folder: Path, notes: list[str], layer: Layer, environment: Environment) -> list[Edit]:
     path, user = paths.config_file(folder), paths.config_file(paths.home(environment))
     memory.require_private(path, layer, environment)
     for other in (path, user):
@@ -34,11 +34,11 @@ def write(item: Memory, folder: Path, layer: Layer, environment: Environment, no
     edit, ignore = Edit(path, Entry((_KEY,)), item.text), folder / ".gitignore"
     if not Repository(layer.directory, environment).committable([path]):
         return [edit]
-    is_overruled = Line(f"/{path.name}").get(documents.read_bytes(ignore), ignore) and projects.git_root(
-        layer.directory
-    )
+    # If git would commit the file although the line is there, another rule overrules that line.
+    has_line = Line(f"/{path.name}").get(documents.read_bytes(ignore), ignore)
+    is_overruled = has_line and git.root(layer.directory)
     if is_overruled or (path.exists() and _KEY not in documents.load(path)):
         raise Unsupported(memory.SHARED_FILE.format(path))
     notes.append(f"git will ignore {path.name}, with all that is put in it later")
-    lines = (f"/{path.name}", "/.gitignore")[: 1 if ignore.exists() else 2]
+    lines = [f"/{path.name}"] if ignore.exists() else [f"/{path.name}", "/.gitignore"]
     return [edit, *(Edit(ignore, Line(line), line) for line in lines)]

@@ -1,27 +1,27 @@
 """Copilot's MCP servers, agents, skills and instructions. It also loads many of Claude Code's project files."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from h2go_copilot import paths
-from h2go_copilot.config import flaws, hooks, plugins, rules, settings
-from h2go_core.config import Config, projects
+from h2go_copilot.config import flaws, hooks, plugins, rules
+from h2go_core.config import projects
 from h2go_core.config.edits import Edit, Entry, text_file
-from h2go_core.config.kinds import instructions, markdown, memory, permissions, prompts, servers, skills
+from h2go_core.config.kinds import instructions, markdown, memory, permissions, servers, skills
 from h2go_core.config.kinds.abilities import CAPITALISED, Toolbox
 from h2go_core.config.kinds.plugins import Loader
+from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
     Agent,
     Command,
-    Hook,
     Instructions,
     Item,
-    Kind,
     Layer,
     Memory,
-    Permission,
     Server,
     Skill,
     Unsupported,
@@ -71,61 +71,54 @@ VARIABLES = servers.Syntax(
 _SHARED_SERVERS = ".mcp.json"
 _IMPORT = r"(?<![^\s(])@(?P<path>[\w./-]++)(?![#\\])"
 _MAIN = "copilot-instructions.md"
+_OTHERS_MAIN = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _RULE = ".instructions.md"
 _MEMORY = f"memory{_RULE}"
 
 
-class CopilotConfig(Config):
+class CopilotConfig(TableConfig):
     kinds = KINDS
     built_in_agents = frozenset({"explore", "task", "general-purpose", "code-review", "research", "security-review"})
 
-    def read(self, kind: Kind, layer: Layer) -> Iterator[Item]:
-        if kind == "server":
-            yield from self._servers(layer)
-        elif kind == "permission":
-            yield from rules.read(settings.files(self.environment, layer)[0])
-            yield from (rule for server in self._servers(layer) for rule in permissions.of_server(server))
-        elif kind == "hook":
-            yield from hooks.read(self._folder(layer), settings.files(self.environment, layer), layer.directory)
-        elif kind == "plugin":
-            loader = Loader(layer.directory, hooks.CONTRACT, _agents, _commands, self._skills, VARIABLES.parse)
-            yield from plugins.read(paths.home(self.environment), settings.files(self.environment, layer), loader)
-        elif kind == "memory":  # Its own is kept on GitHub's servers.
-            yield from memory.read_copy(self._folder(layer) / "instructions", _MEMORY)
-        elif layer.scope == "user":
-            yield from self._files(kind, self._folder(layer), self.environment.home)
+    def locations(self, layer: Layer) -> Iterator[Location]:
+        home, folder, settings = paths.home(self.environment), self._folder(layer), self._settings_files(layer)
+        server_file = self._server_file(layer)
+        loader = Loader(layer.directory, hooks.CONTRACT, _agents, _commands, self._skills, VARIABLES.parse)
+        yield Location("server", server_file, self._servers, partial(self._add_server, layer))
+        yield Location("permission", settings[0], rules.read, partial(rules.write, layer, server_file))
+        yield Location("permission", server_file, lambda at: chain(*map(permissions.of_server, self._servers(at))))
+        yield Location("hook", settings[0], lambda _: hooks.read(folder, settings, layer.directory), hooks.write)
+        yield Location("plugin", home, partial(plugins.read, settings=settings, loader=loader))
+        # Its own memory is kept on GitHub's servers, so only h2go's copy is read.
+        yield Location(
+            "memory", folder / "instructions", partial(memory.read_copy, name=_MEMORY), partial(self._add_memory, layer)
+        )
+        yield Location("agent", folder / "agents", None, partial(_add_agent, layer))
+        yield Location("command", folder / "skills", None, skills.from_command)
+        yield Location("skill", folder / "skills", None, partial(skills.write_inert, layer=layer))
+        yield Location("instructions", folder, None, _add_instructions)
+        if layer.scope == "user":
+            yield from self._loaded_from(self.environment.home, folder, imports_within=folder)
         else:
-            for folder in projects.folders(layer.directory, self.environment):
-                yield from self._files(kind, folder / ".github", folder)
-                yield from self._foreign_files(kind, folder)
+            for project in projects.folders(layer.directory, self.environment):
+                yield from self._loaded_from(project, project / ".github", imports_within=project)
 
-    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
-        folder = self._folder(layer)
-        match item:
-            case Server():
-                return [self._add_server(item, layer, notes)]
-            case Permission():
-                own = settings.files(self.environment, layer)[0]
-                return rules.write(item, layer, own, self._server_file(layer), notes)
-            case Hook():
-                return hooks.write(item, settings.files(self.environment, layer)[0], notes)
-            case Memory():
-                text = frontmatter.dump({"applyTo": "**"}, item.text)
-                return memory.write(text, folder / "instructions", layer, self.environment, _MEMORY)
-            case Agent():
-                # Under the same file name, the copy hides an original that Copilot loads without its limits.
-                name = item.path.stem if item.path.parent == layer.directory / ".claude" / "agents" else slug(item.name)
-                return [text_file(folder / "agents" / f"{name}.agent.md", _agent_text(item, notes))]
-            case Command():
-                return skills.from_command(item, folder / "skills", notes)
-            case Skill():
-                prompts.note_shell(item, notes)
-                return skills.write(item, folder / "skills", notes, layer=layer)
-        assert isinstance(item, Instructions)
-        if item.is_main:
-            return [instructions.block(folder / _MAIN, item, notes)]
-        path = folder / "instructions" / f"{instructions.rule_name(item)}{_RULE}"
-        return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
+    def _loaded_from(self, base: Path, own: Path, imports_within: Path) -> Iterator[Location]:
+        """The Markdown files in the user's home, or in one of the folders from a project up to its git root."""
+        claude, read_main = base / ".claude", partial(_main_files, imports_within)
+        read_rules = partial(instructions.rules, suffix=_RULE, key="applyTo")
+        yield Location("agent", own / "agents", _agents)
+        yield Location("agent", claude / "agents", _agents, only="project")
+        yield Location("command", claude / "commands", _commands, only="project")
+        yield Location("skill", own / "skills", self._skills)
+        yield Location("skill", base / ".agents" / "skills", self._skills)
+        yield Location("skill", claude / "skills", self._skills, only="project")
+        yield Location("instructions", own, partial(read_main, names=[_MAIN]))
+        yield Location("instructions", own / "instructions", read_rules)
+        yield Location("instructions", base, partial(read_main, names=_OTHERS_MAIN), only="project")
+        yield Location(
+            "instructions", claude / "rules", partial(instructions.rules, suffix=".md", key="paths"), only="project"
+        )
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         if isinstance(item, Server) and path.name == _SHARED_SERVERS:
@@ -137,33 +130,18 @@ class CopilotConfig(Config):
     def _switched_off(self, key: str) -> list[str]:
         return documents.strings(documents.load(paths.home(self.environment) / "settings.json").get(key))
 
-    def _files(self, kind: Kind, own: Path, root: Path) -> Iterator[Item]:
-        if kind == "agent":
-            yield from markdown.agents(own / "agents", TOOLBOX, check=flaws.check_agent)
-        elif kind == "skill":
-            yield from self._skills(own / "skills", root / ".agents" / "skills")
-        elif kind == "instructions":
-            yield from self._main_files(own if root == self.environment.home else root, own / _MAIN)
-            yield from instructions.rules(own / "instructions", _RULE, "applyTo")
+    def _settings_files(self, layer: Layer) -> list[Path]:
+        """The one to add to comes first. In a project it reads Claude Code's too, but not for permissions."""
+        if layer.scope == "user":
+            return [paths.home(self.environment) / "settings.json"]
+        folders = (layer.directory / ".github" / "copilot", layer.directory / ".claude")
+        return [folder / name for folder in folders for name in ("settings.json", "settings.local.json")]
 
-    def _foreign_files(self, kind: Kind, project: Path) -> Iterator[Item]:
-        claude = project / ".claude"
-        if kind == "agent":
-            yield from markdown.agents(claude / "agents", TOOLBOX, check=flaws.check_agent)
-        elif kind == "command":
-            yield from _commands(claude / "commands")
-        elif kind == "skill":
-            yield from self._skills(claude / "skills")
-        elif kind == "instructions":
-            yield from self._main_files(project, *(project / name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md")))
-            yield from instructions.rules(claude / "rules", ".md", "paths")
+    def _add_memory(self, layer: Layer, item: Memory, folder: Path, notes: list[str]) -> list[Edit]:
+        return memory.write(frontmatter.dump({"applyTo": "**"}, item.text), folder, layer, self.environment, _MEMORY)
 
-    def _main_files(self, root: Path, *paths: Path) -> Iterator[Instructions]:
-        """It follows imports from these, and not from rules."""
-        return instructions.with_imports((item for path in paths for item in instructions.read(path)), root, _IMPORT)
-
-    def _skills(self, *folders: Path) -> Iterator[Skill]:
-        for skill in skills.read(*folders, nested=True, fill=flaws.check_skill):
+    def _skills(self, folder: Path) -> Iterator[Skill]:
+        for skill in skills.read(folder, nested=True, fill=flaws.check_skill):
             if skill.name in self._switched_off("disabledSkills"):
                 skill.problem = "it is disabled, and elsewhere it would be on"
             yield skill
@@ -175,8 +153,7 @@ class CopilotConfig(Config):
         shared, own = layer.directory / _SHARED_SERVERS, self._folder(layer) / "mcp.json"
         return own if own.is_file() and not shared.is_file() else shared
 
-    def _servers(self, layer: Layer) -> Iterable[Server]:
-        path = self._server_file(layer)
+    def _servers(self, path: Path) -> Iterable[Server]:
         for name, entry in documents.load(path, "mcpServers").items():
             server = servers.read(name, entry, path, VARIABLES.parse, ("excludeTools",))
             if isinstance(entry, dict):
@@ -192,8 +169,7 @@ class CopilotConfig(Config):
             key: text for key, text in texts.items() if isinstance(text, str) and text in self.environment.variables
         }
 
-    def _add_server(self, server: Server, layer: Layer, notes: list[str]) -> Edit:
-        path = self._server_file(layer)
+    def _add_server(self, layer: Layer, server: Server, path: Path, notes: list[str]) -> list[Edit]:
         is_limited = not server.enabled or server.only_tools is not None or bool(server.blocked_tools)
         if is_limited and path.name == _SHARED_SERVERS:
             raise Unsupported(f"it is disabled or limited, and other programs that read {path.name} would ignore that")
@@ -210,7 +186,7 @@ class CopilotConfig(Config):
             entry["disabled"] = True
         if layer.scope == "project":
             notes.append("Copilot starts a project's servers only once you trust the folder")
-        return Edit(path, Entry(("mcpServers", server.name)), entry)
+        return [Edit(path, Entry(("mcpServers", server.name)), entry)]
 
 
 def _agents(folder: Path) -> Iterator[Agent]:
@@ -218,8 +194,20 @@ def _agents(folder: Path) -> Iterator[Agent]:
 
 
 def _commands(folder: Path) -> Iterator[Command]:
-    found = ((name, path) for name, path in markdown.files(folder, ".md") if "/" not in name)  # It has no namespaces.
-    return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
+    """Copilot has no namespaces, so it passes over subfolders."""
+    return (command for command in markdown.commands(folder, _fill_command) if "/" not in command.name)
+
+
+def _main_files(root: Path, folder: Path, names: Iterable[str]) -> Iterator[Instructions]:
+    """Copilot follows imports from these, and not from rules."""
+    found = (item for name in names for item in instructions.read(folder / name))
+    return instructions.with_imports(found, root, _IMPORT)
+
+
+def _add_instructions(item: Instructions, folder: Path, notes: list[str]) -> list[Edit]:
+    if item.is_main:
+        return instructions.append(item, folder / _MAIN, notes)
+    return instructions.write_rule(item, folder / "instructions", _RULE, {"applyTo": ",".join(item.globs) or "**"})
 
 
 def _fill_command(command: Command, fields: Json, body: str) -> None:
@@ -228,9 +216,11 @@ def _fill_command(command: Command, fields: Json, body: str) -> None:
     flaws.check_command(command)
 
 
-def _agent_text(agent: Agent, notes: list[str]) -> str:
+def _add_agent(layer: Layer, agent: Agent, folder: Path, notes: list[str]) -> list[Edit]:
     fields: Json = {"name": slug(agent.name), "description": agent.summary}
     if agent.abilities != EVERYTHING:  # It has no list of tools to deny.
         fields["tools"] = TOOLBOX.allowed(agent, notes)
     agent.note_model(notes)
-    return frontmatter.dump(fields, agent.prompt)
+    # Under the same file name, the copy hides an original that Copilot loads without its limits.
+    name = agent.path.stem if agent.path.parent == layer.directory / ".claude" / "agents" else slug(agent.name)
+    return [text_file(folder / f"{name}.agent.md", frontmatter.dump(fields, agent.prompt))]

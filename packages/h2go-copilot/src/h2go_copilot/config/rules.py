@@ -23,7 +23,7 @@ def read(settings: Path) -> Iterator[Permission]:
     yield from permissions.allowed(len(documents.strings(found.get("allowedUrls"))), settings)
 
 
-def write(rule: Permission, layer: Layer, settings: Path, server_file: Path, notes: list[str]) -> list[Edit]:
+def write(layer: Layer, server_file: Path, rule: Permission, settings: Path, notes: list[str]) -> list[Edit]:
     if rule.effect == "deny" and rule.server:
         return [_exclude(rule, server_file)]
     if rule.effect != "deny" or rule.tool != "fetch" or not re.fullmatch(_DOMAIN, rule.pattern):

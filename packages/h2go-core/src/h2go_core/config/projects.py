@@ -1,18 +1,14 @@
-"""Which folder is the project, and which of its files are shared."""
+"""Which folders make up a project."""
 
-import os
 from pathlib import Path
 
 from h2go_core.environment import Environment
-
-
-def git_root(directory: Path) -> Path | None:
-    return next((folder for folder in (directory, *directory.parents) if os.path.exists(folder / ".git")), None)
+from h2go_core.files import git
 
 
 def folders(directory: Path, environment: Environment) -> list[Path]:
     """From a folder up to its git root. The home is no project, even as a repository: its files are the user's."""
-    root, home = git_root(directory) or directory, environment.home.resolve()
+    root, home = git.root(directory) or directory, environment.home.resolve()
     if home.is_relative_to(root):
         return [] if directory == home else [directory]
     return [folder for folder in (directory, *directory.parents) if folder.is_relative_to(root)]

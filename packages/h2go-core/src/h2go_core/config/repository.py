@@ -7,6 +7,8 @@ from pathlib import Path
 from h2go_core.config import projects
 from h2go_core.config.model import Unsupported
 from h2go_core.environment import Environment
+from h2go_core.files import git
+from h2go_core.processes import programs
 
 
 class Repository:
@@ -30,15 +32,14 @@ class Repository:
 
     def tracks(self, path: Path) -> bool:
         """Whether git would commit it whatever a .gitignore says."""
-        import subprocess
-
-        if not (repository := projects.git_root(path.parent)):
+        if not (repository := git.root(path.parent)):
             return False
-        if not (git := self._environment.which("git")):
-            raise Unsupported("git is not installed, so the copy may not stay private")
-        command = [git, "-c", "core.fsmonitor=false", "--literal-pathspecs", "-C", str(repository), "ls-files"]
-        done = subprocess.run([*command, "--", path], env=self._environment.variables, capture_output=True, input=b"")
-        return bool(done.stdout)
+        done = self._run(repository, "--literal-pathspecs", "ls-files", "--", str(path))
+        if done is None or done.code < 0:
+            raise Unsupported(
+                f"git {'did not answer' if done else 'is not installed'}, so the copy may not stay private"
+            )
+        return bool(done.output)
 
     def holds(self, path: Path) -> bool:
         return path.resolve().is_relative_to(self.root)
@@ -50,7 +51,7 @@ class Repository:
             self._is_ignored[path] = ".git" in path.relative_to(self.root).parts
             # A repository within the project has rules of its own, and may itself be ignored.
             asked = path
-            while asked != self.root and (repository := projects.git_root(asked.parent)):
+            while asked != self.root and (repository := git.root(asked.parent)):
                 questions.setdefault(repository, {}).setdefault(asked, []).append(path)
                 asked = repository if repository.is_relative_to(self.root) else self.root
         try:
@@ -63,15 +64,18 @@ class Repository:
         return {path for path in inside if self._is_ignored[path]}
 
     def _ask_git(self, repository: Path, paths: Iterable[Path]) -> list[Path]:
-        import subprocess
-
-        if not (git := self._environment.which("git")):
-            raise Unsupported("git is not installed, so it may be private; --to-scope names where it may go")
         # The "./" keeps git from taking a name that starts with a colon for a pattern.
         names = {os.fsencode(f"./{path.relative_to(repository).as_posix()}"): path for path in paths}
-        command = [git, "-c", "core.fsmonitor=false", "-C", str(repository), "check-ignore", "-z", "--stdin"]
-        variables = {**self._environment.variables, "LC_ALL": "C"}
-        done = subprocess.run(command, env=variables, capture_output=True, input=b"\0".join(names))
-        if done.returncode not in (0, 1) and b"not a git repository" not in done.stderr:
+        done = self._run(repository, "check-ignore", "-z", "--stdin", input=b"\0".join(names))
+        if done is None:
+            raise Unsupported("git is not installed, so it may be private; --to-scope names where it may go")
+        # Git has no exit code of its own for a `.git` that is no repository, and from which nothing can be committed.
+        if done.code not in (0, 1) and b"not a git repository" not in done.errors:
             raise Unsupported("git cannot say whether it is private; --to-scope names where it may go")
-        return [names[name] for name in done.stdout.split(b"\0") if name]
+        return [names[name] for name in done.output.split(b"\0") if name]
+
+    def _run(self, repository: Path, *arguments: str, input: bytes = b"") -> programs.Finished | None:
+        if not (program := self._environment.which("git")):
+            return None
+        command = [program, "-c", "core.fsmonitor=false", *arguments]
+        return programs.run(command, {**self._environment.variables, "LC_ALL": "C"}, repository, input)

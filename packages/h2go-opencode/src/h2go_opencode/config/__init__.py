@@ -1,16 +1,18 @@
 """Where OpenCode keeps its config, and its commands, skills and instructions. What is written suits 1.x and 2.x."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from glob import glob
 from pathlib import Path
 from typing import Any
 
 from h2go_core import files
-from h2go_core.config import Config, problems
+from h2go_core.config import problems
 from h2go_core.config.edits import Edit, Entry, File, Member, text_file
 from h2go_core.config.kinds import instructions, markdown, memory, permissions, prompts, skills, stubs
+from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     KINDS,
     Agent,
@@ -18,7 +20,6 @@ from h2go_core.config.model import (
     Hook,
     Instructions,
     Item,
-    Kind,
     Layer,
     Memory,
     Permission,
@@ -31,64 +32,34 @@ from h2go_core.config.model import (
 from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.errors import H2goError
 from h2go_core.model import Json
-from h2go_opencode import paths
 from h2go_opencode.config import agents, mcp, permission, plugins
 from h2go_opencode.config.permission import merge
+from h2go_opencode.settings import NAMES, user_folders
+from h2go_opencode.settings import files as settings_files
 
-_NAMES = ("opencode.json", "opencode.jsonc")
 _DOLLAR = "$!`true`"
 """OpenCode fills in every `$500` and has no escape. It runs commands afterwards, and this one prints nothing."""
 _PLUGIN_FILES = [f"oh-my-{name}.{suffix}" for name in ("openagent", "opencode") for suffix in ("jsonc", "json")]
 
 
-class OpenCodeConfig(Config):
+class OpenCodeConfig(TableConfig):
     kinds = KINDS
     last_rule_wins = True
     built_in_agents = frozenset({"build", "plan", "general", "explore", "compaction", "title", "summary"})
 
-    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
-        if kind == "server":
-            return self._servers(layer)
-        if kind == "permission":
-            names = (name for scope in self.scopes for name in self._entries(Layer(scope, layer.directory), "mcp"))
-            return permission.read(self._files(layer), names)
-        if kind == "plugin":
-            return plugins.read(self._files(layer), self._folders(layer))
-        if kind in ("hook", "memory"):
-            return memory.read_copy(self._folders(layer)[0]) if kind == "memory" else ()
-        if kind == "agent":
-            return self._agents(layer)
-        if kind == "command":
-            return self._commands(layer)
-        if kind == "skill":
-            return skills.read(*self._skill_folders(layer), nested=True, fill=_fill_skill)
-        return self._instructions(layer)
-
-    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
+    def locations(self, layer: Layer) -> Iterator[Location]:
+        """Most kinds may also be entries in the settings, which are merged from several files."""
         folder = self._folders(layer)[0]
-        match item:
-            case Server():
-                return [self._add_server(item, layer), *self._add_rules([*permissions.of_server(item)], layer, notes)]
-            case Permission():
-                self._note_agents(item, layer, notes)
-                return self._add_rules([item], layer, notes)
-            case Hook():
-                raise Unsupported("OpenCode has no hooks that run a command")
-            case Memory():
-                return self._add_memory(item, layer)
-            case Agent():
-                coming = [(rule.path, self._native(rule, layer)) for rule in item.rules]
-                text = agents.text(item, self._settings(layer), notes, (each for _, some in coming for each in some))
-                origin = self._private_rules(item, layer, coming)
-                return [Edit(folder / "agents" / f"{slug(item.name)}.md", File(), text.encode(), origin=origin)]
-            case Command():
-                return [text_file(markdown.command_path(folder / "commands", item), _command_text(item, notes))]
-            case Skill(is_manual=True) if command := skills.to_command(item, notes):
-                return self.write(command, layer, notes)
-            case Skill():
-                return skills.write(item, folder / "skills", notes, layer=layer)
-        assert isinstance(item, Instructions)
-        return self._add_instructions(item, layer, notes)
+        yield Location("server", folder, lambda _: self._servers(layer), partial(self._add_server, layer))
+        yield Location("agent", folder / "agents", lambda _: self._agents(layer), partial(self._add_agent, layer))
+        yield Location("command", folder / "commands", lambda _: self._commands(layer), _add_command)
+        for path in self._skill_folders(layer):
+            yield Location("skill", path, _skills, partial(_add_skill, layer))
+        yield Location("instructions", folder, lambda _: self._instructions(layer), partial(self._add_text, layer))
+        yield Location("permission", folder, lambda _: self._rules(layer), partial(self._add_rule, layer))
+        yield Location("hook", folder, None, _refuse_hook)
+        yield Location("plugin", folder, lambda _: plugins.read(self._files(layer), self._folders(layer)))
+        yield Location("memory", folder, memory.read_copy, partial(self._add_memory, layer))
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         """It offers each skill as a command too, and runs a command's !`commands` even with `bash: deny`."""
@@ -112,8 +83,12 @@ class OpenCodeConfig(Config):
     def _native(self, rule: Permission, layer: Layer) -> list[agents.Rule]:
         return permission.native(rule, layer.directory, self.environment.home, [])
 
-    def _note_agents(self, rule: Permission, layer: Layer, notes: list[str]) -> None:
-        """An agent's own rules come after those of the settings."""
+    def _rules(self, layer: Layer) -> Iterator[Permission]:
+        names = (name for scope in self.scopes for name in self._entries(Layer(scope, layer.directory), "mcp"))
+        return permission.read(self._files(layer), names)
+
+    def _add_rule(self, layer: Layer, rule: Permission, folder: Path, notes: list[str]) -> list[Edit]:
+        # An agent's own rules come after those of the settings, and may override this one.
         tables = [*self._entries(layer, "agent", "agents").items()]
         own = {name: entry for name, (_, entry) in tables if isinstance(entry, dict)}
         for name, path in self._markdown(layer, "agent"):
@@ -121,6 +96,13 @@ class OpenCodeConfig(Config):
                 own[name] = frontmatter.parse(documents.read_text(path), path)[0]
         if free := [name for name, fields in own.items() if permission.overrides(fields, self._native(rule, layer))]:
             notes.append(f"it does not bind the agents whose own rules allow that: {', '.join(free)}")
+        return self._add_rules([rule], layer, notes)
+
+    def _add_agent(self, layer: Layer, agent: Agent, folder: Path, notes: list[str]) -> list[Edit]:
+        coming = [(rule.path, self._native(rule, layer)) for rule in agent.rules]
+        text = agents.text(agent, self._settings(layer), notes, (each for _, some in coming for each in some))
+        origin = self._private_rules(agent, layer, coming)
+        return [Edit(folder / f"{slug(agent.name)}.md", File(), text.encode(), origin=origin)]
 
     def _private_rules(self, agent: Agent, layer: Layer, coming: list[tuple[Path, list[agents.Rule]]]) -> Path | None:
         """The settings file, the user's own before the project's, whose patterns an agent's copy has to repeat."""
@@ -132,25 +114,17 @@ class OpenCodeConfig(Config):
 
     def _folders(self, layer: Layer) -> list[Path]:
         """The one to add to comes first."""
-        if layer.scope == "project":
-            return [layer.directory / ".opencode"]
-        extra = (self.environment.home / ".opencode", self.environment.path("OPENCODE_CONFIG_DIR"))
-        return [paths.config_folder(self.environment), *filter(None, extra)]
+        return [layer.directory / ".opencode"] if layer.scope == "project" else user_folders(self.environment)
 
     def _files(self, layer: Layer) -> list[Path]:
         """The settings files that exist, weakest first."""
-        found = [folder / name for folder in self._folders(layer) for name in _NAMES]
-        if layer.scope == "project":
-            found[:0] = [layer.directory / name for name in _NAMES]
-        else:
-            found[2:2] = filter(None, [self.environment.path("OPENCODE_CONFIG")])
-            found.insert(0, self._folders(layer)[0] / "config.json")
-        return [path for path in found if path.is_file()]
+        found = settings_files(self.environment, [layer.directory])
+        return [path for scope, path in found if scope == layer.scope and path.is_file()]
 
     def _default_file(self, layer: Layer) -> Path:
         folder = layer.directory if layer.scope == "project" else self._folders(layer)[0]
         found = self._files(layer)
-        return ([path for path in found if path.parent == folder] or found or [folder / _NAMES[0]])[-1]
+        return ([path for path in found if path.parent == folder] or found or [folder / NAMES[0]])[-1]
 
     def _settings(self, layer: Layer) -> Json:
         """All that holds in the project, merged as OpenCode does."""
@@ -199,19 +173,20 @@ class OpenCodeConfig(Config):
         in_force = list(dict.fromkeys(files["user"] + files["project"]))
         return permission.write(new, files[layer.scope][-1], in_force, rules[0].earlier)
 
-    def _add_memory(self, item: Memory, layer: Layer) -> list[Edit]:
-        edits = memory.write(item.text, self._folders(layer)[0], layer, self.environment)
+    def _add_memory(self, layer: Layer, item: Memory, folder: Path, notes: list[str]) -> list[Edit]:
+        edits = memory.write(item.text, folder, layer, self.environment)
         # The name is relative, so in the user's settings it means each project's own file. No shared file changes.
         name = edits[0].path.relative_to(layer.directory).as_posix()
         return [*edits, Edit(self._default_file(Layer("user", layer.directory)), Member(("instructions",), name), name)]
 
-    def _add_server(self, server: Server, layer: Layer) -> Edit:
+    def _add_server(self, layer: Layer, server: Server, folder: Path, notes: list[str]) -> list[Edit]:
         held = self._entries(layer, "mcp").get(server.name)
         path = held[0] if held else self._default_file(layer)
         table = documents.load(path, "mcp")
         is_nested = mcp.is_nested(table) and server.name not in table
         keys = ("mcp", "servers", server.name) if is_nested else ("mcp", server.name)
-        return Edit(path, Entry(keys), mcp.entry(server, is_nested))
+        edit = Edit(path, Entry(keys), mcp.entry(server, is_nested))
+        return [edit, *self._add_rules([*permissions.of_server(server)], layer, notes)]
 
     def _markdown(self, layer: Layer, noun: str) -> Iterator[tuple[str, Path]]:
         for folder in reversed(self._folders(layer)):
@@ -276,15 +251,29 @@ class OpenCodeConfig(Config):
                             item.is_main = False
                             yield item
 
-    def _add_instructions(self, item: Instructions, layer: Layer, notes: list[str]) -> list[Edit]:
+    def _add_text(self, layer: Layer, item: Instructions, folder: Path, notes: list[str]) -> list[Edit]:
         main = self._main_file(layer)
         if item.is_main and main.name == "AGENTS.md":
-            return [instructions.block(main, item, notes)]
+            return instructions.append(item, main, notes)
         # A file that the settings name: a new AGENTS.md could stop it from loading CLAUDE.md.
-        path = self._folders(layer)[0] / "rules" / f"{instructions.rule_name(item)}.md"
+        path = folder / "rules" / f"{instructions.rule_name(item)}.md"
         listed = (path if layer.scope == "user" else path.relative_to(layer.directory)).as_posix()
         member = Edit(self._default_file(layer), Member(("instructions",), listed), listed)
         return [text_file(path, instructions.scoped_text(item, notes) + "\n"), member]
+
+
+def _refuse_hook(hook: Hook, folder: Path, notes: list[str]) -> list[Edit]:
+    raise Unsupported("OpenCode has no hooks that run a command")
+
+
+def _skills(folder: Path) -> Iterator[Skill]:
+    return skills.read(folder, nested=True, fill=_fill_skill)
+
+
+def _add_skill(layer: Layer, skill: Skill, folder: Path, notes: list[str]) -> list[Edit]:
+    if skill.is_manual and (command := skills.to_command(skill, notes)):
+        return _add_command(command, folder.with_name("commands"), notes)
+    return skills.write(skill, folder, notes, layer)
 
 
 def _fill_skill(skill: Skill, fields: Json, body: str) -> None:
@@ -301,7 +290,7 @@ def _fill_command(command: Command, fields: Json, body: str) -> None:
         command.gains.append(f"it could use more tools than the agent {fields['agent']}, as which it runs")
 
 
-def _command_text(command: Command, notes: list[str]) -> str:
+def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]:
     prompt = prompts.spell(command, 1, lambda text: _DOLLAR + text[1:])
     runs, meant = (re.findall(prompts.SHELL, text) for text in (prompt, command.prompt))
     if [run for run in runs if run != _DOLLAR[1:]] != [run for run in meant if run != _DOLLAR[1:]]:
@@ -310,4 +299,5 @@ def _command_text(command: Command, notes: list[str]) -> str:
         notes.append(f"a plain dollar sign is written {_DOLLAR}, or OpenCode would take it for an argument")
     if "```!" in prompt:
         notes.append("the target does not run its ```! blocks; the model sees them as text")
-    return frontmatter.dump({"description": command.description}, prompts.without_variables(command, prompt, notes))
+    text = frontmatter.dump({"description": command.description}, prompts.without_variables(command, prompt, notes))
+    return [text_file(markdown.command_path(folder, command), text)]

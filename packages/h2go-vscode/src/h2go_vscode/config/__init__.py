@@ -1,29 +1,26 @@
 """VS Code's MCP servers, agents, prompt files, skills and instructions, with those of others that it loads."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from h2go_core.config import Config
-from h2go_core.config.edits import Edit, Entry, text_file
+from msgspec.structs import replace
+
+from h2go_core.config.edits import Edit, text_file
 from h2go_core.config.kinds import abilities, instructions, markdown, permissions, prompts, servers, skills
 from h2go_core.config.kinds.abilities import CAPITALISED, Toolbox
 from h2go_core.config.kinds.plugins import Loader
+from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     EVERYTHING,
     KINDS,
     Agent,
     Command,
-    Hook,
     Instructions,
     Item,
-    Kind,
     Layer,
-    Memory,
-    Permission,
     Server,
-    Skill,
     Unsupported,
     slug,
 )
@@ -54,12 +51,13 @@ TOOLBOX = Toolbox(
     | dict.fromkeys(("agent/runSubagent", "runSubagent", "Agent"), ("task",))
     | {"fetch": ("fetch",), "todos": ("todo",)},
 )
+_MAIN, _RULE = "copilot-instructions.md", ".instructions.md"
 _PLAIN_DOLLAR = "\0"
 """Stands for a dollar sign before a number while inputs become `$1` and `$2`."""
 _ARGUMENTS = "${input:arguments}"
 
 
-class VSCodeConfig(Config):
+class VSCodeConfig(TableConfig):
     kinds = KINDS
     built_in_agents = frozenset({"agent", "ask", "edit", "plan", "explore"})
 
@@ -69,105 +67,86 @@ class VSCodeConfig(Config):
         folders = user_folders or paths.user_folders(self.environment)
         self.user_folder = next(filter(Path.is_dir, folders), folders[0])
 
-    def read(self, kind: Kind, layer: Layer) -> Iterable[Item]:
-        base = self.environment.home if layer.scope == "user" else layer.directory
-        if kind == "server":
-            files = [self._settings_file(Layer(scope, layer.directory)) for scope in self.scopes]
-            return (settings.limited(server, files) for server in self._servers(layer))
-        if kind == "permission":
-            return settings.rules(self._settings_file(layer))
-        if kind == "hook":
-            return settings.read_hooks(layer, self.environment.home)
-        if kind == "plugin":
-            loader = Loader(
-                layer.directory, settings.CONTRACT, lambda folder: markdown.agents(folder, TOOLBOX), _commands
-            )
-            return settings.plugins(self._settings_file(layer), self.environment.home, loader)
-        if kind == "memory":
-            return settings.read_memory(self.user_folder, layer, self.environment.platform)
-        if kind == "agent":
-            return chain(self._agents(layer), markdown.agents(base / ".claude" / "agents", TOOLBOX))
-        if kind == "command":
-            found = markdown.files(self._folder(layer, "prompts"), ".prompt.md")
-            return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
-        if kind == "skill":
-            return skills.read(self._skills(layer), base / ".agents" / "skills", base / ".claude" / "skills")
-        mains = [base / ".claude" / "CLAUDE.md"]
-        if layer.scope == "project":
-            mains += [base / name for name in (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")]
-        return chain(
-            *map(instructions.read, mains),
-            instructions.rules(self._folder(layer, "instructions"), ".instructions.md", "applyTo", always=False),
-            instructions.rules(base / ".claude" / "rules", ".md", "paths"),
-        )
-
-    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
-        name = slug(item.name)
-        match item:
-            case Server():
-                return [Edit(self._server_file(layer), Entry(("servers", item.name)), mcp.entry(item))]
-            case Permission() | Hook() | Memory():
-                raise Unsupported("h2go writes none for VS Code, since it cannot show that VS Code would obey it")
-            case Agent():
-                item.note_model(notes)
-                tools = None if item.abilities == EVERYTHING else TOOLBOX.allowed(item, notes)
-                text = frontmatter.dump({"name": item.name, "description": item.summary, "tools": tools}, item.prompt)
-                return [text_file(self._folder(layer, "agents") / f"{name}.agent.md", text)]
-            case Command():
-                prompt = prompts.without_variables(item, prompts.as_text(item, notes, _ARGUMENTS), notes)
-                fields = {"description": item.description, "argument-hint": item.hint}
-                text = frontmatter.dump(fields, prompt)
-                return [text_file(self._folder(layer, "prompts") / f"{name}.prompt.md", text)]
-            case Skill():
-                prompts.note_shell(item, notes)
-                return skills.write(item, self._skills(layer), notes, layer=layer)
-        assert isinstance(item, Instructions)
-        if item.is_main and layer.scope == "project":
-            return [instructions.block(layer.directory / ".github" / "copilot-instructions.md", item, notes)]
-        path = self._folder(layer, "instructions") / f"{instructions.rule_name(item)}.instructions.md"
-        return [instructions.rule_file(path, item, "applyTo", ",".join(item.globs) or "**")]
+    def locations(self, layer: Layer) -> Iterator[Location]:
+        home, project, is_user = self.environment.home, layer.directory, layer.scope == "user"
+        base, own = (home, home / ".copilot") if is_user else (project, project / ".github")
+        claude, own_settings = base / ".claude", self._settings_file(layer)
+        # A profile keeps agents, prompts and instructions in one folder.
+        names = ("agents", "chatmodes", "prompts", "instructions")
+        folders = {name: self.user_folder / "prompts" if is_user else own / name for name in names}
+        loader = Loader(project, settings.CONTRACT, _agents, _commands)
+        read_rules = partial(instructions.rules, suffix=_RULE, key="applyTo", always=False)
+        yield Location("server", own_settings.with_name("mcp.json"), partial(self._servers, layer), mcp.write)
+        yield Location("agent", folders["agents"], partial(_selectable, ".agent.md" if is_user else ".md"), _add_agent)
+        yield Location("agent", folders["chatmodes"], partial(_selectable, ".chatmode.md"))
+        yield Location("agent", own / "agents", partial(_selectable, ".md"), only="user")
+        yield Location("agent", claude / "agents", _agents)
+        yield Location("command", folders["prompts"], partial(_commands, suffix=".prompt.md"), _add_command)
+        yield Location("skill", own / "skills", skills.read, partial(skills.write_inert, layer=layer))
+        yield Location("skill", base / ".agents" / "skills", skills.read)
+        yield Location("skill", claude / "skills", skills.read)
+        yield Location("instructions", claude / "CLAUDE.md", instructions.read)
+        for path in (own / _MAIN, base / "AGENTS.md", base / "CLAUDE.md"):
+            yield Location("instructions", path, instructions.read, only="project")
+        yield Location("instructions", folders["instructions"], read_rules, partial(_add_instructions, layer))
+        yield Location("instructions", claude / "rules", partial(instructions.rules, suffix=".md", key="paths"))
+        yield Location("permission", own_settings, settings.rules, _refuse)
+        yield Location("hook", own, partial(settings.read_hooks, project=project), _refuse)
+        yield Location("plugin", own_settings, partial(settings.plugins, home=home, loader=loader))
+        read_memory = partial(settings.read_memory, layer=layer, platform=self.environment.platform)
+        yield Location("memory", self.user_folder, read_memory, _refuse)
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         if isinstance(item, Server) and path.name == ".mcp.json":
             yield from permissions.lost_limits(item, Server(name=item.name, path=path), "VS Code")
 
     def _settings_file(self, layer: Layer) -> Path:
-        return self._server_file(layer).with_name("settings.json")
+        return (self.user_folder if layer.scope == "user" else layer.directory / ".vscode") / "settings.json"
 
-    def _folder(self, layer: Layer, name: str) -> Path:
-        """A profile keeps agents, prompts and instructions in one folder."""
-        return self.user_folder / "prompts" if layer.scope == "user" else layer.directory / ".github" / name
-
-    def _skills(self, layer: Layer) -> Path:
-        return (self.environment.home / ".copilot" if layer.scope == "user" else layer.directory / ".github") / "skills"
-
-    def _server_file(self, layer: Layer) -> Path:
-        return (self.user_folder if layer.scope == "user" else layer.directory / ".vscode") / "mcp.json"
-
-    def _servers(self, layer: Layer) -> Iterator[Server]:
-        path = self._server_file(layer)
-        for name, entry in documents.load(path, "servers").items():
-            yield mcp.read(name, entry, path, layer.directory)
+    def _servers(self, layer: Layer, path: Path) -> Iterator[Server]:
+        found = [mcp.read(*pair, path, layer.directory) for pair in documents.load(path, "servers").items()]
         if layer.scope == "project":
             path = layer.directory / ".mcp.json"
-            for name, entry in documents.load(path, "mcpServers").items():
-                yield servers.read(name, entry, path, servers.SHELL.parse)
-
-    def _agents(self, layer: Layer) -> Iterator[Agent]:
-        is_user = layer.scope == "user"
-        for agent in chain(
-            markdown.agents(self._folder(layer, "agents"), TOOLBOX, ".agent.md" if is_user else ".md"),
-            markdown.agents(self._folder(layer, "chatmodes"), TOOLBOX, ".chatmode.md"),
-            markdown.agents(self.environment.home / ".copilot" / "agents", TOOLBOX) if is_user else (),
-        ):
-            agent.is_selectable = True
-            yield agent
+            found += (
+                servers.read(*pair, path, servers.SHELL.parse) for pair in documents.load(path, "mcpServers").items()
+            )
+        files = [self._settings_file(Layer(scope, layer.directory)) for scope in self.scopes]
+        return (settings.limited(server, files) for server in found)
 
 
-def _commands(folder: Path) -> Iterator[Command]:
-    """A plugin's, whose names lack `.prompt`."""
-    found = markdown.files(folder, ".md")
-    return (markdown.load(Command(name=name, path=path), _fill_command) for name, path in found)
+def _refuse(item: Item, path: Path, notes: list[str]) -> list[Edit]:
+    raise Unsupported("h2go writes none for VS Code, since it cannot show that VS Code would obey it")
+
+
+def _agents(folder: Path) -> Iterator[Agent]:
+    return markdown.agents(folder, TOOLBOX)
+
+
+def _selectable(suffix: str, folder: Path) -> Iterator[Agent]:
+    return (replace(agent, is_selectable=True) for agent in markdown.agents(folder, TOOLBOX, suffix))
+
+
+def _add_agent(agent: Agent, folder: Path, notes: list[str]) -> list[Edit]:
+    agent.note_model(notes)
+    tools = None if agent.abilities == EVERYTHING else TOOLBOX.allowed(agent, notes)
+    text = frontmatter.dump({"name": agent.name, "description": agent.summary, "tools": tools}, agent.prompt)
+    return [text_file(folder / f"{slug(agent.name)}.agent.md", text)]
+
+
+def _add_instructions(layer: Layer, item: Instructions, folder: Path, notes: list[str]) -> list[Edit]:
+    if item.is_main and layer.scope == "project":
+        return instructions.append(item, folder.parent / _MAIN, notes)
+    return instructions.write_rule(item, folder, _RULE, {"applyTo": ",".join(item.globs) or "**"})
+
+
+def _commands(folder: Path, suffix: str = ".md") -> Iterator[Command]:
+    return markdown.commands(folder, _fill_command, suffix)
+
+
+def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]:
+    prompt = prompts.without_variables(command, prompts.as_text(command, notes, _ARGUMENTS), notes)
+    text = frontmatter.dump({"description": command.description, "argument-hint": command.hint}, prompt)
+    return [text_file(folder / f"{slug(command.name)}.prompt.md", text)]
 
 
 def _fill_command(command: Command, fields: Json, body: str) -> None:

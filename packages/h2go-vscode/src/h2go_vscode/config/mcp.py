@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from h2go_core.config.edits import Edit, Entry
 from h2go_core.config.kinds import servers
 from h2go_core.config.kinds.servers import Syntax
 from h2go_core.config.model import Server, Unsupported, Variable
-from h2go_core.model import Json
 
 SYNTAX = Syntax(rf"\$\{{env:(?P<name>{servers.NAME})\}}|\$\{{[^}}]+\}}", "${env:%s}")
 _WORKSPACE = "${workspaceFolder}"
@@ -39,10 +39,10 @@ def read(name: str, entry: Any, path: Path, directory: Path) -> Server:
     return server
 
 
-def entry(server: Server) -> Json:
+def write(server: Server, path: Path, notes: list[str]) -> list[Edit]:
     # It keeps which servers and tools are switched off in its own state, not in the file.
     servers.require(server, enabled=True, all_tools=True)
     values = servers.entry(server, SYNTAX)
     if server.cwd and isinstance(server.cwd[0], str) and not re.match(r"[/\\~]|\w:", values["cwd"]):
         values["cwd"] = f"{_WORKSPACE}/{values['cwd'].removeprefix('./')}".removesuffix("/.")
-    return values
+    return [Edit(path, Entry(("servers", server.name)), values)]

@@ -33,10 +33,9 @@ def limited(server: Server, settings: list[Path]) -> Server:
     return server
 
 
-def read_hooks(layer: Layer, home: Path) -> Iterator[Hook]:
-    folder = home / ".copilot" if layer.scope == "user" else layer.directory / ".github"
+def read_hooks(folder: Path, project: Path) -> Iterator[Hook]:
     for path in hooks.files(folder):
-        yield from hooks.read_file(path, layer.directory, CONTRACT)
+        yield from hooks.read_file(path, project, CONTRACT)
 
 
 def plugins(path: Path, home: Path, loader: Loader) -> Iterator[Plugin]:

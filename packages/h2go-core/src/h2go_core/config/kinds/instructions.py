@@ -76,16 +76,16 @@ def rule_name(item: Instructions) -> str:
     return slug(item.name.removesuffix(".md"))
 
 
-def rule_file(path: Path, item: Instructions, key: str, scope: object) -> Edit:
-    """A file of its own, with its scope under `key` in the front matter."""
-    return edits.text_file(path, frontmatter.dump({key: scope}, item.text + "\n"))
+def write_rule(item: Instructions, folder: Path, suffix: str, fields: Json) -> list[Edit]:
+    """A file of its own. `fields` are its front matter, which says to which files it applies."""
+    return [edits.text_file(folder / f"{rule_name(item)}{suffix}", frontmatter.dump(fields, item.text + "\n"))]
 
 
-def block(path: Path, item: Instructions, notes: list[str]) -> Edit:
+def append(item: Instructions, path: Path, notes: list[str]) -> list[Edit]:
     """Add instructions to a main file, after what it holds."""
     if "<!-- h2go: " in item.text or "<!-- /h2go -->" in item.text:
         raise Unsupported("it holds one of the comments with which h2go marks what it added")
-    return Edit(path, Block(re.sub(r"[^\w./-]+|--+", "-", item.name)), scoped_text(item, notes))
+    return [Edit(path, Block(re.sub(r"[^\w./-]+|--+", "-", item.name)), scoped_text(item, notes))]
 
 
 def scoped_text(item: Instructions, notes: list[str]) -> str:

@@ -71,6 +71,10 @@ def agents(
             yield load(Agent(name=name.rpartition("/")[2].removesuffix(".agent"), path=path), fill)
 
 
+def commands(folder: Path, fill: Callable[[Command, Json, str], None], suffix: str = ".md") -> Iterator[Command]:
+    return (load(Command(name=name, path=path), fill) for name, path in files(folder, suffix))
+
+
 def fill_command(command: Command, fields: Json, body: str, first: int | None = None, escape: str = "") -> None:
     """`first` and `escape` are as in `prompts.parse`."""
     command.description = frontmatter.text(fields, "description")

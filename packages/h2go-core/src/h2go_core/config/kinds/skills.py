@@ -41,13 +41,11 @@ def read(
             yield markdown.load(Skill(name=name, path=path), filled)
 
 
-def write(
-    skill: Skill, folder: Path, notes: list[str], without: tuple[str, ...] = GRANTS, layer: Layer | None = None
-) -> list[Edit]:
+def write(skill: Skill, folder: Path, notes: list[str], layer: Layer | None = None) -> list[Edit]:
     """Copy its files into a folder of skills. With a `layer`, the source's own variables are filled in."""
     source, target = skill.path.parent, folder / _name(skill.name, notes)
     try:
-        text = _definition(skill, target.name, notes, without)
+        text = _definition(skill, target.name, notes)
         if layer:
             is_inside = layer.scope != "user" and target.is_relative_to(layer.directory)
             shown = target.relative_to(layer.directory) if is_inside else target
@@ -67,6 +65,12 @@ def write(
     except FormatError as error:
         raise Unreadable(str(error)) from error
     return edits
+
+
+def write_inert(skill: Skill, folder: Path, notes: list[str], layer: Layer) -> list[Edit]:
+    """For a harness that neither runs a skill's !`commands` nor fills in its variables."""
+    prompts.note_shell(skill, notes)
+    return write(skill, folder, notes, layer)
 
 
 def texts(skill: Skill) -> list[str]:
@@ -137,19 +141,19 @@ def _fitted(description: str, body: str, notes: list[str]) -> tuple[str, str]:
     return description[: LONGEST_DESCRIPTION - 1] + "…", f"{description}\n\n{body}"
 
 
-def _definition(skill: Skill, name: str, notes: list[str], without: tuple[str, ...]) -> str:
+def _definition(skill: Skill, name: str, notes: list[str]) -> str:
     """SKILL.md as it is, unless a strict harness would refuse or misread it."""
     text = documents.read_text(skill.path)
     fields, body = frontmatter.parse(text, skill.path)
     if skill.plugin:  # Its prompt has paths in place of the plugin's variables.
         text, body = text.removesuffix(body) + skill.prompt, skill.prompt
-    notes += left_out(fields, set(fields) - set(without))
+    notes += left_out(fields, set(fields) - set(GRANTS))
     first_line = next((line.strip("#- ") for line in body.split("\n") if line.strip("#- ")), name)[:200]
     description, body = _fitted(skill.description if skill.description.strip() else first_line, body, notes)
     wanted = {"name": name} | fields | {"name": name, "description": description}
     wanted |= {key: frontmatter.is_true(fields, key) for key in _SWITCHES if key in fields}
     if skill.is_manual:
         wanted["disable-model-invocation"] = True
-    wanted = {key: value for key, value in wanted.items() if key not in without}
+    wanted = {key: value for key, value in wanted.items() if key not in GRANTS}
     is_sound = frontmatter.strict(text) == wanted and text[: len(text) - len(body)].count("---") == 2
     return text if is_sound else frontmatter.dump(wanted, body)
