@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from h2go_claude import paths as claude_paths
-from h2go_core.catalog import registry
-from h2go_core.config import plan
+from h2go_core.config import inventory, plan
 from h2go_core.config.apply import Copier
 from h2go_core.config.model import Layer
+from h2go_testkit.capabilities import with_config
 from h2go_testkit.config import write_files
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") or sys.platform == "win32", reason="needs git and links")
@@ -143,7 +143,7 @@ def remember_and_install(sandbox, project):
     write_files(project, {".claude/settings.local.json": '{"enabledPlugins": {"kit@a": true}}'})
 
 
-@pytest.mark.parametrize(("source", "target"), list(permutations(registry.names(), 2)))
+@pytest.mark.parametrize(("source", "target"), list(permutations(with_config(), 2)))
 @settings(max_examples=8)
 @given(data=st.data())
 def test_no_generated_item_gains_or_leaks(hub, sandbox, source, target, data):
@@ -174,7 +174,7 @@ def test_no_generated_item_gains_or_leaks(hub, sandbox, source, target, data):
         assert not gain(path.relative_to(project).as_posix(), path.read_text(), source), path.read_text()
     assert not any(PRIVATE in path.read_text() for path in written if not path.is_relative_to(project))
     if source in ("claude", "opencode") and any(copied.title == "server one" for copied in copier.copied):
-        (server,) = plan.items(hub.harness(target).config(), Layer("project", project), ["server"])
+        (server,) = inventory.items(hub.harness(target).config(), Layer("project", project), ["server"])
         assert server.blocked_tools
 
 

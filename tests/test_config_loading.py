@@ -8,10 +8,8 @@ import tomllib
 
 import pytest
 
-from h2go_core.config import plan
+from h2go_core.config import inventory, plan
 from h2go_core.config.apply import copying
-from h2go_core.config.inventory import inventory
-from h2go_core.config.kinds import imports
 from h2go_core.config.model import Layer
 from h2go_core.config.syntax import frontmatter
 from h2go_testkit.config import write_files
@@ -77,7 +75,7 @@ def test_imports_reach_the_target_once(copy, hub, sandbox, target):
     }
     steps = copy("claude", target, files)
     assert list(steps) == ["CLAUDE.md", "docs/style.md", "docs/deep.md", "docs/tax.md"]
-    loaded = plan.items(hub.harness(target).config(), Layer("project", sandbox.project))
+    loaded = inventory.items(hub.harness(target).config(), Layer("project", sandbox.project))
     sent = "".join(item.text for item in loaded)
     assert [sent.count(words) for words in ("Whole cents.", "Round half up.", "Tax is 19.", "Never")] == [1, 1, 1, 0]
     assert set(statuses(copy("claude", target)).values()) <= {"present", "shared"}
@@ -97,7 +95,6 @@ def test_no_import_is_followed_out_of_the_project(copy, sandbox):
     steps = copy("claude", "codex", files)
     assert [step.status for step in steps.values()] == ["new", *["skipped"] * 4, "new"]
     assert "OUTSIDE" not in (sandbox.project / "AGENTS.md").read_text()
-    assert imports.inline(sandbox.project / "CLAUDE.md", sandbox.project) == "Ours.\n\nInside."
 
 
 @pytest.mark.parametrize("target", ["codex", "opencode"])
@@ -179,7 +176,7 @@ def test_skills_in_deeper_folders_count_where_they_are_loaded(hub, sandbox):
     for name, folder in folders.items():
         write_files(sandbox.project, {f"{folder}/skills/team/{name}/SKILL.md": document(name=name, description="D")})
     write_files(sandbox.project, {f".codex/skills/{team}/ship/SKILL.md": document(description="D") for team in "ab"})
-    rows, _ = inventory(hub.harnesses(folders), sandbox.project, "project", ["skill"])
+    rows, _ = inventory.inventory(hub.harnesses(folders), sandbox.project, "project", ["skill"])
     found = {name: {row.name for row in rows if row.harness == name} for name in folders}
     assert found["codex"] == {"codex", "a-ship", "b-ship"}
     assert (found["opencode"], found["copilot"]) == ({"opencode", "claude"}, {"copilot", "claude"})

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from h2go_core import Hub
-from h2go_core.catalog import registry
-from h2go_core.config import plan
+from h2go_core.config import inventory, names, plan
 from h2go_core.config.apply import Copier, copying, undo
 from h2go_core.config.kinds import servers
 from h2go_core.config.model import (
@@ -26,9 +25,10 @@ from h2go_core.config.model import (
     Skill,
     Variable,
 )
+from h2go_testkit.capabilities import with_config
 from h2go_testkit.config import NOWHERE
 
-PAIRS = list(permutations(registry.names(), 2))
+PAIRS = list(permutations(with_config(), 2))
 SECRET = "hunter2-Zx81"
 
 pairs = pytest.mark.parametrize(("source", "target"), PAIRS)
@@ -71,8 +71,8 @@ def give(hub, harness, item, directory, scope="project", widen=False):
         assert step.reason
         return None
     Copier(directory / "backups").apply(step)
-    found = plan.items(planner.target, Layer(scope, directory))
-    return next(other for other in found if plan.key(other)[1] == plan.key(item)[1] or item.kind == "instructions")
+    found = inventory.items(planner.target, Layer(scope, directory))
+    return next(other for other in found if names.key(other)[1] == names.key(item)[1] or item.kind == "instructions")
 
 
 def journey(hub, item, *harnesses):
@@ -166,7 +166,7 @@ def test_a_secret_is_copied_but_never_shown_recorded_or_moved_into_the_project(h
     assert SECRET.encode() not in hub.ledger.path.read_bytes()
 
 
-@pytest.mark.parametrize("name", registry.names())
+@pytest.mark.parametrize("name", with_config())
 @pytest.mark.parametrize("kind", ["server", "agent"])
 def test_a_harness_names_the_files_that_give_its_project_config_away(name, kind, sandbox):
     hub = Hub()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from h2go_core.catalog import registry
+from h2go_testkit.capabilities import with_config
 from h2go_testkit.config import write_files
 
 pytestmark = pytest.mark.harnesses
@@ -114,7 +114,7 @@ def assert_connected(sandbox, source, web):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_the_target_loads_what_every_other_harness_gave_its_user(program, start, sandbox, model, web):
     driver = start(program)
-    sources = [name for name in registry.names() if name != driver.harness]
+    sources = [name for name in with_config() if name != driver.harness]
     for source in sources:
         folder = sandbox.root / source
         write_files(folder, native_files(source, sandbox.root, f"from-{source}", web.url))

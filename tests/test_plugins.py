@@ -39,13 +39,39 @@ FAULTS = {
 }
 
 
+IN_CONFIG = """
+from h2go_claude.config import ClaudeConfig
+
+Faulty.config = lambda self: type("Config", (ClaudeConfig,), {{"{0}": crash}})(self.environment)
+"""
+CONFIG_FAULTS = {name: code for name, code in FAULTS.items() if name != "store"} | {
+    method: SUBCLASS.format(in_store="pass", in_harness="") + IN_CONFIG.format(method) for method in ("read", "gains")
+}
+
+
+def install(sandbox, code):
+    (info := sandbox.root / "site" / "faulty-1.dist-info").mkdir(parents=True)
+    (info / "entry_points.txt").write_bytes(b"[h2go.harnesses]\r\n# caf\xe9\r\nfaulty = faulty:Faulty [extra]\r\n")
+    (info.parent / "faulty.py").write_text(code)
+    sandbox.set(PYTHONPATH=info.parent)
+
+
+@pytest.mark.parametrize("fault", CONFIG_FAULTS)
+def test_a_broken_package_stops_no_listing_or_copy_of_config(fault, sandbox):
+    install(sandbox, CONFIG_FAULTS[fault])
+    (sandbox.project / ".mcp.json").write_text(json.dumps({"mcpServers": {"db": {"command": "serve"}}}))
+    listed = sandbox.run("h2go", "config", "list", "--json", check=False)
+    assert ("claude", "db") in [(row["harness"], row["name"]) for row in map(json.loads, listed.stdout.splitlines())]
+    assert listed.stderr.count("'faulty' failed") == listed.returncode == (fault != "gains")
+    copied = sandbox.run("h2go", "config", "copy", "--from", "claude", "--to", "codex", "--yes")
+    assert "[mcp_servers.db]" in (sandbox.project / ".codex" / "config.toml").read_text()
+    assert copied.stderr.count("'faulty' failed") == (fault != "read")
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_broken_package_is_reported_and_the_rest_goes_on(fault, hub, sandbox):
     entry, _ = hub.harness("claude").install(make.showcase(sandbox.project))
-    (info := sandbox.root / "site" / "faulty-1.dist-info").mkdir(parents=True)
-    (info / "entry_points.txt").write_bytes(b"[h2go.harnesses]\r\n# caf\xe9\r\nfaulty = faulty:Faulty [extra]\r\n")
-    (info.parent / "faulty.py").write_text(FAULTS[fault])
-    sandbox.set(PYTHONPATH=info.parent)
+    install(sandbox, FAULTS[fault])
     for command in (["list"], ["search", "total"]):
         done = sandbox.run("h2go", *command)
         assert (entry.id in done.stdout, "'faulty' failed" in done.stderr) == (True, True)
@@ -54,7 +80,6 @@ def test_a_broken_package_is_reported_and_the_rest_goes_on(fault, hub, sandbox):
     assert (doctor.returncode, problems["claude"], "'faulty' failed" in problems["faulty"][0]) == (1, [], True)
     sandbox.run("h2go", "convert", entry.path, "--to", "codex")
     sandbox.run("h2go", "convert", "--to", "copilot")
-    assert "Traceback" not in sandbox.run("h2go", "config", "list", check=False).stderr
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from h2go_claude import paths
-from h2go_testkit import model as stand_in
 from h2go_testkit.config import write_files
 
 pytestmark = pytest.mark.harnesses
@@ -38,19 +37,13 @@ EVENTS = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop
 
 
 @pytest.fixture
-def attempt(model, monkeypatch):
+def attempt(model):
     """Has the model make one call after another, and returns the last request. A string is a shell command."""
 
     def attempt(driver, calls):
-        def directions(history):
-            text = json.dumps(history)
-            made = text.count('"type": "tool_result"') + text.count('_call_output"')
-            if "go-ahead" not in text or made >= len(calls):
-                return "", True
-            call = calls[made]
-            return f"RUN({call})" if isinstance(call, str) else f"CALL<{call[0]} {json.dumps(call[1])}>", False
-
-        monkeypatch.setattr(stand_in, "_directions", directions)
+        model.scripts["go-ahead"] = [
+            f"RUN({call})" if isinstance(call, str) else f"CALL<{call[0]} {json.dumps(call[1])}>" for call in calls
+        ]
         driver.ask("go-ahead")
         return json.dumps(model.asked("go-ahead").body)
 

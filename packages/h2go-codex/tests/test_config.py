@@ -77,3 +77,8 @@ def test_agents_in_the_folder_and_in_the_settings(sandbox):
     assert (a.name, a.description, a.model, "edit" in a.abilities) == ("a", "A", "openai/gpt-x", False)
     assert "features" in b.gains[0]
     assert c.is_broken and "line 2" in c.problem
+
+
+def test_an_agent_keeps_a_model_of_the_chosen_profiles_provider(sandbox):
+    write_files(sandbox.home, {".codex/config.toml": 'profile = "work"\n[profiles.work]\nmodel_provider = "corp"\n'})
+    assert 'model = "big"' in written(CodexConfig(), Agent(name="one", path=NOWHERE, model="corp/big"))

@@ -105,3 +105,9 @@ def test_new_instructions_do_not_displace_a_claude_file(sandbox):
     item = Instructions(name="other.md", path=NOWHERE, text="More.")
     _, listed = OpenCodeConfig().write(item, Layer("project", sandbox.project), [])
     assert listed.value == ".opencode/rules/other.md"
+
+
+def test_the_opencode_folder_in_the_home_outranks_a_projects_settings(sandbox):
+    write_files(sandbox.home, {".opencode/opencode.json": '{"model": "a/home"}'})
+    write_files(sandbox.project, {"opencode.json": '{"model": "a/project"}'})
+    assert "a/home" in written(OpenCodeConfig(), Agent(name="one", path=NOWHERE, model="a/home"))

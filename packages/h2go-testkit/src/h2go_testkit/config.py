@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from h2go_core.config import Config, plan
+from h2go_core.config import Config, inventory
 from h2go_core.config.model import Item, Kind, Layer, Scope
 
 NOWHERE = Path("nowhere")
@@ -19,7 +19,7 @@ def write_files(folder: Path, files: Mapping[str, str]) -> None:
 
 def by_name(config: Config, kind: Kind, scope: Scope = "project") -> dict[str, Item]:
     """What a harness has in the working folder."""
-    return {item.name: item for item in plan.items(config, Layer(scope, Path.cwd()), [kind])}
+    return {item.name: item for item in inventory.items(config, Layer(scope, Path.cwd()), [kind])}
 
 
 def written(config: Config, item: Item, scope: Scope = "project") -> Any:

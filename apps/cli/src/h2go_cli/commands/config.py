@@ -1,16 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from h2go_cli import options, output
+from h2go_cli.config.review import Review
+from h2go_core.config.inventory import Row, inventory
 from h2go_core.config.model import KINDS, Kind, Scope
+from h2go_core.config.plan import Planner
 from h2go_core.errors import NotFoundError
 from h2go_core.hub import Hub
 from h2go_core.text.sanitising import one_line
-
-if TYPE_CHECKING:
-    from h2go_core.config.inventory import Row
 
 SCOPE = click.Choice(["user", "project", "local"])
 
@@ -36,10 +35,10 @@ def command() -> None:
 @options.json_option
 def list_(names: tuple[str, ...], scope: Scope | None, kinds: tuple[Kind, ...], directory: str, as_json: bool) -> None:
     """Show what each harness has, side by side, and at which scope."""
-    from h2go_core.config.inventory import inventory
-
-    harnesses = Hub().harnesses(dict.fromkeys(names) or None)
-    rows, problems = inventory(harnesses, Path(directory), scope, kinds or KINDS)
+    problems: list[str] = []
+    harnesses = Hub().harnesses(dict.fromkeys(names) or None, problems)
+    rows, failures = inventory(harnesses, Path(directory), scope, kinds or KINDS)
+    problems += failures
     if as_json:
         for row in rows:
             output.record(row)
@@ -81,9 +80,6 @@ def copy(
 
     Each item is shown as a diff with its secrets masked, and copied if you agree. `h2go undo` takes a copy back.
     """
-    from h2go_cli.config.review import Review
-    from h2go_core.config.plan import Planner
-
     if origin == destination and to_scope in (None, scope):
         raise click.UsageError("--from and --to are the same harness. To copy between its scopes, give --to-scope.")
     hub = Hub()
@@ -98,7 +94,7 @@ def copy(
     )
 
 
-def _table(rows: "list[Row]", harnesses: list[str]) -> None:
+def _table(rows: list[Row], harnesses: list[str]) -> None:
     cells: dict[tuple[str, str], dict[str, list[str]]] = {}
     for row in rows:
         state = "" if row.enabled else " (off)"

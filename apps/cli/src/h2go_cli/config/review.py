@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from h2go_cli import output
 from h2go_core.config.apply import Copier, copying
-from h2go_core.config.plan import Planner, Step
+from h2go_core.config.plan import Planner
+from h2go_core.config.plan.steps import Step
 from h2go_core.hub import Hub
 from h2go_core.text.sanitising import one_line
 
@@ -48,17 +49,19 @@ class Review(Struct):
 
     def run(self, steps: list[Step]) -> None:
         can_ask = self.choose_scope or (sys.stdin.isatty() and sys.stderr.isatty())
-        is_stuck = not (self.yes or self.dry_run or can_ask)
-        self.dry_run |= is_stuck
+        lacks_terminal = not (self.yes or self.dry_run or can_ask)
+        self.dry_run |= lacks_terminal
         outcomes: Counter[str] = Counter()
         left: dict[str, Counter[str]] = {}
+        for failure in self.planner.failures:
+            output.say(f"{one_line(failure)} What a copy could do in that harness is not checked.", fg="yellow")
         with copying(self.hub) as copier:
             try:
                 for step in steps:
                     step, outcome = self._settle(step, copier)
                     outcomes[outcome] += 1
                     if outcome in ("skipped", "broken", "kept", "declined"):
-                        reason = step.reason.replace(f"{step.item.path} is ", "its file is ") or _WORDS[outcome]
+                        reason = step.shared_reason or step.reason or _WORDS[outcome]
                         left.setdefault(reason, Counter())[step.item.kind] += 1
             finally:  # After Ctrl-C too, what was copied stays copied.
                 if done := outcomes["copied"] + outcomes["replaced"]:
@@ -68,13 +71,13 @@ class Review(Struct):
                     output.say(f"Backups of the changed files are in {copier.backups}")
         if not steps:
             output.say("There is nothing to copy. `h2go config list` shows what each harness has.")
-        if (planned := outcomes["new"] + outcomes["differs"]) and not is_stuck:
+        if (planned := outcomes["new"] + outcomes["differs"]) and not lacks_terminal:
             output.say(f"\nWould copy {output.count(planned, 'item')} to {self.planner.title}. Nothing was written.")
         if steps:
             _count_what_stayed(left, len(steps))
         if self.choose_scope:
             output.say("`h2go config copy` also takes permission rules, hooks, plugins' items and memory.")
-        if is_stuck and outcomes["new"] + outcomes["differs"]:
+        if lacks_terminal and planned:
             raise click.ClickException("There is no terminal to ask in. Nothing was copied; add --yes to go ahead.")
         if outcomes["broken"]:
             raise click.ClickException(f"{output.count(outcomes['broken'], 'item')} could not be read.")

@@ -1,4 +1,4 @@
-"""The lists `permissions.deny` and `permissions.ask`. A denial in any file beats a question, and that an allowance."""
+"""The lists `permissions.deny` and `permissions.ask`. In any file, deny beats ask, and ask beats allow."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -108,4 +108,4 @@ def _spell(rule: Permission) -> list[str]:
         return [f"{name}({start}{pattern})"]
     if "?" in pattern:
         raise Unsupported("Claude Code has no wildcard for a single character")
-    return [f"{name}({'domain:' * (rule.tool == 'fetch')}{pattern})"]
+    return [f"{name}(domain:{pattern})" if rule.tool == "fetch" else f"{name}({pattern})"]

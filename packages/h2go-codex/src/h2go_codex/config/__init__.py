@@ -1,5 +1,6 @@
 """Where Codex keeps its config, and its agents, skills and instructions."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -114,7 +115,7 @@ class CodexConfig(TableConfig):
     def _main_file(self, layer: Layer) -> Path:
         folder = paths.home(self.environment) if layer.scope == "user" else layer.directory
         override = folder / "AGENTS.override.md"
-        return override if override.is_file() else folder / "AGENTS.md"
+        return override if os.path.isfile(override) else folder / "AGENTS.md"
 
     def _settings(self, *keys: str) -> Json:
         return documents.load(paths.config_file(paths.home(self.environment)), *keys)

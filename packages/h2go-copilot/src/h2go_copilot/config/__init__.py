@@ -1,5 +1,6 @@
 """Copilot's MCP servers, agents, skills and instructions. It also loads many of Claude Code's project files."""
 
+import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -151,7 +152,7 @@ class CopilotConfig(TableConfig):
             return self._folder(layer) / "mcp-config.json"
         # It reads its own file only while there is no shared one.
         shared, own = layer.directory / _SHARED_SERVERS, self._folder(layer) / "mcp.json"
-        return own if own.is_file() and not shared.is_file() else shared
+        return own if os.path.isfile(own) and not os.path.isfile(shared) else shared
 
     def _servers(self, path: Path) -> Iterable[Server]:
         for name, entry in documents.load(path, "mcpServers").items():

@@ -95,7 +95,7 @@ class Pattern(Entry, frozen=True, tag="pattern"):
 
 
 class Table(Entry, frozen=True, tag="table"):
-    """Such a word, written out as a table. Its value is the word, once it is written so."""
+    """A setting of one word that is written out as `{"*": word}`. Its value is that word."""
 
     def get(self, data: bytes | None, path: Path) -> Any:
         table = Entry(self.keys).get(data, path)
@@ -185,7 +185,7 @@ def text_file(path: Path, text: str) -> Edit:
 
 def _splice(data: bytes | None, path: Path, keys: Sequence[Any], value: Any) -> bytes:
     """Put or, for None, remove a value, and make sure that the result parses to just that change."""
-    from h2go_core.config.syntax import jsonc_edit, toml_edit
+    from h2go_core.config.syntax import jsonc_edit, toml_edit  # A conversion only reads config.
 
     editor = toml_edit if path.suffix == ".toml" else jsonc_edit
     text = documents.decode(data, path)

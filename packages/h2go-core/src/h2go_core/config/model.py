@@ -208,6 +208,10 @@ class Memory(Item, kw_only=True):
     text: str = ""
 
 
+BY_EFFECT: dict[Kind, type[Item]] = {kind.kind: kind for kind in (Permission, Hook, Plugin, Memory)}
+"""The kinds that are matched across harnesses by what they do, and not by name."""
+
+
 def slug(name: str) -> str:
     """A name that is safe as a file's, and by which items are matched across harnesses."""
     return re.sub(r"\W+", "-", name)[:100].strip("-") or "unnamed"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from h2go_core.environment import Environment
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Every hand-off imports this module, and most read no config.
     from h2go_core.config.edits import Edit
     from h2go_core.config.model import Item, Kind, Layer, Scope
 
@@ -18,7 +18,7 @@ class Config(ABC):
     kinds: ClassVar["tuple[Kind, ...]"] = ("server", "agent", "command", "skill", "instructions")
     """`read` and `write` are asked only about these."""
     last_rule_wins: ClassVar[bool] = False
-    """Of several permission rules that match. Otherwise the strictest does."""
+    """Whether the last of several matching permission rules wins, and not the strictest."""
     built_in_agents: ClassVar[frozenset[str]] = frozenset()
     """In lower case. They need no stub, and no copy may take their names."""
 

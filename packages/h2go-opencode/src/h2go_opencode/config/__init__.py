@@ -161,7 +161,7 @@ class OpenCodeConfig(TableConfig):
 
     def _in_force(self, layer: Layer) -> list[Path]:
         """The settings files that hold in the project, weakest first."""
-        return self._files(Layer("user", layer.directory)) + self._files(Layer("project", layer.directory))
+        return [path for _, path in settings_files(self.environment, [layer.directory]) if path.is_file()]
 
     def _add_rules(self, rules: list[Permission], layer: Layer, notes: list[str]) -> list[Edit]:
         if not rules:
@@ -170,7 +170,8 @@ class OpenCodeConfig(TableConfig):
         new = [each for rule in rules for each in permission.native(rule, layer.directory, home, notes)]
         layers = (Layer("user", layer.directory), Layer("project", layer.directory))
         files = {each.scope: self._files(each) or [self._default_file(each)] for each in layers}
-        in_force = list(dict.fromkeys(files["user"] + files["project"]))
+        ordered = dict.fromkeys(path for _, path in settings_files(self.environment, [layer.directory]))
+        in_force = [path for path in ordered if path in files["user"] + files["project"]]
         return permission.write(new, files[layer.scope][-1], in_force, rules[0].earlier)
 
     def _add_memory(self, layer: Layer, item: Memory, folder: Path, notes: list[str]) -> list[Edit]:

@@ -12,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from h2go_core import Harness, Hub
-from h2go_core.config import plan
+from h2go_core.config import inventory
 from h2go_core.config.apply import Copier, copying, undo
 from h2go_core.config.model import EVERYTHING, Agent, Command, Instructions, Item, Layer, Scope, Server, Skill
-from h2go_core.config.plan import Planner, Step
+from h2go_core.config.plan import Planner
+from h2go_core.config.plan.steps import Step
 from h2go_testkit.config import NOWHERE, write_files
 from h2go_testkit.drivers import Driver
 from h2go_testkit.model import Model
@@ -67,7 +68,7 @@ class ConfigChecks:
 
     def loaded(self, step: Step, directory: Path) -> Item:
         """The copy, as the harness has it."""
-        found = plan.items(plan.config_of(self.harness()), Layer(step.scope, directory))
+        found = inventory.items(inventory.config_of(self.harness()), Layer(step.scope, directory))
         copies = [item for item in found if item.path == step.edits[0].path and mark(step.item) in repr(item)]
         assert copies, f"{step.item.name} was copied, and is not among {[item.name for item in found]}"
         assert not (copies[0].flaw or copies[0].problem), copies[0]
@@ -95,7 +96,7 @@ class ConfigChecks:
 
     def test_a_byte_order_mark_and_crlf_change_no_item(self, sandbox: Sandbox) -> None:
         def read() -> list[dict[str, object]]:
-            found = plan.items(plan.config_of(self.harness()), Layer("project", sandbox.project))
+            found = inventory.items(inventory.config_of(self.harness()), Layer("project", sandbox.project))
             # A harness may well refuse such a file. h2go must still be able to copy it.
             ignored = ("flaw", "is_loaded")
             return [{key: getattr(item, key) for key in item.__struct_fields__ if key not in ignored} for item in found]

@@ -7,6 +7,8 @@ The newest prompt that holds a direction decides the answer:
     SAY(text)          answer with the text in capitals, so that it can be told from the prompt
     FAIL(429)          answer with that status, after any call
     WAIT(seconds)      sleep first
+
+For several calls in one run, give `Model.scripts` a prompt with a direction for each call.
 """
 
 import json
@@ -45,6 +47,8 @@ class Model(ThreadingHTTPServer):
         self.requests: list[Request] = []
         self.window = rules.WINDOW
         """Tokens. A test may make it smaller."""
+        self.scripts: dict[str, list[str]] = {}
+        """By prompt: the directions to follow in turn, each once the call before it has a result."""
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -54,6 +58,15 @@ class Model(ThreadingHTTPServer):
         found = [request for request in self.requests if prompt in request.text]
         assert found, f"none of {len(self.requests)} requests holds {prompt!r}"
         return max(found, key=lambda request: len(json.dumps(request.body)))
+
+
+def _scripted(request: Request, scripts: dict[str, list[str]]) -> tuple[str, bool] | None:
+    """The next direction of the script whose prompt is in the history, and whether the script has ended."""
+    for prompt, directions in scripts.items():
+        if prompt in request.text:
+            results = request.text.count('"type": "tool_result"') + request.text.count('_call_output"')
+            return (directions[results], False) if results < len(directions) else ("", True)
+    return None
 
 
 def _directions(history: list[Json]) -> tuple[str, bool]:
@@ -89,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         if request.faults:
             return self._refuse(400, request.faults[0])
-        prompt, answered = _directions(request.history)
+        prompt, answered = _scripted(request, self.server.scripts) or _directions(request.history)
         told = dict(re.findall(r"(RUN|SAY|FAIL|WAIT)\(([^)]*)\)", prompt))
         time.sleep(float(told.get("WAIT", 0)))
         call = None

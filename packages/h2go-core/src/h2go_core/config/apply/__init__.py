@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -18,12 +18,10 @@ from h2go_core import files
 from h2go_core.catalog import Catalog
 from h2go_core.config.apply import writing
 from h2go_core.config.edits import Edit, Entry, File, Member, Slot, digest
+from h2go_core.config.plan.steps import Step
 from h2go_core.config.syntax import documents
 from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.errors import H2goError, RefusedError
-
-if TYPE_CHECKING:
-    from h2go_core.config.plan import Step
 
 
 class Change(Struct):
@@ -61,7 +59,7 @@ class Copier:
         self.copied: list[Copied] = []
         self._saved: dict[Path, str] = {}
 
-    def apply(self, step: "Step") -> None:
+    def apply(self, step: Step) -> None:
         """The first edit is the item itself. It is made last, so that what limits or supports it is there first."""
         if folder := _skill_folder(step.edits) if step.edits else None:
             writing.recover_folder(folder)

@@ -98,7 +98,7 @@ def _fill(draft: Path, folder: Path, contents: Iterable[tuple[Path, bytes, int]]
     if linked := [name for name in files if (folder / name).resolve() != folder / name]:
         raise RefusedError(f"{folder / linked[0]} is behind a link, so the skill was left as it is.")
     if folder.exists():
-        shutil.copytree(folder, draft, True, lambda parent, _: [definition.name] * (Path(parent) == folder))
+        shutil.copytree(folder, draft, True, lambda parent, _: [definition.name] if Path(parent) == folder else [])
     if definition not in files:
         files[definition] = (folder / definition).read_bytes(), 0o600
     for name in sorted(files, key=lambda name: name == definition):
@@ -144,7 +144,7 @@ def _swap(path: Path, before: bytes | None, after: bytes | None, new_mode: int) 
 def _locked(path: Path) -> Iterator[None]:
     """A folder named FILE.lock, as npm's proper-lockfile has it. A harness that rewrites its file takes the same."""
     lock, deadline = _lock(path), time.monotonic() + 2 * STALE
-    while not lock.is_file():  # Such as a package manager's, in a skill.
+    while not lock.is_file():  # A file of that name is no lock of this kind, but such as a skill's uv.lock.
         try:
             lock.mkdir()
         except FileExistsError:

@@ -62,18 +62,17 @@ def read(events: Json, path: Path, project: Path, contract: Contract, prefix: st
         matcher = matcher if event not in ("Stop", "UserPromptSubmit") and matcher not in ("*", ".*") else ""
         name = mask(f"{event}({matcher})" if matcher else event) + f" {_program(command) or entry.get('type', '')}"
         seen[name] += 1
-        name += f" {seen[name]}" * (seen[name] > 1)
+        if seen[name] > 1:
+            name += f" {seen[name]}"
         hook = Hook(name=name, path=path, event=event, matcher=matcher, command=prefix + command)
-        try:
+        with problems.recorded_on(hook):
             _fill(hook, entry, project, contract)
-        except (Unsupported, FormatError) as error:
-            hook.problem, hook.is_broken = str(error), isinstance(error, FormatError)
         hooks.append(hook)
     return hooks
 
 
 def read_file(path: Path, project: Path, contract: Contract) -> list[Hook]:
-    """Those under the `hooks` key of a JSON file."""
+    """The hooks under the `hooks` key of a JSON file."""
 
     def load(path: Path) -> list[Hook]:
         found = read(documents.load(path, "hooks"), path, project, contract)
@@ -83,7 +82,7 @@ def read_file(path: Path, project: Path, contract: Contract) -> list[Hook]:
 
 
 def files(folder: Path) -> Iterator[Path]:
-    """Those in the `hooks` folder below it."""
+    """The JSON files in a folder's `hooks` subfolder."""
     return (path for _, path in markdown.files(folder / "hooks", ".json"))
 
 

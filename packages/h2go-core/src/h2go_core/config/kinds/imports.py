@@ -61,13 +61,6 @@ def without_references(text: str, source: Path, pattern: str = REFERENCE) -> str
     return "".join([*kept, text[done:]]).strip("\n")
 
 
-def inline(path: Path, root: Path, pattern: str = REFERENCE) -> str:
-    """A file's text, followed by that of each file in `root` that it imports. Raises `FormatError`."""
-    paths = [path, *(found.path for found in follow(path, root, pattern) if not found.is_outside)]
-    texts = (without_references(documents.read_text(each), each, pattern) for each in paths)
-    return "\n\n".join(text for text in texts if text.strip())
-
-
 def _readable_text(path: Path) -> str:
     """Enough to find references in. Whoever reads the file for its content learns what is wrong with it."""
     try:

@@ -29,7 +29,7 @@ def foreign(effect: str, text: str, path: Path, problem: str = "") -> Permission
 def allowed(count: int, path: Path) -> Iterator[Permission]:
     """One item for all of a file's allow rules. They are many, and often hold a whole command with its secrets."""
     if count:
-        name = f"{count} allow rule{'s' * (count > 1)}"
+        name = "1 allow rule" if count == 1 else f"{count} allow rules"
         yield Permission(name=name, path=path, problem="allow rules are never copied")
 
 

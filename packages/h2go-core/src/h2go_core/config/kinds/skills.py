@@ -21,9 +21,7 @@ _SWITCHES = ("disable-model-invocation", "user-invocable")
 _NOT_COPIED = (".git", "__pycache__", ".DS_Store")
 
 
-def read(
-    *folders: Path, nested: bool = False, fill: Callable[[Skill, Json, str], None] | None = None
-) -> Iterator[Skill]:
+def read(folder: Path, nested: bool = False, fill: Callable[[Skill, Json, str], None] | None = None) -> Iterator[Skill]:
     """`nested` is for a harness that looks in deeper folders too. `fill` adds what only that harness knows."""
 
     def filled(skill: Skill, fields: Json, body: str) -> None:
@@ -32,13 +30,12 @@ def read(
         if fill:
             fill(skill, fields, body)
 
-    for folder in folders:
-        found = list(_definitions(folder, nested, set()))
-        homes = [path.parent if path.name == "SKILL.md" else path for path in found]
-        own_names = [home.name for home in homes]
-        for path, home in zip(found, homes, strict=True):
-            name = home.name if own_names.count(home.name) == 1 else "-".join(home.relative_to(folder).parts)
-            yield markdown.load(Skill(name=name, path=path), filled)
+    found = list(_definitions(folder, nested, set()))
+    homes = [path.parent if path.name == "SKILL.md" else path for path in found]
+    own_names = [home.name for home in homes]
+    for path, home in zip(found, homes, strict=True):
+        name = home.name if own_names.count(home.name) == 1 else "-".join(home.relative_to(folder).parts)
+        yield markdown.load(Skill(name=name, path=path), filled)
 
 
 def write(skill: Skill, folder: Path, notes: list[str], layer: Layer | None = None) -> list[Edit]:

@@ -1,10 +1,12 @@
 """Showing edits as a diff. It holds only their slots, since the lines around those may hold other secrets."""
 
+import json
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
 from pathlib import Path
 
 from h2go_core.config.edits import Edit, File
+from h2go_core.config.syntax import toml_edit
 from h2go_core.text.secrets import mask
 
 
@@ -24,10 +26,6 @@ def diff(edits: Sequence[Edit], held: Sequence[object]) -> Iterator[str]:
 def text(value: object, path: Path | None = None) -> str:
     """The value of a slot, in the notation of its file."""
     if isinstance(value, dict):
-        import json
-
-        from h2go_core.config.syntax import toml_edit
-
         is_toml = path and path.suffix == ".toml"
         return toml_edit.dumps(value) if is_toml else json.dumps(value, indent=2, ensure_ascii=False)
     return value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)

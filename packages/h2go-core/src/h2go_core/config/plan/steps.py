@@ -10,6 +10,7 @@ from h2go_core.config.edits import Edit, Entry
 from h2go_core.config.kinds import memory, permissions
 from h2go_core.config.model import KINDS, Item, Memory, Permission, Scope, Server
 from h2go_core.config.plan import matching
+from h2go_core.config.syntax import documents
 from h2go_core.text.secrets import mask
 
 Status = Literal["new", "differs", "present", "shared", "skipped", "broken"]
@@ -22,6 +23,8 @@ class Step(Struct):
     scope: Scope
     status: Status
     reason: str = ""
+    shared_reason: str = ""
+    """Where the reason names the item's own file: the same without that name, to count like items together."""
     notes: list[str] = []
     edits: list[Edit] = []
     held: list[object] = []
@@ -36,9 +39,18 @@ class Step(Struct):
     widened: "Step | None" = None
     """For a step that is skipped only for its gains: the step to apply if the user consents to them."""
 
+    @property
+    def is_made(self) -> bool:
+        return self.held == [edit.value for edit in self.edits]
+
     def skip(self, reason: str, status: Status = "skipped") -> None:
         self.status, self.reason = status, mask(reason)
         self.edits, self.held, self.notes, self.diff, self.gains = [], [], [], [], []
+
+
+def held_by(edits: list[Edit]) -> list[object]:
+    """What each edit's slot holds now."""
+    return [edit.slot.get(documents.read_bytes(edit.path), edit.path) for edit in edits]
 
 
 Choice = tuple[Item, Scope, Scope, bool]
