@@ -283,7 +283,7 @@ assert "h2go_core.config" not in sys.modules
 
 
 def test_the_wizard_asks_for_each_scope_and_stubs_the_agents_that_have_no_file(project, sandbox, hub):
-    def offer(answers):
+    def answer(answers):
         calls = [
             ToolCall(str(number), "Task", {}, "task", {"prompt": "p", "agent": agent, "description": f"Job {number}"})
             for number, agent in enumerate(["oracle", "critic", "oracle", "Explore"])
@@ -293,7 +293,7 @@ def test_the_wizard_asks_for_each_scope_and_stubs_the_agents_that_have_no_file(p
         command = click.command()(lambda: offer.offer(hub, source, target, session, str(project), "always"))
         return CliRunner().invoke(command, input=answers, catch_exceptions=False)
 
-    offer("user\nskip\nP\nproject\n")
+    answer("user\nskip\nP\nproject\n")
 
     assert list(jsonc.loads((sandbox.home / ".config/opencode/opencode.json").read_text())["mcp"]) == ["db"]
     agents = {path.stem: path.read_text("utf-8") for path in (project / ".opencode" / "agents").iterdir()}
@@ -301,7 +301,7 @@ def test_the_wizard_asks_for_each_scope_and_stubs_the_agents_that_have_no_file(p
     assert agents["critic"].endswith("Judge.\n")
     assert "is a stub" in agents["oracle"] and "- Uses: 2\n- Task: Job 0\n- Task: Job 2" in agents["oracle"]
 
-    again = offer("")
+    again = answer("")
     assert (again.exit_code, "server web" in again.output, "server db" in again.output) == (0, True, False)
     write_files(project, {".claude/agents/oracle.md": AGENT.replace("critic", "oracle")})
     assert actions(*COPY, "oracle", "--yes") == {"oracle": "copied"}
