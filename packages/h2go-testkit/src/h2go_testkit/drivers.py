@@ -3,6 +3,7 @@
 import inspect
 import os
 import runpy
+import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from functools import cache
@@ -16,6 +17,7 @@ from h2go_testkit.model import Model
 from h2go_testkit.sandbox import OUTSIDE, Sandbox
 
 Provider = Literal["stock", "custom"]
+NEW_NODE = "nodejs=24.16.0"
 
 
 class Driver(ABC):
@@ -24,12 +26,17 @@ class Driver(ABC):
     harness: ClassVar[str]
     package: ClassVar[str]
     """The npm package, with its exact version."""
+    needs_new_node: ClassVar[bool] = False
+    """Whether the Node.js of a stable Linux release is too old for it. It then gets one from conda-forge."""
 
     def __init__(self, sandbox: Sandbox, model: Model, provider: Provider) -> None:
         self.sandbox, self.model, self.provider = sandbox, model, provider
 
     def install(self, cache: Path) -> None:
-        self.sandbox.add_to_path(npm_install(self.package, cache))
+        node = conda_install(NEW_NODE, cache) if self.needs_new_node else None
+        if node:
+            self.sandbox.add_to_path(node)
+        self.sandbox.add_to_path(npm_install(self.package, cache, node))
 
     @abstractmethod
     def configure(self) -> None:
@@ -86,13 +93,28 @@ def installer_environment(home: Path) -> dict[str, str]:
     return {"NPM_CONFIG_USERCONFIG": os.path.join(OUTSIDE.get("HOME", ""), ".npmrc"), **kept, "HOME": str(home)}
 
 
-def npm_install(package: str, cache: Path) -> Path:
-    """Install a package once, and return the folder of its commands."""
+def npm_install(package: str, cache: Path, node: Path | None = None) -> Path:
+    """Install a package once, and return the folder of its commands. `node` is the folder of another Node.js."""
     folder = cache / package.replace("/", "-").lstrip("@")
+    variables = installer_environment(cache / "home")
+    if node:
+        variables["PATH"] = f"{node}{os.pathsep}{variables['PATH']}"
+    _install_once(folder, ["npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", package], variables)
+    return folder / "node_modules" / ".bin"
+
+
+def conda_install(package: str, cache: Path) -> Path:
+    """Install `name=version` from conda-forge once, and return the folder of its commands. It needs micromamba."""
+    folder = cache / package.replace("=", "@")
+    command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(folder / "env"), package]
+    _install_once(folder, [*command, "--override-channels", "-c", "conda-forge"], installer_environment(cache / "home"))
+    return folder / "env" / "bin"
+
+
+def _install_once(folder: Path, command: list[str], variables: dict[str, str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "installed").exists():
-            command = ["npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", package]
-            subprocess.run(command, env=installer_environment(cache / "home"), cwd=folder, check=True)
+            assert shutil.which(command[0], path=variables["PATH"]), f"Install {command[0]}, to get {folder.name}."
+            subprocess.run(command, env=variables, cwd=folder, check=True)
             (folder / "installed").touch()
-    return folder / "node_modules" / ".bin"
