@@ -29,4 +29,5 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: astral-sh/setup-uv@v7
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

@@ -7,11 +7,8 @@ from msgspec import Struct
 
 from h2go_copilot import paths
 from h2go_copilot.store import running
-from h2go_core.live import Delivery, Messenger, SendError, records
+from h2go_core.live import Delivery, Messenger, records
 from h2go_core.store import Summary
-
-TIMEOUT = 5.0
-"""Seconds to wait for a session to be let go. A headless run may be about to end; a window stays."""
 
 
 class _Event(Struct, rename="camel"):
@@ -24,7 +21,7 @@ class _Event(Struct, rename="camel"):
 
 class CopilotMessenger(Messenger):
     def send(self, chat: Summary, delivery: Delivery) -> str:
-        self._wait_until_closed(chat, delivery)
+        self.wait_until_closed(lambda: self._holder(chat), delivery)
         # On standard input, a message is never taken for an option, a command or a file's name.
         done = self.run([f"--resume={chat.id}", "--output-format=json", *_agent(chat)], chat, delivery)
         events = done.events(_Event)
@@ -48,16 +45,10 @@ class CopilotMessenger(Messenger):
     def _open_pid(self, chat: Summary) -> int | None:
         return running.open_pid(paths.home(self.harness.environment, self.harness.location), chat.id)
 
-    def _wait_until_closed(self, chat: Summary, delivery: Delivery) -> None:
+    def _holder(self, chat: Summary) -> str:
         """Copilot would run the turn all the same, but the open window would neither show it nor tell its model."""
-        give_up_at = max(delivery.remaining - TIMEOUT, delivery.remaining / 2)
-        while pid := self._open_pid(chat):
-            if delivery.remaining <= give_up_at:
-                raise SendError(
-                    f"The chat is busy: it is open in Copilot or VS Code (process {pid}), which would not see the "
-                    "message. Nothing was sent. Close it there, or type the message into that window."
-                )
-            delivery.pause("the chat, which is open in another program")
+        pid = self._open_pid(chat)
+        return f"it is open in Copilot or VS Code (process {pid})" if pid else ""
 
 
 def _agent(chat: Summary) -> list[str]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -24,10 +25,11 @@ def system_programs(folder: Path) -> str:
     if sys.platform == "win32":
         return os.pathsep.join([scripts, os.path.join(OUTSIDE["SYSTEMROOT"], "System32")])
     agents = set(registry.names()) | {registry.load(name).program for name in registry.names()}
+    is_agent = re.compile(rf"(?:{'|'.join(map(re.escape, agents))})(?![a-z])").match  # `opencode2`, but not `pidof`.
     node = [place for place in OUTSIDE["PATH"].split(os.pathsep) if os.path.exists(os.path.join(place, "node"))]
     for place in (*node[:1], "/usr/bin", "/bin", "/usr/sbin"):
         for program in entries(place):
-            if not program.name.startswith(tuple(agents)):
+            if not is_agent(program.name):
                 with suppress(FileExistsError):
                     (folder / program.name).symlink_to(program.path)
     if sys.platform == "linux":

@@ -1,7 +1,7 @@
 """The protocol behind `Harness.messenger()`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,11 @@ from h2go_core.live import processes
 from h2go_core.live.delivery import Delivery, SendError
 from h2go_core.live.processes import Finished
 from h2go_core.live.servers import Health, SharedServer
+from h2go_core.processes import folders
 from h2go_core.store import Summary
+
+CLOSING = 5.0
+"""Seconds to wait for a session to be let go. A headless run may be about to end; a window stays."""
 
 
 class Call(Struct, frozen=True):
@@ -74,6 +78,29 @@ class Messenger(ABC):
     ) -> Finished:
         """A headless send: run the harness's program in the chat's folder, with the message or `text` as its input."""
         return processes.run([self.program(), *arguments], chat.directory, delivery, transport, text)
+
+    def wait_until_closed(self, holder: Callable[[], str], delivery: Delivery) -> None:
+        """For a program whose open window would lose the turn. `holder` says what holds the chat, or nothing."""
+        give_up_at = max(delivery.remaining - CLOSING, delivery.remaining / 2)
+        while held := holder():
+            if delivery.remaining <= give_up_at:
+                raise SendError(
+                    f"The chat is busy: {held}, which would not see the message. Nothing was sent. "
+                    "Close it there, or type the message into that window."
+                )
+            delivery.pause("the chat, which is open in another program")
+
+    def wait_until_folder_is_free(self, chat: Summary, delivery: Delivery, package: str = "") -> None:
+        """For a program that gives no sign of its open session; see `h2go_core.processes.folders`."""
+
+        def holder() -> str:
+            # A chat cannot message itself, so the process of a sender that names its chat has another one open.
+            is_named = bool(self.harness.calling_session())
+            found = folders.running_in(chat.directory, self.harness.program, package)
+            pids = [process.pid for process in found if not (process.is_caller and is_named)]
+            return f"it may be open in {self.harness.title} (process {pids[0]})" if pids else ""
+
+        self.wait_until_closed(holder, delivery)
 
     def failed(self, cause: object) -> SendError:
         return SendError(f"{self.harness.title}'s turn failed: {cause or 'no cause given'}")

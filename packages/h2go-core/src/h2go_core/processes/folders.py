@@ -1,0 +1,58 @@
+"""Programs that give no sign of which session they have open. All that can be seen is the folder that they run in."""
+
+import os
+import re
+from contextlib import suppress
+
+import psutil
+from msgspec import Struct
+
+from h2go_core.errors import RefusedError
+
+_INTERPRETER = re.compile(r"node(js)?|bun|deno|python[\d.]*")
+
+
+class Running(Struct, frozen=True):
+    pid: int
+    started: float
+    """In epoch seconds."""
+    is_caller: bool
+    """Whether it runs this process, as a command or an MCP server of one of its chats."""
+
+
+def running_in(directory: str, program: str, package: str = "") -> list[Running]:
+    """The processes of a program whose working folder is this one. Any of them may have a session of it open.
+
+    `package` is the npm package, which tells the program where it runs as `node .../package/cli.js`.
+    """
+    if not os.path.isabs(directory) or not os.path.isdir(directory):
+        return []
+    folder, found = os.path.normcase(os.path.realpath(directory)), []
+    callers = {parent.pid for parent in psutil.Process().parents()}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if os.path.normcase(process.cwd()) == folder and _is_program(process.cmdline(), program, package):
+                found.append(Running(pid, process.create_time(), pid in callers))
+    return found
+
+
+def check_closed(directory: str, title: str, program: str, package: str = "") -> None:
+    """For `Store.check_removable`."""
+    for process in running_in(directory, program, package):
+        raise RefusedError(
+            f"{title} runs in {directory} (process {process.pid}), and may have the session open. Close it first."
+        )
+
+
+def _is_program(command: list[str], program: str, package: str) -> bool:
+    """Only the executable, or an interpreter's script, counts: `less pi` is not Pi."""
+    if not command or not _INTERPRETER.fullmatch(_name(command[0])):
+        return bool(command) and _name(command[0]) == program
+    script = next((word for word in command[1:] if not word.startswith("-")), "")
+    return _name(script) == program or (bool(package) and f"/{package}/" in script.replace("\\", "/"))
+
+
+def _name(path: str) -> str:
+    """npm's launchers start a native program from a hidden file, such as `.kilo`."""
+    return re.sub(r"^\.|\.(exe|[cm]?js)$", "", os.path.basename(path).strip().lower())
