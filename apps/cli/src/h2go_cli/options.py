@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from h2go_cli import output
 from h2go_core.catalog import Catalog, registry
 from h2go_core.catalog.source import Source
-from h2go_core.errors import NotFoundError
+from h2go_core.errors import H2goError, NotFoundError
 from h2go_core.files import git
 from h2go_core.harness.budgets import BUDGET
 from h2go_core.hub import Hub
@@ -19,6 +19,8 @@ from h2go_core.store import Summary
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+    from h2go_core.transcript.ranges import TurnRange
 
 
 class HarnessName(click.ParamType[str]):
@@ -45,6 +47,17 @@ def _session_ids(ctx: click.Context, param: click.Parameter, incomplete: str) ->
     return session_ids(ctx, param, incomplete)
 
 
+def _turn_range(ctx: click.Context, param: click.Parameter, value: str | None) -> "TurnRange | None":
+    if value is None:
+        return None
+    from h2go_core.transcript.ranges import TurnRange
+
+    try:
+        return TurnRange.parse(value)
+    except H2goError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 HARNESS = HarnessName()
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
 
@@ -59,6 +72,13 @@ budget_option = click.option(
     help="Tokens of history that the model gets; older turns reach it as a digest. "
     f"Default: {BUDGET:,}, or less if the target's model has a small window.",
 )
+turns_option = click.option(
+    "--turns",
+    callback=_turn_range,
+    metavar="A:B",
+    help="Only turns A to B, counted from 1. Also 3:, :7, 3, or -2: for the last two.",
+)
+redact_option = click.option("--redact", is_flag=True, help="Mask credentials in the copy.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
 strict_option = click.option("--strict", is_flag=True, help="Fail, and write nothing, if anything would be lost.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")

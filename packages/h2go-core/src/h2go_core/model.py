@@ -151,6 +151,14 @@ class Status(Struct, frozen=True, omit_defaults=True):
     """The command or description of each background job that has not reported its end."""
 
 
+class Part(Struct, frozen=True):
+    """Which turns of a longer session these are, counted from 1."""
+
+    first: int
+    last: int
+    of: int
+
+
 class Session(Value):
     turns: list[Turn]
     title: str = ""
@@ -166,6 +174,8 @@ class Session(Value):
     is_named: bool = False
     """Whether the user gave the title. Otherwise it was generated, or is the start of the first prompt."""
     status: Status = Status()
+    part: Part | None = None
+    """Set if it is only some of a conversation, which the next model is then told."""
 
     def calls(self) -> Iterator[ToolCall]:
         for turn in self.turns:

@@ -9,18 +9,11 @@ from msgspec.json import Decoder
 from h2go_core import clock, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Context, Session
+from h2go_core.model import Part as Part
 from h2go_core.tools import is_complete
 from h2go_core.transcript import MAX_DEPTH, ranges
 
 VERSION = 1
-
-
-class Part(Struct):
-    """Which turns of a longer session a file holds."""
-
-    first: int
-    last: int
-    of: int
 
 
 class _Document(Struct):
@@ -49,7 +42,8 @@ def load(file: IO[bytes], name: jsonl.StrPath) -> Session:
         raise FormatError(f"{name} cannot be read: {error}.") from None
     _normalise(session, name)
     if part := document.part:  # Under the id of the whole session, it would be taken for that.
-        session.id, session.title = "", f"{session.title} ({ranges.describe(part.first, part.last)})".lstrip()
+        session = ranges.labelled(session, part)
+        session.id = ""
     return session
 
 

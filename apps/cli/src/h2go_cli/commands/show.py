@@ -7,10 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from h2go_cli import output
-from h2go_cli.options import choose, from_option, pick_option, session_argument
+from h2go_cli.options import choose, from_option, pick_option, session_argument, turns_option
 from h2go_cli.render import blocks, text
 from h2go_core import files, portable
 from h2go_core.catalog.source import Source
@@ -18,17 +17,9 @@ from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.output import check_replaceable
 from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
-from h2go_core.model import Session, Status
-from h2go_core.transcript.ranges import TurnRange
+from h2go_core.transcript.ranges import TurnRange, select
 
 _FORMATS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html", ".json": "json"}
-
-
-def _turn_range(ctx: click.Context, param: click.Parameter, value: str | None) -> TurnRange | None:
-    try:
-        return None if value is None else TurnRange.parse(value)
-    except H2goError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 @click.command("show")
@@ -42,12 +33,7 @@ def _turn_range(ctx: click.Context, param: click.Parameter, value: str | None) -
     type=click.Choice(["text", "markdown", "html", "json"], case_sensitive=False),
     help="By default text, or what the name of --output says.",
 )
-@click.option(
-    "--turns",
-    callback=_turn_range,
-    metavar="A:B",
-    help="Only turns A to B, counted from 1. Also 3:, :7, 3, or -2: for the last two.",
-)
+@turns_option
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N turns.")
 @click.option("--full", is_flag=True, help="In text, unfold tool calls, reasoning and subagents.")
 @click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True), help="Write to this file.")
@@ -78,7 +64,7 @@ def command(
     form = form or _FORMATS.get(Path(path or "").suffix.lower(), "text")
     if last and source.session.turns:
         turns = TurnRange(-last)
-    shown, part = _select(source.session, turns)
+    shown, part = select(source.session, turns)
     if path:
         check_replaceable(hub, path, source.file, shown if form == "json" else None)
     if form == "json":
@@ -93,15 +79,6 @@ def command(
         else:
             _write((piece.encode(errors="replace") for piece in _render(page, form)), path)
     output.notices(notice for notice in source.notices if notice.is_loss)
-
-
-def _select(session: Session, turns: TurnRange | None) -> tuple[Session, portable.Part | None]:
-    total = len(session.turns)
-    if turns is None or len(numbers := turns.numbers(total)) == total:
-        return session, None
-    first, last = numbers[0], numbers[-1]
-    status = session.status if last == total else Status()  # It says where the work stands after the last turn.
-    return replace(session, turns=session.turns[first - 1 : last], status=status), portable.Part(first, last, total)
 
 
 def _authors(hub: Hub, source: Source) -> list[str]:

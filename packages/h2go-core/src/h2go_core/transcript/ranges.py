@@ -3,8 +3,14 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from h2go_core.errors import H2goError, NotFoundError
+from h2go_core.model import Part, Session, Status
+from h2go_core.text.titles import headline
+
+_MAX_TITLE = 160
+"""Characters, so that a title which is shortened later still ends on its range."""
 
 
 class TurnRange(Struct, frozen=True):
@@ -36,3 +42,20 @@ class TurnRange(Struct, frozen=True):
 
 def describe(first: int, last: int) -> str:
     return f"turn {first}" if first == last else f"turns {first} to {last}"
+
+
+def select(session: Session, turns: TurnRange | None) -> tuple[Session, Part | None]:
+    """The session with only these turns, and which they are. A range that covers them all is no part."""
+    total = len(session.turns)
+    if turns is None or len(numbers := turns.numbers(total)) == total:
+        return session, None
+    first, last = numbers[0], numbers[-1]
+    # The status says where the work stands after the last turn. Only a ban on editing holds for earlier ones too.
+    status = session.status if last == total else Status(session.status.mode)
+    return replace(session, turns=session.turns[first - 1 : last], status=status), Part(first, last, total)
+
+
+def labelled(session: Session, part: Part) -> Session:
+    """A part that says what it is, to people by its title and to the next model by `Session.part`."""
+    title = f"{headline(session.title, _MAX_TITLE)} ({describe(part.first, part.last)})".lstrip()
+    return replace(session, title=title, is_named=True, part=part)

@@ -5,16 +5,21 @@ once its literal turns up. Mask a text before clipping it: half a credential is 
 """
 
 from h2go_core.text.secrets import commands, names, shapes, syntax
+from h2go_core.text.secrets.values import Span
 
 MASK = "[masked]"
 
 
-def mask(text: str) -> str:
-    """The text with `MASK` in place of each credential that its shape, the syntax around it or its name gives away."""
+def spans(text: str) -> list[Span]:
+    """Where the credentials are that their shape, the syntax around them or their name gives away, in order."""
     lower = text.encode("ascii", "replace").lower().decode()  # Unlike str.lower, this keeps every offset.
-    spans = [*shapes.spans(text), *syntax.spans(text, lower), *commands.spans(text), *names.spans(text, lower)]
+    return sorted([*shapes.spans(text), *syntax.spans(text, lower), *commands.spans(text), *names.spans(text, lower)])
+
+
+def mask(text: str) -> str:
+    """The text with `MASK` in place of each credential."""
     pieces, done = [], 0
-    for start, end in sorted(spans):
+    for start, end in spans(text):
         if start >= done:
             pieces += [text[done:start], MASK]
         done = max(done, end)
