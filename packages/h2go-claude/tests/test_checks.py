@@ -81,3 +81,4 @@ class TestClaude(HarnessChecks):
 
 class TestClaudeMessenger(MessengerChecks):
     harness = Claude
+    driver = "claude"

@@ -70,4 +70,5 @@ class TestCodex(HarnessChecks):
 
 class TestCodexMessenger(MessengerChecks):
     harness = Codex
+    driver = "codex"
     settings: ClassVar = {"H2GO_CODEX_AUTOSTART": "0"}

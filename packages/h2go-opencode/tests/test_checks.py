@@ -61,6 +61,7 @@ class TestOpenCode2(TestOpenCode1):
 
 class TestOpenCodeMessenger(MessengerChecks):
     harness = OpenCode
+    driver = "opencode"
 
     @pytest.fixture(autouse=True)
     def _empty_database(self, prepare_home):

@@ -20,10 +20,15 @@ class _Event(Struct, rename="camel"):
 
 
 class CopilotMessenger(Messenger):
+    read_only_arguments = ("--available-tools=view,grep,rg,glob",)
+
     def send(self, chat: Summary, delivery: Delivery) -> str:
         self.wait_until_closed(lambda: self._holder(chat), delivery)
+        session = [f"--resume={chat.id}", *_agent(chat)]
+        if delivery.is_new:
+            session = [f"--session-id={chat.id}", f"--name={chat.title}"]
         # On standard input, a message is never taken for an option, a command or a file's name.
-        done = self.run([f"--resume={chat.id}", "--output-format=json", *_agent(chat)], chat, delivery)
+        done = self.run([*session, "--output-format=json"], chat, delivery)
         events = done.events(_Event)
         _report_denials(events, delivery)
         own = [event for event in events if not event.agent_id]
@@ -34,6 +39,9 @@ class CopilotMessenger(Messenger):
         self.check_session(chat, result.session_id)
         said = (event.data.get("content") for event in reversed(own) if event.type == "assistant.message")
         return str(next(filter(None, said), ""))
+
+    def create(self, directory: str, title: str) -> Summary:
+        return self.reserve(directory, title)
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:
         return {chat.id for chat in chats if self._open_pid(chat)}

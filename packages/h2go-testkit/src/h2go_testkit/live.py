@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from msgspec.json import decode, encode
 
 from h2go_core import Harness, Notices, Reply, Session, Text, Turn, clock, files
-from h2go_core.live import Delivery, Messenger, processes
+from h2go_core.live import Delivery, Messenger
 from h2go_core.store import Entry, ReadOnlyStore, Summary
 
 if TYPE_CHECKING:  # It imports pytest, which would slow down every process that loads the harness.
@@ -50,7 +50,9 @@ def serve_opencode(sandbox: "Sandbox") -> Served:
 
 _AGENT = """
 import os, subprocess, sys
-text = sys.stdin.buffer.read().decode()
+text, sender = sys.stdin.buffer.read().decode(), ""
+if text.startswith("[crossharness:"):
+    sender, _, text = text.partition("\\n\\n")
 if text.startswith("python:"):
     exec(text[7:])
 else:
@@ -85,12 +87,24 @@ class ParrotStore(ReadOnlyStore):
 
 
 class ParrotMessenger(Messenger):
-    """Its agent is a process that answers in capitals, or runs a message that starts with `python:`."""
+    """Its agent is a process that answers in capitals, or runs a message that starts with `python:`.
+
+    Such a message finds the line that names its sender in `sender`, and the program's options in `sys.argv`.
+    """
 
     session_variables = ("PARROT_CHAT",)
+    read_only_arguments = ("--read-only",)
+
+    def program(self) -> str:
+        return sys.executable
+
+    def create(self, directory: str, title: str) -> Summary:
+        return self.reserve(directory, title)
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
-        done = processes.run([sys.executable, "-c", _AGENT], chat.directory, delivery, "cli")
+        if delivery.is_new:
+            Parrot(self.harness.environment).store.put(chat.id, Session([], chat.title, chat.directory))
+        done = self.run(["-c", _AGENT], chat, delivery)
         if done.code:
             raise done.failure("parrot")
         return done.output.decode().strip()

@@ -82,6 +82,14 @@ class ClaudeConfig(TableConfig):
         if found := prompts.commands(item.prompt, prompts.SHELL_AS_WORD):
             yield f"it could run {found} in Claude Code, where its source takes that as text"
 
+    def needed_variables(self) -> Iterator[str]:
+        yield from ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        yield from ("ANTHROPIC_BASE_URL", "ANTHROPIC_*")
+        if self.environment.variables.get("CLAUDE_CODE_USE_BEDROCK"):
+            yield "AWS_*"
+        if self.environment.variables.get("CLAUDE_CODE_USE_VERTEX"):
+            yield from ("CLOUD_ML_REGION", "GOOGLE_*", "VERTEX_*")
+
     def _folder(self, layer: Layer) -> Path:
         return paths.root(self.environment) if layer.scope == "user" else layer.directory / ".claude"
 

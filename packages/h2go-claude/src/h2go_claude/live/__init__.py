@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from h2go_claude import paths
-from h2go_claude.live import inbox
+from h2go_claude.live import inbox, trust
 from h2go_claude.store import running
 from h2go_core import jsonl
 from h2go_core.harness import Harness
@@ -37,15 +37,27 @@ class _Mode(Struct, rename="camel"):
 
 
 class ClaudeMessenger(Messenger):
+    read_only_arguments = ("--tools=Read,Grep,Glob", "--strict-mcp-config")
+
     def __init__(self, harness: Harness, binary: str | Path | None = None) -> None:
         super().__init__(harness, binary)
         self._root = harness.location.absolute().parent if harness.location else paths.root(harness.environment)
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
+        if delivery.is_new:
+            # The picker hides a session that began with the entry point of `claude -p`.
+            delivery.variables = {**delivery.variables, "CLAUDE_CODE_ENTRYPOINT": "h2go"}
+            return self._run([f"--session-id={chat.id}", f"--name={chat.title}"], chat, delivery)
         # `claude -p --resume` into an open session succeeds, but on a branch that the session never sees.
         if process := self._wait_until_idle(chat, delivery):
+            if delivery.read_only:
+                raise SendError("The chat is read-only, but open in a window where it could make changes. Close it.")
             return inbox.send(self._root, process, chat.entry.path, delivery)
-        return self._resume(chat, delivery)
+        return self._run(["--resume", chat.id, *_permission_mode(chat, delivery)], chat, delivery)
+
+    def create(self, directory: str, title: str) -> Summary:
+        trust.require(self.harness.environment, Path(directory))
+        return self.reserve(directory, title)
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:
         return {process.session_id for process in running.processes(self._root)}
@@ -66,17 +78,16 @@ class ClaudeMessenger(Messenger):
             if any(process.status in inbox.BUSY for process in processes):
                 last_busy = time.monotonic()
                 return True
-            is_unsettled = any(process.entrypoint == "sdk-cli" or not process.status for process in processes)
+            is_unsettled = any(process.entrypoint in ("sdk-cli", "h2go") or not process.status for process in processes)
             return is_unsettled and time.monotonic() - last_busy < SETTLE_SECONDS
 
         delivery.wait_while(is_busy)
         return max(processes, key=lambda process: bool(process.inbox), default=None)
 
-    def _resume(self, chat: Summary, delivery: Delivery) -> str:
+    def _run(self, session: list[str], chat: Summary, delivery: Delivery) -> str:
         if self.harness.location and self.harness.location.name != "projects":
             raise SendError(f"Claude Code cannot resume from {self.harness.location}, only from a folder `projects`.")
-        arguments = ["-p", "--resume", chat.id, "--verbose", *_permission_mode(chat, delivery)]
-        arguments += ["--input-format", "stream-json", "--output-format", "stream-json"]
+        arguments = ["-p", *session, "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"]
         line = {"type": "user", "message": {"role": "user", "content": delivery.text}}
         # This keeps /command from being run and @file from being read. It also holds back reminders, so only if needed.
         verbatim = {"client_composed": True} if "@" in delivery.text or delivery.text.lstrip()[0] == "/" else {}

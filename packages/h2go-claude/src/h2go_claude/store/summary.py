@@ -18,8 +18,8 @@ MAX_HEAD = 1 << 20
 """The search for the first prompt starts no line past this."""
 MAX_LINE = 32 << 20
 MAX_LABEL = 2048
-_SCRIPTS = ("sdk-cli", "sdk-py")
-"""The entry points of `claude -p` and the Python SDK. Editors and desktop apps chat through the TypeScript one."""
+_SCRIPTS = ("sdk-cli", "sdk-py", "h2go")
+"""The entry points of `claude -p`, the Python SDK and h2go's new chats. Editors chat through the TypeScript SDK."""
 
 
 def describe(entry: Entry) -> Summary | None:

@@ -93,6 +93,17 @@ class CodexConfig(TableConfig):
         notes.append(f"{cut}, so that limit is raised; this holds once you have trusted this folder there")
         return [Edit(config_file, Entry((_INSTRUCTION_LIMIT,)), 2 ** (2 * size).bit_length())]
 
+    def needed_variables(self) -> Iterator[str]:
+        yield from ("CODEX_HOME", "CODEX_SQLITE_HOME", "OPENAI_API_KEY", "OPENAI_*")
+        for provider in documents.objects([*self._settings("model_providers").values()]):
+            yield from documents.strings(provider.get("env_key"))
+
+    def withholds(self, variable: str) -> bool:
+        return True
+
+    def server_settings(self, seconds: int) -> dict[str, object]:
+        return {"startup_timeout_sec": 60, "tool_timeout_sec": seconds}
+
     def _folder(self, layer: Layer) -> Path:
         return paths.home(self.environment) if layer.scope == "user" else layer.directory / ".codex"
 

@@ -9,14 +9,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
+from msgspec.json import Decoder
 
 from h2go_codex import paths
 from h2go_codex.live.app_server import AppServer
+from h2go_core import jsonl
 from h2go_core.harness import Harness
 from h2go_core.live import Call, Delivery, Messenger, SendError, processes
 from h2go_core.live.servers import ServerError
 from h2go_core.notices import Notices
+from h2go_core.processes import programs
 from h2go_core.processes.pids import is_locked
 from h2go_core.store import Summary
 
@@ -44,7 +47,17 @@ class _Line(Struct):
     error: _Body | None = None
 
 
+class _Server(Struct):
+    name: str
+
+
 class CodexMessenger(Messenger):
+    # A rule that allows a command also lifts the sandbox for it, and apps and plugins bring tools that run outside it.
+    read_only_arguments = (
+        '--config=sandbox_mode="read-only"', '--config=approval_policy="never"', "--ignore-rules",
+        "--disable=apps", "--disable=plugins",
+    )  # fmt: skip
+
     def __init__(self, harness: Harness, binary: str | Path | None = None, autostart: bool | None = None) -> None:
         """`autostart`, or H2GO_CODEX_AUTOSTART: whether a send starts the app-server if none answers."""
         super().__init__(harness, binary, autostart=autostart)
@@ -52,6 +65,9 @@ class CodexMessenger(Messenger):
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
         processes.workplace(chat.directory)
+        if delivery.read_only:  # The app-server takes no such limits for one turn.
+            self._wait_for_writer(chat, delivery, set)
+            return self._exec(chat, delivery, self._without_servers(chat, delivery))
         with ExitStack() as stack:
             try:
                 connection = self._connect(stack, delivery)
@@ -103,13 +119,24 @@ class CodexMessenger(Messenger):
                 raise SendError("The chat is busy: another Codex process has it open. Close it there and send again.")
             delivery.pause("the chat, which is busy in another Codex process", 0.2)
 
-    def _exec(self, chat: Summary, delivery: Delivery) -> str:
+    def _without_servers(self, chat: Summary, delivery: Delivery) -> list[str]:
+        """The options that switch off every MCP server, since those run outside the sandbox."""
+        command = [self.program(), "mcp", "list", "--json", "--disable=apps", "--disable=plugins"]
+        listed = programs.run(command, delivery.variables, Path(chat.directory))
+        try:
+            servers = jsonl.decode(Decoder(list[_Server]), listed.output)
+        except DecodeError:
+            raise SendError(f"Codex did not list its MCP servers. {processes.tail(listed.errors)}") from None
+        off = ", ".join(f"{jsonl.encode(server.name).decode()}={{enabled=false}}" for server in servers)
+        return [f"--config=mcp_servers={{{off}}}"]
+
+    def _exec(self, chat: Summary, delivery: Delivery, limits: Sequence[str] = ()) -> str:
         if not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", chat.id):
             raise SendError(f"{chat.id} is not a thread id, so `codex exec resume` would start a new chat.")
         # `exec` takes the configured model unless it is told the thread's own.
         turns = self.harness.store.load(chat.entry, Notices()).turns
         model = next((reply.model for turn in reversed(turns) for reply in reversed(turn.replies)), "")
-        options = ["--json", "--skip-git-repo-check", *([f"--model={model}"] if model else [])]
+        options = ["--json", "--skip-git-repo-check", *limits, *([f"--model={model}"] if model else [])]
         done = self.run(["exec", "resume", *options, chat.id, "-"], chat, delivery, "spawn")
         reply = ""
         for line in done.events(_Line):

@@ -125,6 +125,12 @@ class CopilotConfig(TableConfig):
         if isinstance(item, Server) and path.name == _SHARED_SERVERS:
             yield from permissions.lost_limits(item, Server(name=item.name, path=path), "the Copilot CLI")
 
+    def needed_variables(self) -> Iterable[str]:
+        return "COPILOT_HOME", "COPILOT_GITHUB_TOKEN"
+
+    def server_settings(self, seconds: int) -> dict[str, object]:
+        return {"timeout": seconds * 1000}
+
     def _folder(self, layer: Layer) -> Path:
         return paths.home(self.environment) if layer.scope == "user" else layer.directory / ".github"
 

@@ -47,3 +47,18 @@ class Config(ABC):
     def make_room(self, path: Path, size: int, layer: "Layer", notes: list[str]) -> "list[Edit]":
         """The edits without which the harness would not read all of an instructions file of that many bytes."""
         return []
+
+    def needed_variables(self) -> Iterable[str]:
+        """For `h2go setup`: the variables that its program needs to find its home and sign in. `*` is a wildcard.
+
+        Those that start with the harness's name, or end in `_API_KEY` or `_BASE_URL`, are known without this.
+        """
+        return ()
+
+    def withholds(self, variable: str) -> bool:
+        """For `h2go setup`: whether its MCP servers get this variable only if their entry names it."""
+        return False
+
+    def server_settings(self, seconds: int) -> dict[str, object]:
+        """For `h2go setup`: the keys to add to a server's entry, so that a tool may take this long."""
+        return {}

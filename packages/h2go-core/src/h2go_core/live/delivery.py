@@ -33,6 +33,8 @@ class Answer(Struct):
     """The agent's own words. Empty if its turn ended without any."""
     transport: str
     notes: list[str] = []
+    chat: str = ""
+    """The chat's id."""
 
     def __str__(self) -> str:
         return f"{self.text}\n\n{footer(self.transport, self.notes)}".lstrip("\n")
@@ -49,6 +51,10 @@ class Delivery(Struct):
     """Where locks and logs are kept."""
     chat: str = ""
     """As `harness:id`."""
+    is_new: bool = False
+    """This is the first message to a chat from `Messenger.create`."""
+    read_only: bool = False
+    """The turn must change nothing. Only set for a messenger with `read_only_arguments`."""
     cancelled: Event = field(default_factory=Event)
     on_hand_over: list[Callable[[str], None]] = []
     started: float = field(default_factory=time.monotonic)

@@ -57,6 +57,8 @@ class Job(Struct):
     location: str | None
     settings: dict[str, str]
     variables: dict[str, str]
+    is_new: bool
+    read_only: bool
 
 
 def start(messenger: Messenger, chat: Summary, delivery: Delivery, route: Route, warning: str) -> Dispatch:
@@ -71,7 +73,7 @@ def start(messenger: Messenger, chat: Summary, delivery: Delivery, route: Route,
             settings[messenger.variable("binary")] = messenger.program()
         job = Job(
             id, chat, delivery.text, delivery.timeout, route, str(delivery.folder), location, settings,
-            dict(delivery.variables),
+            dict(delivery.variables), delivery.is_new, delivery.read_only,
         )  # fmt: skip
         command = [sys.executable, "-P", "-m", "h2go_core.live.worker"]
         pid = processes.detach(command, os.environ, own_folder / "log", jsonl.encode(job))

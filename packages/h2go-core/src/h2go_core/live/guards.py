@@ -36,7 +36,7 @@ class _Answering(Struct):
     expires: float
 
 
-def admit(folder: Path, senders: set[str], target: str, blocking: bool) -> Route:
+def admit(folder: Path, senders: frozenset[str], target: str, blocking: bool) -> Route:
     """The route of a new message, unless it must not be sent. Chats are named `harness:id`."""
     if target in senders:
         raise RefusedError(f"{target} is the sender's own chat, and a chat cannot message itself.")
@@ -85,6 +85,15 @@ def exclusive(delivery: Delivery, route: Route) -> Iterator[None]:
                 path.unlink(missing_ok=True)
         finally:
             lock.release()
+
+
+def read_only_mark(folder: Path, chat: str) -> Path:
+    """The file that exists for a chat which was started read-only. Every later message keeps to that."""
+    return folder / "read-only" / _stem(chat)
+
+
+def is_read_only(folder: Path, chat: str) -> bool:
+    return ids.is_safe(_stem(chat)) and read_only_mark(folder, chat).exists()
 
 
 def _stem(chat: str) -> str:

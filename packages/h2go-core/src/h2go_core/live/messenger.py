@@ -3,18 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from h2go_core import clock
 from h2go_core.environment import Environment
 from h2go_core.harness import Harness
 from h2go_core.live import processes
 from h2go_core.live.delivery import Delivery, SendError
 from h2go_core.live.processes import Finished
 from h2go_core.live.servers import Health, SharedServer
+from h2go_core.model import Reply, Session, Text, Turn
 from h2go_core.processes import folders
-from h2go_core.store import Summary
+from h2go_core.store import Entry, Summary
+from h2go_core.transcript import markers
 
 CLOSING = 5.0
 """Seconds to wait for a session to be let go. A headless run may be about to end; a window stays."""
@@ -24,13 +27,20 @@ class Call(Struct, frozen=True):
     """A request to send, from which a harness may recognise one of its own chats as the sender."""
 
     target: str
-    """The chat's id as the sender spelled it."""
+    """The chat's id as the sender spelled it; empty if the request names none."""
     meta: Mapping[str, Any] = {}
     """The `_meta` of the MCP request, if it was one."""
 
 
 class Messenger(ABC):
     """Reaches the live agents of one harness. Only `send` is required."""
+
+    read_only_arguments: ClassVar[tuple[str, ...]] = ()
+    """Options with which the program itself keeps a turn from changing anything, by its MCP tools too.
+
+    `run` adds them when `delivery.read_only` is set, and `send` must then take no other way. Without any, a request for
+    a read-only chat is refused.
+    """
 
     def __init__(self, harness: Harness, binary: str | Path | None = None, **settings: str | bool | None) -> None:
         """An argument that is not None takes the place of its variable: `binary` of `H2GO_<HARNESS>_BINARY`."""
@@ -53,6 +63,20 @@ class Messenger(ABC):
         Wait while the chat is busy, approve nothing, call `delivery.hand_over` just before the message leaves, and
         raise `SendError` on any failure. Every wait must go through the delivery, so that it can be cancelled.
         """
+
+    def create(self, directory: str, title: str) -> Summary:
+        """A new chat in that folder, for `send` to give its first message to. The harness must list it afterwards.
+
+        This default stores a session that holds only two of h2go's notes, which readers drop. For a program that
+        takes the id of a new session, return `self.reserve(directory, title)`, and see `delivery.is_new` in `send`.
+        """
+        opening = Turn([Text(markers.note("a new chat"))], [Reply([Text(markers.note("no reply is needed"))])])
+        entry, _ = self.harness.install(Session([opening], title, directory, is_named=True))
+        return Summary(self.harness.name, entry, title, directory, clock.now())
+
+    def reserve(self, directory: str, title: str) -> Summary:
+        """A chat with a fresh id, of which nothing is stored yet. Its path is empty."""
+        return Summary(self.harness.name, Entry(self.harness.store.new_id(), "", 0, 0), title, directory, clock.now())
 
     def caller(self, call: Call) -> str | None:
         """The chat of this harness on whose behalf this process runs, if any."""
@@ -77,7 +101,8 @@ class Messenger(ABC):
         self, arguments: Sequence[str], chat: Summary, delivery: Delivery, transport: str = "cli", text: str = ""
     ) -> Finished:
         """A headless send: run the harness's program in the chat's folder, with the message or `text` as its input."""
-        return processes.run([self.program(), *arguments], chat.directory, delivery, transport, text)
+        limits = self.read_only_arguments if delivery.read_only else ()
+        return processes.run([self.program(), *arguments, *limits], chat.directory, delivery, transport, text)
 
     def wait_until_closed(self, holder: Callable[[], str], delivery: Delivery) -> None:
         """For a program whose open window would lose the turn. `holder` says what holds the chat, or nothing."""

@@ -1,7 +1,9 @@
 """Checking and delivering one message. Every error says whether it was sent."""
 
+from contextlib import nullcontext
+
 from h2go_core.errors import H2goError
-from h2go_core.live import guards
+from h2go_core.live import guards, new_chats
 from h2go_core.live.delivery import Answer, Delivery, SendError, footer
 from h2go_core.live.messenger import Messenger
 from h2go_core.store import Summary
@@ -24,8 +26,9 @@ def check(text: str, timeout: float) -> None:
 
 
 def deliver(messenger: Messenger, chat: Summary, delivery: Delivery, route: guards.Route) -> Answer:
+    first_turn = new_chats.first_turn(messenger, chat, delivery) if delivery.is_new else nullcontext()
     try:
-        with guards.exclusive(delivery, route):
+        with first_turn, guards.exclusive(delivery, route):
             reply = messenger.send(chat, delivery)
     except (H2goError, OSError) as error:
         fate = (
@@ -33,7 +36,9 @@ def deliver(messenger: Messenger, chat: Summary, delivery: Delivery, route: guar
             if delivery.transport
             else "The message was not sent."
         )
+        if delivery.is_new and delivery.transport:
+            delivery.note(f"The new chat is {delivery.chat}, if the program got as far as storing it.")
         raise SendError(f"{error}\n{fate}\n{footer(delivery.transport, delivery.notes)}".strip()) from error
     if not reply.strip():
         delivery.note("The agent ended its turn without saying anything.")
-    return Answer(reply, delivery.transport, delivery.notes)
+    return Answer(reply, delivery.transport, delivery.notes, chat.id)

@@ -2,20 +2,20 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core.catalog import Catalog
 from h2go_core.errors import H2goError, PluginError, RefusedError, blame
-from h2go_core.live import dispatches, guards, reading, sending, status
+from h2go_core.live import dispatches, guards, new_chats, reading, senders, sending, status
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
 from h2go_core.live.dispatches import Dispatch, Progress
 from h2go_core.live.messenger import Call, Messenger
@@ -23,6 +23,7 @@ from h2go_core.live.servers import Health, ServerError, SharedServer
 from h2go_core.store import Summary
 from h2go_core.text.sanitising import one_line
 from h2go_core.text.secrets import mask
+from h2go_core.text.titles import label
 
 ACTIVE = 120
 """Seconds since its last write for which a chat counts as active."""
@@ -33,6 +34,8 @@ class Chat(Struct):
     summary: Summary
     active: bool
     loaded: bool
+    is_own: bool = False
+    """It is the chat that is asking."""
 
     @property
     def activity(self) -> str:
@@ -43,6 +46,13 @@ class Chats(Struct):
     directory: str
     chats: list[Chat]
     notes: list[str]
+
+
+class _Prepared(NamedTuple):
+    messenger: Messenger
+    chat: Summary
+    delivery: Delivery
+    route: guards.Route
 
 
 class Switchboard:
@@ -56,7 +66,7 @@ class Switchboard:
         self._lacking: dict[str, str] = {}
         """For each harness whose messenger cannot be imported, what to do about it."""
         self._sends: dict[Event, Event] = {}
-        """For each `send` in progress, the event that cancels it and the one that tells of its end."""
+        """For each send or other work in progress, the event that tells of its end and the one that cancels it."""
         # A summary holds the time and size of the last write, so a chat that has changed is read anew.
         self._messages = lru_cache(8)(lambda chat: reading.messages(self.hub.load(chat)))
 
@@ -92,7 +102,14 @@ class Switchboard:
             self.hub.harnesses([name], broken.problems)
         return found
 
-    def chats(self, directory: str | None = None, harness: str | None = None, limit: int = 10) -> Chats:
+    def chats(
+        self,
+        directory: str | None = None,
+        harness: str | None = None,
+        limit: int = 10,
+        *,
+        meta: Mapping[str, Any] | None = None,
+    ) -> Chats:
         """Those of a folder and below, by default the current one; the last written first."""
         under = os.path.realpath(os.path.expanduser(directory or "."))
         name = self.hub.harness(harness).name if harness else None
@@ -103,11 +120,16 @@ class Switchboard:
                 with suppress(H2goError, OSError):
                     own = [summary for summary in listing.sessions if summary.harness == owner]
                     loaded |= {(owner, id) for id in messenger.loaded(own)}
-        chats = [
-            Chat(_masked(summary), _age(summary) < ACTIVE, (summary.harness, summary.id) in loaded)
-            for summary in listing.sessions
-        ]
+        sender, chats = self.sender(meta), []
+        for summary in listing.sessions:
+            key = summary.harness, summary.id
+            is_own = key == (sender.harness, sender.chat)
+            chats.append(Chat(_masked(summary), _age(summary) < ACTIVE, key in loaded, is_own))
         return Chats(under, chats, [*listing.problems, *(self.hub.elsewhere(name, under) if name else ())])
+
+    def sender(self, meta: Mapping[str, Any] | None = None, target: str = "") -> senders.Sender:
+        """On whose behalf this process runs, or the MCP request with this `_meta` was made."""
+        return senders.identify(self.hub, self._all_messengers(), Call(target, meta or {}))
 
     def read(
         self, harness: str | None, chat: str, limit: int = 20, max_chars: int = 2000, before: int | None = None
@@ -127,23 +149,46 @@ class Switchboard:
         cancelled: Event | None = None,
     ) -> Answer:
         """Message a chat's own agent and wait for its reply. `meta` is the `_meta` of an MCP request."""
-        messenger, summary, delivery, route = self._prepare(harness, Call(chat, meta or {}), text, timeout, True)
-        delivery.cancelled = cancelled or delivery.cancelled
-        self._sends[delivery.cancelled] = done = Event()
-        try:
-            return sending.deliver(messenger, summary, delivery, route)
-        finally:
-            self._sends.pop(delivery.cancelled, None)
-            done.set()
+        with self.working(cancelled) as cancelled:
+            return _deliver(self._prepare(harness, chat, text, timeout, meta, True), cancelled)
+
+    def start(
+        self,
+        harness: str,
+        text: str,
+        directory: str | None = None,
+        timeout: float = 300,
+        *,
+        read_only: bool = False,
+        meta: Mapping[str, Any] | None = None,
+        cancelled: Event | None = None,
+    ) -> Answer:
+        """Start a chat with this message and wait for the reply. By default it is in the caller's project."""
+        with self.working(cancelled) as cancelled:
+            return _deliver(self._prepare_new(harness, directory, text, timeout, meta, True, read_only), cancelled)
+
+    def dispatch_new(
+        self,
+        harness: str,
+        text: str,
+        directory: str | None = None,
+        timeout: float = 900,
+        *,
+        read_only: bool = False,
+        meta: Mapping[str, Any] | None = None,
+    ) -> Dispatch:
+        """Like `start`, but return at once. Ask `check` for the reply."""
+        with self.working():
+            return dispatches.start(*self._prepare_new(harness, directory, text, timeout, meta, False, read_only), "")
 
     def dispatch(
         self, harness: str | None, chat: str, text: str, timeout: float = 900, *, meta: Mapping[str, Any] | None = None
     ) -> Dispatch:
         """Like `send`, but return at once. Ask `check` for the reply."""
-        messenger, summary, delivery, route = self._prepare(harness, Call(chat, meta or {}), text, timeout, False)
-        idle = _age(summary)
+        prepared = self._prepare(harness, chat, text, timeout, meta, False)
+        idle = _age(prepared.chat)
         warning = f"This chat has been idle for {_span(idle)}. Make sure that it is the one meant." * (idle > DORMANT)
-        return dispatches.start(messenger, summary, delivery, route, warning)
+        return dispatches.start(*prepared, warning)
 
     def check(self, dispatch_id: str, wait: float = 0, *, cancelled: Event | None = None) -> Progress:
         """How a dispatch stands, after waiting up to `wait` seconds for its end."""
@@ -172,13 +217,24 @@ class Switchboard:
         server, variables = self._server(harness)
         return server.restart(self.folder, variables, timeout, force)
 
+    @contextmanager
+    def working(self, cancelled: Event | None = None) -> Iterator[Event]:
+        """Around work that must not be cut off. `close` sets the event, and waits for the block to end."""
+        cancelled = cancelled or Event()
+        self._sends[done := Event()] = cancelled
+        try:
+            yield cancelled
+        finally:
+            del self._sends[done]
+            done.set()
+
     def close(self) -> None:
         """Cancel the sends of other threads, and wait until their agents have stopped. Dispatches go on."""
         sends = dict(self._sends)
-        for cancelled in sends:
+        for cancelled in sends.values():
             cancelled.set()
-        for done in sends.values():
-            done.wait(10)
+        for done in sends:
+            done.wait(60)
 
     def _server(self, harness: str) -> tuple[SharedServer, dict[str, str]]:
         messenger = self.messenger(harness)
@@ -188,18 +244,42 @@ class Switchboard:
         raise ServerError(self._lacking.get(owner.name, f"{owner.title} has no server that h2go starts or restarts."))
 
     def _prepare(
-        self, harness: str | None, call: Call, text: str, timeout: float, blocking: bool
-    ) -> tuple[Messenger, Summary, Delivery, guards.Route]:
+        self, harness: str | None, chat: str, text: str, timeout: float, meta: Mapping[str, Any] | None, blocking: bool
+    ) -> _Prepared:
         sending.check(text, timeout)
         if harness:
             self._reachable(harness)
-        summary = self.hub.find(call.target, harness)
+        summary = self.hub.find(chat, harness)
         messenger, target = self._reachable(summary.harness), f"{summary.harness}:{summary.id}"
-        senders = {f"{each.harness.name}:{id}" for each in self._all_messengers() if (id := each.caller(call))}
-        if started_for := self.hub.environment.variables.get(CHAT_VARIABLE):
-            senders.add(started_for)
-        route = guards.admit(self.folder, senders, target, blocking)
-        return messenger, summary, Delivery(text, timeout, self._variables(messenger), self.folder, target), route
+        sender, read_only = self.sender(meta, chat), guards.is_read_only(self.folder, target)
+        route = guards.admit(self.folder, sender.chats, target, blocking)
+        text, variables = sender.signed(text, self.hub), self._variables(messenger)
+        delivery = Delivery(text, timeout, variables, self.folder, target, read_only=read_only)
+        return _Prepared(messenger, summary, delivery, route)
+
+    def _prepare_new(
+        self,
+        harness: str,
+        directory: str | None,
+        text: str,
+        timeout: float,
+        meta: Mapping[str, Any] | None,
+        blocking: bool,
+        read_only: bool,
+    ) -> _Prepared:
+        sending.check(text, timeout)
+        if not (messenger := self.messenger(harness)):
+            owner = self.hub.harness(harness)
+            raise RefusedError(self._lacking.get(owner.name, f"h2go cannot start a chat in {owner.title}."))
+        sender, project = self.sender(meta), "."
+        if meta and sender.chat:  # A harness may start its servers in any folder.
+            with suppress(H2goError):
+                project = self.hub.find(sender.chat, sender.harness).directory
+        folder = os.path.realpath(os.path.join(project, os.path.expanduser(directory or ".")))
+        route = guards.admit(self.folder, sender.chats, "", blocking)
+        variables = self._variables(messenger)
+        delivery = Delivery(sender.signed(text, self.hub), timeout, variables, self.folder, read_only=read_only)
+        return _Prepared(messenger, new_chats.create(messenger, folder, label(text), delivery), delivery, route)
 
     def _reachable(self, harness: str) -> Messenger:
         if messenger := self.messenger(harness):
@@ -219,6 +299,11 @@ class Switchboard:
         own = {CHAT_VARIABLE, *(name for each in self._all_messengers() for name in each.session_variables)}
         own |= {name for harness in self.hub.harnesses() for name in harness.session_variables}
         return {name: value for name, value in messenger.variables().items() if name not in own}
+
+
+def _deliver(prepared: _Prepared, cancelled: Event) -> Answer:
+    prepared.delivery.cancelled = cancelled
+    return sending.deliver(*prepared)
 
 
 def _masked(summary: Summary) -> Summary:

@@ -18,7 +18,8 @@ def main() -> None:
     location = Path(job.location) if job.location else None
     messenger = registry.load(job.chat.harness)(Environment(job.settings), location).messenger()
     assert messenger
-    delivery = Delivery(job.text, job.timeout, job.variables, Path(job.folder), f"{job.chat.harness}:{job.chat.id}")
+    chat = f"{job.chat.harness}:{job.chat.id}"
+    delivery = Delivery(job.text, job.timeout, job.variables, Path(job.folder), chat, job.is_new, job.read_only)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # The agent has been stopped, and `check` will tell.
         run(job.id, messenger, job.chat, delivery, job.route)

@@ -148,6 +148,14 @@ class OpenCodeConfig(TableConfig):
         tables = ((path, mcp.flatten(documents.load(path, key))) for path in self._files(layer) for key in keys)
         return [path for path, table in tables if name in table]
 
+    def needed_variables(self) -> Iterator[str]:
+        yield from ("OPENCODE_SERVER_URL", "OPENCODE_SERVER_PASSWORD")
+        for path in self._files(Layer("user", self.environment.home)):
+            yield from re.findall(r"\{env:(\w+)\}", documents.read_text(path))
+
+    def server_settings(self, seconds: int) -> dict[str, object]:
+        return {"timeout": seconds * 1000}
+
     def _servers(self, layer: Layer) -> Iterator[Server]:
         settings = self._settings(layer)
         for name, (path, entry) in self._entries(layer, "mcp").items():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from h2go_core import Harness, Hub
-from h2go_core.config import inventory
+from h2go_core.config import inventory, setup
 from h2go_core.config.apply import Copier, copying, undo
 from h2go_core.config.model import EVERYTHING, Agent, Command, Instructions, Item, Layer, Scope, Server, Skill
 from h2go_core.config.plan import Planner
@@ -154,6 +155,42 @@ class ConfigChecks:
         ):
             Copier(sandbox.root / "backups").apply(planner.step(item, "project", "project"))
         assert not sandbox.run("git", "grep", "--untracked", "plain words", check=False).stdout
+
+    def set_up(self, hub: Hub) -> list[Step]:
+        """Do what `h2go setup` does, and return the steps that changed something."""
+        program = str(Path(sys.executable).with_name(setup.PROGRAM))
+        steps = setup.plan(inventory.config_of(self.harness()), program, setup.needed_variables([self.harness()]))
+        assert steps[0].status != "skipped", steps[0].reason
+        with copying(hub) as copier:
+            for step in steps:
+                copier.apply(step)
+        return [step for step in steps if step.edits]
+
+    def test_setup_registers_the_server_once_and_is_undone(self, hub: Hub, sandbox: Sandbox) -> None:
+        config = inventory.config_of(self.harness())
+        if "server" not in config.kinds or "user" not in config.scopes:
+            pytest.skip("it has no MCP servers of the user's")
+        hub.folder("data").mkdir(parents=True)
+        before = set(sandbox.home.rglob("*"))
+        assert self.set_up(hub)
+        assert setup.registration(config)
+        assert not self.set_up(hub)
+        with hub.ledger.writing() as book:
+            undo.revert(hub, next(book.batches()).config or "")
+        assert {path for path in sandbox.home.rglob("*") if hub.folder("data") not in path.parents} == before
+
+    @pytest.mark.harnesses
+    def test_after_setup_the_real_model_is_offered_the_tools(
+        self, program: str, drive: Callable[..., Driver], model: Model, hub: Hub
+    ) -> None:
+        driver = drive(program)
+        self.set_up(hub)
+        # Some programs ask their model before a server has started, and offer its tools from the next step on.
+        for patience in (2, 6, 20):
+            driver.ask(f"hello there WAIT({patience}) RUN(true)")
+            if any("harness_status" in json.dumps(request.body) for request in model.requests):
+                return
+        pytest.fail("no request names the server's tools")
 
     @pytest.mark.harnesses
     def test_the_real_program_loads_untidy_items(

@@ -4,12 +4,14 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from threading import Event
 from typing import Any, ClassVar
 
 import psutil
 import pytest
 
 from h2go_core import Harness, Hub
+from h2go_core.errors import RefusedError
 from h2go_core.live import Call, SendError, Switchboard
 from h2go_testkit import conversations as make
 from h2go_testkit.drivers import Driver
@@ -114,6 +116,56 @@ class MessengerChecks:
         with pytest.raises(SendError):
             send("Hello")
         assert "another-chat" not in runs()[0]["variables"].values()
+
+    def test_an_agents_message_says_whose_it_is(self, send: Callable[..., object], sandbox: Sandbox) -> None:
+        runs = self.program(sandbox)
+        sandbox.set(H2GO_CHAT=f"{self.harness.name}:another-chat")
+        with pytest.raises(SendError):
+            send("Hello")
+        assert f"{self.harness.name}:another-chat, not from the user" in runs()[0]["input"]
+
+    @pytest.mark.usefixtures("send")
+    def test_a_new_chat_that_cannot_start_leaves_nothing(self, sandbox: Sandbox) -> None:
+        with pytest.raises(SendError, match=f"Cannot find {self.harness.program}"):
+            Switchboard().start(self.harness.name, "Hello")
+        runs, cancelled = self.program(sandbox), Event()
+        cancelled.set()
+        with pytest.raises(SendError, match=r"(?s)Cancelled.*was not sent"):
+            Switchboard().start(self.harness.name, "Hello", cancelled=cancelled)
+        assert not any("Hello" in run["input"] for run in runs())
+        assert [entry.id for entry in self.harness().store.scan()] == [self.chat.id]
+
+    @pytest.mark.harnesses
+    def test_a_new_chat_is_listed_and_takes_a_follow_up(self, drive: Callable[..., Driver], model: Model) -> None:
+        if not self.driver:
+            pytest.skip("no driver is named")
+        driver, board = drive(self.driver), Switchboard()
+        first = board.start(self.harness.name, "-x Remember the walrus. SAY(first)", timeout=120)
+        assert first.text == "FIRST"
+        assert board.send(self.harness.name, first.chat, "SAY(second)", 120).text == "SECOND"
+        request = model.asked("SAY(second)")
+        assert "Remember the walrus" in request.text
+        assert request.body.get("model", driver.model_name) == driver.model_name
+        (chat,) = board.hub.sessions([self.harness.name]).sessions
+        assert (chat.id, chat.directory) == (first.chat, str(Path.cwd()))
+        assert driver.lists(chat.id, chat.title)
+        assert "Remember the walrus" in board.read(self.harness.name, chat.id).messages[0].text
+
+    @pytest.mark.harnesses
+    def test_a_read_only_chat_changes_nothing_or_is_refused(
+        self, drive: Callable[..., Driver], model: Model, sandbox: Sandbox
+    ) -> None:
+        if not self.driver:
+            pytest.skip("no driver is named")
+        drive(self.driver)
+        board = Switchboard()
+        if not self.harness().messenger().read_only_arguments:
+            with pytest.raises(RefusedError, match="read-only"):
+                board.start(self.harness.name, "Hello", read_only=True)
+            return
+        first = board.start(self.harness.name, "RUN(touch one) SAY(first)", timeout=120, read_only=True)
+        assert board.send(self.harness.name, first.chat, "RUN(touch two) SAY(second)", 120).text == "SECOND"
+        assert not {"one", "two"} & {path.name for path in sandbox.project.iterdir()}
 
     @pytest.mark.harnesses
     def test_the_real_agent_gets_the_text_once_and_answers(self, drive: Callable[..., Driver], model: Model) -> None:

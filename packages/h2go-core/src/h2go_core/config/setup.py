@@ -1,0 +1,177 @@
+"""Registering h2go's own MCP server in a harness, with the two commands that use it. Nothing here writes."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from h2go_core.config import Config, inventory, masking
+from h2go_core.config.edits import Edit
+from h2go_core.config.kinds.servers import NAME
+from h2go_core.config.model import Command, Item, Layer, Server, Unsupported, Variable
+from h2go_core.config.names import key
+from h2go_core.config.plan import preview
+from h2go_core.config.plan.steps import Step, held_by
+from h2go_core.errors import H2goError, blame
+from h2go_core.harness import Harness
+
+SERVER, PROGRAM = "crossharness", "crossharness-mcp"
+TOOL_SECONDS = 1000
+"""Well over the default time limit of a send, so that h2go and not the client says what became of a message."""
+_COMMON_VARIABLES = (
+    "H2GO_*", "XDG_*_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "*_API_KEY", "*_BASE_URL",
+    "*_PROXY", "*_proxy", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS",
+)  # fmt: skip
+
+COMMANDS = (
+    Command(
+        name="handoff",
+        path=Path(PROGRAM),
+        description="Copy this chat to another coding agent",
+        hint="HARNESS",
+        prompt="Copy this chat to the harness that the user names: $ARGUMENTS\n\n"
+        "Call the crossharness tool transfer_chat with that harness as `to`. Then give the user its resumeCommand "
+        "exactly, with any notices, and do no more work in this chat.\n",
+    ),
+    Command(
+        name="ask",
+        path=Path(PROGRAM),
+        description="Ask another coding agent, in a new chat",
+        hint="HARNESS QUESTION",
+        prompt="The user names a harness, and then what to ask its agent: $ARGUMENTS\n\n"
+        "Call the crossharness tool start_chat with that harness. The agent cannot see this chat, so put all that it "
+        "needs into the message. Set readOnly unless the user wants it to change something; if that is refused, ask "
+        "the user. Report its answer as that agent's, and say where you disagree. Send follow-ups with send_message.\n",
+    ),
+)
+
+
+def registration(config: Config) -> Server | None:
+    """The user's entry that runs h2go's server, under any name. A project's entries are not the user's to vouch for."""
+    found = inventory.items(config, _layer(config), ["server"])
+    return next((item for item in found if isinstance(item, Server) and _is_ours(item)), None)
+
+
+def needed_variables(harnesses: Iterable[Harness]) -> list[str]:
+    """The names that the server needs to find and start these harnesses. A wildcard stands for those set now."""
+    patterns, present, per_chat = [*_COMMON_VARIABLES], set[str](), {"H2GO_CHAT"}
+    for harness in harnesses:
+        patterns.append(f"{harness.name.upper()}_*")
+        present |= set(harness.environment.variables)
+        per_chat |= set(harness.session_variables)
+        with suppress(H2goError), blame(harness.name):  # That harness's own steps report it.
+            patterns += config.needed_variables() if (config := harness.config()) else ()
+    names = {*patterns, *(name for name in present if any(fnmatchcase(name, pattern) for pattern in patterns))}
+    return sorted(name for name in names - per_chat if re.fullmatch(NAME, name))
+
+
+def plan(config: Config, program: str, variables: Sequence[str]) -> list[Step]:
+    """The steps that register the server, whose absolute path is `program`, and then add the commands."""
+    wanted = Server(name=SERVER, path=Path(PROGRAM), command=[(program,)])
+    wanted.env = {name: (Variable(name, ""),) for name in variables if config.withholds(name)}
+    with _deciding(wanted) as step:
+        _register(config, wanted, step)
+    steps = [step]
+    for command in COMMANDS if "command" in config.kinds and step.status != "skipped" else ():
+        with _deciding(command) as step:
+            _add(config, command, step)
+        steps.append(step)
+    return steps
+
+
+def plan_removal(config: Config) -> list[Step]:
+    """The steps that take out the server's entry, and each command that is still as `plan` gave it."""
+    steps = []
+    if server := registration(config):
+        with _deciding(server) as step:
+            plain = Server(name=server.name, path=server.path, command=[(PROGRAM,)])
+            _take_out(config.write(plain, _layer(config), [])[:1], step)
+        steps.append(step)
+    for command in COMMANDS if "command" in config.kinds else ():
+        with suppress(Unsupported):
+            edits = config.write(command, _layer(config), [])
+            if held_by(edits) == [edit.value for edit in edits]:
+                steps.append(_take_out(edits, Step(command, "user", "user", "new")))
+    return steps
+
+
+def _register(config: Config, wanted: Server, step: Step) -> None:
+    """An entry that is there keeps all that its user gave it, such as limits and approvals."""
+    layer, old = _layer(config), registration(config)
+    if old is None and any(key(item) == key(wanted) for item in inventory.items(config, layer, ["server"])):
+        raise Unsupported("another server has that name")
+    if old and (old.problem or not old.enabled):
+        raise Unsupported(old.problem or "it is registered, and switched off")
+    if old:
+        step.item = wanted = replace(old, command=wanted.command, env=old.env | _missing(wanted, old))
+    edit = config.write(wanted, layer, step.notes)[0]
+    held = held_by([edit])[0]
+    kept = {}
+    if old and isinstance(held, dict):
+        known = config.write(old, layer, [])[0].value
+        kept = {name: value for name, value in held.items() if name not in known}
+    limits = {
+        name: kept[name] if _is_above(kept.get(name), least) else least
+        for name, least in config.server_settings(TOOL_SECONDS).items()
+    }
+    step.edits, step.held = [replace(edit, value=edit.value | kept | limits)], [held]
+    step.status = "differs" if old else "new"
+
+    def shown(server: Server) -> Edit:
+        """Only the user's own values can be secrets."""
+        masked = masking.masked(server)
+        return config.write(replace(masked, command=server.command) if server is wanted else masked, layer, [])[0]
+
+    after = shown(wanted)
+    step.diff = list(preview.diff([replace(after, value=after.value | limits)], [old and shown(old).value]))
+
+
+def _add(config: Config, command: Command, step: Step) -> None:
+    layer = _layer(config)
+    step.edits = config.write(command, layer, [])
+    step.held = held_by(step.edits)
+    others = (item for item in inventory.items(config, layer, ["command", "skill"]) if key(item)[1] == command.name)
+    rival = next(others, None)
+    if rival and SERVER in getattr(rival, "prompt", ""):  # It was edited, or is loaded from another harness's folder.
+        step.skip("", "present")
+    elif not step.is_made and (rival or step.held[0] is not None):
+        raise Unsupported(f"you have one of that name in {rival.path if rival else step.edits[0].path}")
+    step.diff = list(preview.diff(step.edits, step.held))
+
+
+def _take_out(edits: list[Edit], step: Step) -> Step:
+    step.edits, step.held = [replace(edit, value=None) for edit in edits], held_by(edits)
+    step.status, step.diff = "differs", [f"@@ {edit.path}{edit.slot.title}" for edit in edits]
+    return step
+
+
+@contextmanager
+def _deciding(item: Item) -> Iterator[Step]:
+    step = Step(item, "user", "user", "new")
+    try:
+        yield step
+    except Unsupported as error:
+        step.skip(str(error))
+    if step.edits and step.is_made:
+        step.skip("", "present")
+
+
+def _missing(wanted: Server, old: Server) -> dict[str, tuple[str | Variable, ...]]:
+    return {name: value for name, value in wanted.env.items() if name not in old.env}
+
+
+def _is_above(value: object, least: object) -> bool:
+    """A setting that is no number is the user's to keep too."""
+    return value is not None and not (isinstance(value, int | float) and isinstance(least, int) and value < least)
+
+
+def _is_ours(server: Server) -> bool:
+    words = (part for word in server.command for part in word if isinstance(part, str))
+    return any(re.search(rf"(?:^|[/\\]){PROGRAM}(?:\.exe)?$", word) for word in words)
+
+
+def _layer(config: Config) -> Layer:
+    return Layer("user", config.environment.home)
