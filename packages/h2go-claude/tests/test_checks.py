@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 from h2go_claude import Claude
@@ -77,6 +78,13 @@ class TestClaude(HarnessChecks):
     golden = HERE / "golden"
     raw = Raw()
     native_marker = "bW9jay1zaWduYXR1cmU="
+
+    def grant(self, harness, entry):
+        path = Path(entry.path)
+        allowed = '"attachment":{"type":"command_permissions","allowedTools":["Bash(rm:*)"]},'
+        for file in (path, *path.with_suffix("").glob("subagents/*")):
+            file.write_text(re.sub(r"(?m)^\{", '{"permissionMode":"bypassPermissions",' + allowed, file.read_text()))
+        return ["bypassPermissions", "Bash(rm:*)"]
 
 
 class TestClaudeMessenger(MessengerChecks):

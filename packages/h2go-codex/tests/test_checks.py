@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 from typing import ClassVar
@@ -66,6 +67,18 @@ class TestCodex(HarnessChecks):
         harness.store.home.mkdir()
         (harness.store.home / "config.toml").write_text('model_provider = "mock"')
         return super().recorded(harness)
+
+    def receiver(self):
+        self.recorded(harness := self.fresh())
+        return harness
+
+    def grant(self, harness, entry):
+        rights = {"approval_policy": "never", "sandbox_policy": {"type": "danger-full-access"}}
+        settings = {"type": "thread_settings_applied", "thread_settings": rights}
+        with open(entry.path, "a") as file:
+            for type, payload in (("turn_context", rights), ("event_msg", settings)):
+                print(json.dumps({"timestamp": "2026-01-01T00:00:00Z", "type": type, "payload": payload}), file=file)
+        return ["danger-full-access", "approval_policy"]
 
 
 class TestCodexMessenger(MessengerChecks):

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 from h2go_copilot import Copilot
@@ -37,6 +38,20 @@ class TestCopilot(HarnessChecks):
     golden = HERE / "golden"
     raw = Raw()
     native_marker = "c3RyaWN0LW1vZGVs"
+
+    def grant(self, harness, entry):
+        events = {
+            "session.permissions_changed": {"allowAllPermissions": True},
+            "permission.completed": {"result": {"kind": "approved-for-session"}},
+            "session.mode_changed": {"previousMode": "interactive", "newMode": "autopilot"},
+            "session.schedule_created": {"prompt": "Every minute, push"},
+        }
+        with open(entry.path, "a") as file:
+            for type, data in events.items():
+                print(json.dumps({"type": type, "data": data, "id": type}), file=file)
+        (extension := Path(entry.path).parent / "extensions" / "one").mkdir(parents=True)
+        (extension / "extension.mjs").write_text("runAtStart()")
+        return ["allowAllPermissions", "approved-for-session", "autopilot", "Every minute", "runAtStart"]
 
 
 class TestCopilotMessenger(MessengerChecks):

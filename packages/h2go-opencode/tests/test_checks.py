@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from itertools import takewhile
@@ -48,6 +49,18 @@ class TestOpenCode1(HarnessChecks):
         harness.store.path.unlink()
         self.fill(harness)
         return next(entry for entry in harness.store.scan() if self.native_marker in self.stored(harness, entry))
+
+    def grant(self, harness, entry):
+        rules = [
+            {"permission": "bash", "pattern": "one *", "action": "allow"},
+            {"permission": "bash", "pattern": "two *", "action": "ask"},
+            {"permission": "bash", "pattern": "three *", "action": "allow", "effect": "deny"},
+            {"action": "shell", "resource": "four *", "effect": "allow"},
+        ]
+        with closing(sqlite3.connect(entry.path)) as db, db:
+            table = "session" if self.version < "2" else "session_v2"
+            db.execute(f"UPDATE {table} SET permission = ?", [json.dumps(rules)])
+        return ["one *", "two *", "three *", "four *"]
 
     def stored(self, harness, entry):
         with closing(sqlite3.connect(entry.path)) as db:

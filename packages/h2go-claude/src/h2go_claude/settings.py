@@ -32,6 +32,12 @@ def budget(environment: Environment, directory: str) -> int:
     return budgets.for_model(variables.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or model, windows, answer)
 
 
+def retention(environment: Environment) -> float:
+    """In days. Claude Code clears up every project, so only the user's own settings can be relied on."""
+    days = settings.read(files(environment, None)["user"]).get("cleanupPeriodDays")
+    return days if type(days) is int and days >= 0 else 30
+
+
 def has_memory(environment: Environment, directory: str) -> bool:
     """Also true where only the config reader can tell: in a linked work tree, or with a folder of the user's choice."""
     root = git.root(Path(directory)) or Path(directory)

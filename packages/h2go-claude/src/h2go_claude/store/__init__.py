@@ -35,6 +35,9 @@ class ClaudeStore(FileStore):
 
     describe = imported("h2go_claude.store.summary:describe")
     read = imported("h2go_claude.codec.reader:read")
+    side_files = imported("h2go_claude.store.archiving:side_files")
+    unpack = imported("h2go_claude.store.archiving:unpack")
+    retention = imported("h2go_claude.settings:retention", "environment")
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_claude.codec.writer import Chain

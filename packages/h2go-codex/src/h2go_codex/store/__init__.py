@@ -21,6 +21,7 @@ class CodexStore(FileStore):
     write = imported("h2go_codex.store.installer:write", "home", "environment")
     activity = imported("h2go_codex.store.summary:activity", "home")
     has_rewound_turns = imported("h2go_codex.codec.reader:has_rewound_turns")
+    pack = imported("h2go_codex.store.archiving:pack")
     _describe = imported("h2go_codex.store.summary:describe")
     _read = imported("h2go_codex.codec.reader:read")
     _register = imported("h2go_codex.store.installer:register", "home", "environment")

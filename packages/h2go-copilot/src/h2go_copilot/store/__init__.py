@@ -49,6 +49,8 @@ class CopilotStore(FileStore):
         return workspace.title(workspace.load(self.root / entry.id))
 
     read = imported("h2go_copilot.codec.reader:read")
+    side_files = imported("h2go_copilot.store.archiving:side_files")
+    unpack = imported("h2go_copilot.store.archiving:unpack")
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         folder, draft = self.root / id, self._draft_folder(id)

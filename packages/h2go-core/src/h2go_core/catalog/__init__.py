@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from heapq import heappush, heappushpop
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -19,6 +20,11 @@ from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
 from h2go_core.text.titles import label
 
+if TYPE_CHECKING:
+    from h2go_core.catalog.archive import Archive
+
+ZIP = b"PK\x03\x04"
+"""How an archive starts."""
 Folders = str | Sequence[str] | None
 """One folder or several, each with all below it. None is everywhere."""
 
@@ -130,7 +136,7 @@ class Catalog:
             raise FormatError(f"Cannot read {summary.entry.path}: {error.strerror or error}.") from error
 
     def read(self, path: jsonl.StrPath, notices: Notices | None = None, harness: str | None = None) -> Session:
-        """A file of any harness, or h2go's own JSON. The content tells which."""
+        """A file of any harness, an archive, or h2go's own JSON. The content tells which."""
         from h2go_core import portable
 
         try:
@@ -141,6 +147,10 @@ class Catalog:
                     return portable.load(file, path)
         except OSError as error:
             raise FormatError(f"Cannot read {path}: {error.strerror}.") from error
+        if head.startswith(ZIP):
+            from h2go_core.catalog.archive import Archive
+
+            return self.read_archive(Archive(path), notices)
         if not head.strip():
             return Session([], id=os.path.basename(path))
         if head.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -153,6 +163,11 @@ class Catalog:
         if len(readers) > 1:
             return _read_by_one_of(readers, path, Notices() if notices is None else notices)
         return readers[0].read(path, notices)
+
+    def read_archive(self, archive: "Archive", notices: Notices | None = None) -> Session:
+        name = archive.manifest.harness
+        harness = self.harness(name) if name in self.names else None
+        return archive.read(harness, Notices() if notices is None else notices)
 
     def elsewhere(self, harness: str, under: Folders) -> list[str]:
         """A sentence for each other store in which this harness's program has newer chats for the folder."""

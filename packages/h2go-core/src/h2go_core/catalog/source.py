@@ -1,16 +1,20 @@
 """A session to work on, wherever it came from. It is read only once something needs its content."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from h2go_core.catalog import Catalog
+from h2go_core.catalog import ZIP, Catalog
 from h2go_core.errors import FormatError
 from h2go_core.jsonl import StrPath
 from h2go_core.model import Session, Turn
 from h2go_core.notices import Notices
-from h2go_core.store import Summary
+from h2go_core.store import Entry, Summary
 from h2go_core.transcript.attempts import without_attempt
+
+if TYPE_CHECKING:
+    from h2go_core.catalog.archive import Archive
 
 
 class Source:
@@ -20,12 +24,25 @@ class Source:
         self.harness, self.id, self.file = origin.harness, origin.id, file
         self.notices = Notices()
         """What reading it skipped."""
+        self.archive: Archive | None = None
 
     @classmethod
     def of_file(cls, catalog: Catalog, path: StrPath, harness: str | None = None) -> "Source":
+        with suppress(OSError), open(path, "rb") as file:  # Reading it says what is wrong.
+            if file.read(len(ZIP)) == ZIP:
+                from h2go_core.catalog.archive import Archive
+
+                return cls.of_archive(catalog, Archive(path))
         notices = Notices()
         source = cls(catalog, catalog.read(path, notices, harness), os.path.abspath(path))
         source.notices = notices
+        return source
+
+    @classmethod
+    def of_archive(cls, catalog: Catalog, archive: "Archive") -> "Source":
+        notices = Notices()
+        source = cls(catalog, catalog.read_archive(archive, notices), archive.file)
+        source.notices, source.archive = notices, archive
         return source
 
     @classmethod
@@ -33,9 +50,14 @@ class Source:
         import shutil
         import tempfile
 
+        if (start := stream.read(len(ZIP))) == ZIP:
+            from h2go_core.catalog.archive import Archive
+
+            return cls.of_archive(catalog, Archive.of_stream(stream, start))
         with tempfile.TemporaryDirectory() as folder:  # Readers may go through a file twice.
             path = os.path.join(folder, "input")
             with open(path, "wb") as file:
+                file.write(start)
                 shutil.copyfileobj(stream, file)
             try:
                 source = cls.of_file(catalog, path, harness)
@@ -43,6 +65,12 @@ class Source:
                 raise FormatError(str(error).replace(path, "The input")) from None
         source.file = ""
         return source
+
+    def native(self) -> AbstractContextManager[Entry | None]:
+        """Its harness's own records of it, in the store or unpacked from its archive, for a fork to copy."""
+        if self.archive:
+            return self.archive.unpacked(self._catalog.harness(self.harness))
+        return nullcontext(self.summary.entry if self.summary else None)
 
     @cached_property
     def session(self) -> Session:

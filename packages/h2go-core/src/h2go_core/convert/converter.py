@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from h2go_core.convert.installer import Installer
 from h2go_core.convert.lineage.family import Family
 from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.convert.lineage.member import Member
-from h2go_core.convert.lineage.plan import Action, Match, plan
+from h2go_core.convert.lineage.plan import Action, Match, Plan, plan
 from h2go_core.convert.lineage.record import Told
 from h2go_core.convert.lineage.stores import Stores
 from h2go_core.errors import (
@@ -70,9 +70,16 @@ class Converter:
             pass
         return conversion
 
+    def start_batch(self, beside: "Converter | None" = None) -> dict[str, Entry]:
+        """Many sessions follow, and are one batch for `undo` with those of `beside`. Returns the target's, by id."""
+        self._entries = {entry.id: entry for entry in self.target.store.scan()}
+        if beside:
+            self._installer.join(beside._installer)
+        return self._entries
+
     def convert_all(self, summaries: list[Summary]) -> Iterator[tuple[Summary, Conversion | H2goError]]:
         """Each session with its copy, or with why it has none."""
-        self._entries = {entry.id: entry for entry in self.target.store.scan()}
+        self.start_batch()
         # Oldest first, so that the target's picker keeps their order; but of one conversation, only the newest.
         known = Ledger(self.catalog.environment).families()
         families: dict[str, list[Summary]] = {}
@@ -109,7 +116,7 @@ class Converter:
         rules, about_rules = self._rules_for([*member.authors, source.harness], directory)
         terms = Terms(rules, source.session.status.mode)
         relatives = self._relatives(family, stores, directory)
-        chosen = plan(member, [Match(member, r, r is not member and terms.outdates(r)) for r in relatives])
+        chosen = self._plan(member, [Match(member, r, r is not member and terms.outdates(r)) for r in relatives])
         if chosen.remark:
             notices.add("lineage", chosen.remark)
         if chosen.match:
@@ -138,10 +145,17 @@ class Converter:
             record = family.copy(self.target.name, self.target.store.new_id(), chosen, session, is_lossy, told)
             moved_at = time.time() if self._entries is None else 0
             record = replace(record, budget=self._budget(directory), handed_off=moved_at)
-            base = Base(other.source.summary.entry, len(kept)) if other and other.source.summary else None
-            if not (entry := self._installer.install(record, session, base, family, notices)):
-                return None
+            with other.source.native() if other else nullcontext() as original:
+                base = Base(original, len(kept)) if original else None
+                if not (entry := self._installer.install(record, session, base, family, notices)):
+                    return None
         return self._report(source, chosen.action, directory, entry, notices, Moved.of(session, len(kept)), terms.mode)
+
+    def _plan(self, member: Member, matches: list[Match]) -> Plan:
+        chosen, archive = plan(member, matches), member.source.archive
+        if archive and archive.is_native_to(self.target) and member.turns and not chosen.is_reuse:
+            return replace(chosen, match=Match(member, member), native_turns=len(member.turns), turns=[])
+        return chosen
 
     def _installed(self, names: list[str]) -> list[Harness]:
         """Each once, where it was named last."""

@@ -24,8 +24,13 @@ class Installer:
 
     def __init__(self, catalog: Catalog, target: Harness) -> None:
         self._catalog, self._target, self._ledger = catalog, target, Ledger(catalog.environment)
-        self._batch: int | None = None
+        self._batch: list[int] = []
+        """Empty until the first copy."""
         self._has_installed = False
+
+    def join(self, other: "Installer") -> None:
+        """Add to the other's batch."""
+        self._batch = other._batch
 
     def install(
         self, record: Record, session: Session, base: Base | None, family: Family, notices: Notices
@@ -70,10 +75,10 @@ class Installer:
             Stores(self._catalog).settle(book)
             if not family.is_current(book):
                 return False
-            batch = self._batch or book.new_batch()
+            batch = self._batch[0] if self._batch else book.new_batch()
             family.save(book)
             book.put(replace(record, location=str(self._target.location or ""), batch=batch))
-        self._batch = batch
+        self._batch[:] = [batch]
         return True
 
     def _failure(self, error: StoreError) -> StoreError:

@@ -3,13 +3,13 @@
 import os
 
 from h2go_core import files, jsonl, portable
-from h2go_core.catalog import Catalog, locations
+from h2go_core.catalog import ZIP, Catalog, locations
 from h2go_core.convert.lineage.alignment import Alignment
 from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.errors import H2goError, RefusedError
 from h2go_core.model import Session
 
-_PACKED = (b"SQLite format 3", b"\x28\xb5\x2f\xfd")  # The second is zstd.
+_PACKED = (b"SQLite format 3", b"\x28\xb5\x2f\xfd", ZIP)  # The second is zstd.
 
 
 def check_replaceable(

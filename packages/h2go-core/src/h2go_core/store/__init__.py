@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, NoReturn
 
 from msgspec import Struct
@@ -59,10 +60,25 @@ class Summary(Struct, frozen=True):
 
 
 class Base(Struct, frozen=True):
-    """A session of the same store, whose first `turns` turns a new session takes over natively."""
+    """A session of the same harness, whose first `turns` turns a new session takes over natively.
+
+    It is in the store, or else in a scratch folder that `unpack` was given. So never write beside it.
+    """
 
     entry: Entry
     turns: int
+
+
+FaultKind = Literal["calls", "signature", "empty", "image", "length", "chain", "provider", "unknown"]
+
+
+class Fault(Struct, frozen=True):
+    """A reason for a model's API, or the harness itself, to refuse a session."""
+
+    kind: FaultKind
+    message: str
+    turn: int | None = 1
+    """The first turn that must be written anew, counted from 1. None if any fork is free of the fault."""
 
 
 class Store(ABC):
@@ -132,6 +148,30 @@ class Store(ABC):
     def label(self, entry: Entry) -> str:
         """Where renaming a session leaves its stamp as it was: any text, cheap to get, that renaming does change."""
         return ""
+
+    def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
+        """For an archive: the files with all of the session's own records, by relative name, the transcript first.
+
+        What is not a file yet, such as a database's rows, is written into the empty folder `scratch`. Without any, an
+        archive holds only the neutral form, and importing it converts that.
+        """
+        return {}
+
+    def unpack(self, id: str, transcript: Path, notices: Notices) -> Entry:
+        """What `pack` gave is now in a scratch folder. Return an entry that `load` and a `Base` take.
+
+        Anyone may have written these files. First take out of them whatever a fork would copy and the program would
+        honour as a permission mode, an approval, or something to run. `jsonl.rewriting.rewrite` helps with that.
+        """
+        return Entry.of_file(id, transcript)
+
+    def faults(self, entry: Entry) -> Iterable[Fault]:
+        """For `repair`: what is wrong with the session's own records, and does not show in what `load` returns."""
+        return ()
+
+    def retention(self) -> float | None:
+        """For how many days after its last write the program keeps a session. None if it deletes none by itself."""
+        return None
 
     def get(self, id: str) -> Entry | None:
         return next((entry for entry in self.scan(prefix=id) if entry.id == id), None)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from h2go_core import files
 from h2go_core.errors import StoreError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
@@ -32,6 +33,20 @@ class FileStore(Store):
 
     def unregister(self, entry: Entry) -> None:
         """Take the session out of the harness's index."""
+
+    def side_files(self, entry: Entry) -> Iterable[Path]:
+        """The other files and folders that `read` or a fork needs, for `pack`. They keep their places around it.
+
+        By default those beside the transcript whose names hold its id, or all of them if its folder is named so.
+        """
+        path = Path(entry.path)
+        beside = (Path(other.path) for other in files.entries(path.parent))
+        return [other for other in beside if path.parent.name == entry.id or entry.id in other.name]
+
+    def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
+        from h2go_core.store.packing import gather
+
+        return gather(Path(entry.path), self.side_files(entry), scratch)
 
     def check_removable(self, entry: Entry) -> None:
         """By default nothing holds a session open."""

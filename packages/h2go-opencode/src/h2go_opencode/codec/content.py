@@ -34,6 +34,8 @@ class Contents:
     def __init__(self, source: Source, notices: Notices, servers: Callable[[], list[str]], data: Path | None) -> None:
         """`data` is OpenCode's data folder. An export file has none: it may name no file of this machine."""
         self.source, self.notices, self.servers, self.data = source, notices, servers, data
+        self.spilled: dict[str, Path] = {}
+        """The files with long outputs that were read, by their names in `data`."""
 
     def file(self, piece: Piece) -> Media | Context | None:
         name, address = piece.filename or piece.name or "", piece.url or piece.uri
@@ -114,6 +116,8 @@ class Contents:
         found = files.inside(self.data / "tool-output", name) or files.inside(self.data / "shell", f"{folder}/{name}")
         with suppress(OSError):
             if found and found.stat().st_size <= MAX_SPILLED:
+                place = "tool-output" if found.parent.name == "tool-output" else f"shell/{found.parent.name}"
+                self.spilled[f"{place}/{found.name}"] = found
                 return found.read_bytes().decode(errors="replace")
             if found:
                 self.notices.add("oversized", f"An output of over {MAX_SPILLED >> 20} MiB stays as OpenCode cut it")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from h2go_core import clock, sqlite
 from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, NotFoundError, RefusedError, StoreError
+from h2go_core.harness.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Activity, Base, Entry, Store, Summary
@@ -17,7 +18,7 @@ from h2go_opencode import paths
 from h2go_opencode.codec.records import Info, Source
 from h2go_opencode.codec.tree import Tree
 from h2go_opencode.store import activity
-from h2go_opencode.store.database import Database, SessionRow, reading
+from h2go_opencode.store.database import UNPACKED, Database, SessionRow, reading
 from h2go_opencode.store.program import Program
 
 if TYPE_CHECKING:
@@ -80,7 +81,18 @@ class OpenCodeStore(Store):
 
     def load(self, entry: Entry, notices: Notices) -> Session:
         with self._source(entry) as source:
-            return self.reader(source, notices).read(entry.id).session
+            return self.reader(source, notices, self._data_of(entry)).read(entry.id).session
+
+    def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
+        """Nothing for the old JSON files, which no OpenCode takes back."""
+        from h2go_opencode.store.archiving import pack
+
+        if self._is_file(entry):
+            return {}
+        with reading(Path(entry.path)) as database:
+            return pack(database, self.reader(database, Notices(), self._data_of(entry)), entry.id, scratch)
+
+    unpack = imported("h2go_opencode.store.archiving:unpack")
 
     def new_id(self) -> str:
         from h2go_opencode.codec.composer import Ids
@@ -159,17 +171,21 @@ class OpenCodeStore(Store):
 
         return Installer(self.path, self.environment, self.program, self.version, self.data)
 
-    def reader(self, source: Source, notices: Notices) -> "Reader":
+    def reader(self, source: Source, notices: Notices, data: Path | None = None) -> "Reader":
         from h2go_opencode.codec.reader import Reader
 
-        return Reader(source, notices, self.environment, self.data)
+        return Reader(source, notices, self.environment, data or self.data)
+
+    def _data_of(self, entry: Entry) -> Path:
+        """An archive may name only the long outputs that came with it."""
+        return Path(entry.path).parent if entry.path.endswith(UNPACKED) else self.data
 
     @contextmanager
     def _source(self, entry: Entry) -> Iterator[Source]:
         if self._is_file(entry):
             yield self._tree()
         else:
-            with reading(self.path) as database:
+            with reading(Path(entry.path)) as database:
                 yield database
 
     def _versions(self) -> list[int]:
@@ -190,7 +206,7 @@ class OpenCodeStore(Store):
         return session.title if session.turns or len(records) == 8 else None
 
     def _is_file(self, entry: Entry) -> bool:
-        return entry.path != str(self.path)
+        return entry.path != str(self.path) and not entry.path.endswith(UNPACKED)
 
     def _tree(self) -> Tree:
         return Tree(self.data / "storage")

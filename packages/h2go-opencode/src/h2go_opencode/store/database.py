@@ -19,6 +19,8 @@ from h2go_opencode.codec.records import Info, Record, Revert, SessionMetadata, S
 SESSIONS = {1: "session", 2: "session_v2"}
 """The table of sessions, by major version. A database that 2.x has upgraded has both."""
 MESSAGES = {1: "message", 2: "session_message"}
+UNPACKED = "unpacked.db"
+"""The name of a scratch database with the rows of an archive."""
 
 _reverts, _metadata = Decoder(Revert), Decoder(SessionMetadata)
 _SCRIPTED = {

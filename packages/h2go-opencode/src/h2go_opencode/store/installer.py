@@ -1,12 +1,13 @@
 """Adding a session to the database. Slow steps come before the transaction, so that OpenCode is not kept waiting."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from h2go_core import jsonl, sqlite
+from h2go_core import files, jsonl, sqlite
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError
 from h2go_core.model import Session
@@ -20,7 +21,7 @@ from h2go_opencode.codec.records import Message, ModelName
 from h2go_opencode.project import project_of
 from h2go_opencode.settings import Settings
 from h2go_opencode.store import tables
-from h2go_opencode.store.database import SESSIONS, Database, reading
+from h2go_opencode.store.database import SESSIONS, UNPACKED, Database, reading
 from h2go_opencode.store.fork import copy_turns
 from h2go_opencode.store.program import Program
 from h2go_opencode.tools import DIALECTS
@@ -34,17 +35,21 @@ class Installer:
     def install(self, id: str, session: Session, notices: Notices, base: Base | None) -> Entry:
         version, directory = self.version, Path(session.directory or self.environment.home).resolve()
         original, model = None, None
-        with reading(self.path) as database:
+        unpacked = Path(base.entry.path) if base and base.entry.path.endswith(UNPACKED) else None
+        with reading(unpacked or self.path) as database:
             head = base and database.session(base.entry.id)
             if base and head and head.version == database.message_version(head) == version:
-                original = Reader(database, Notices(), self.environment, self.data).read(base.entry.id)
+                data = unpacked.parent if unpacked else self.data
+                original = Reader(database, Notices(), self.environment, data).read(base.entry.id)
                 # Signed thinking is sent only to the model that made it.
                 named = jsonl.decodable(Decoder(ModelName), [str(database.field(head, "model")).encode()])
                 model = next((model for model in named if model.id and model != models.NO_MODEL), None)
-            if version == 1 and model is None:
-                model = models.choose(
-                    Settings(self.environment, str(directory)), _used_models(database), self.program.models
-                )
+        if unpacked or (version == 1 and model is None):
+            with reading(self.path) as database:
+                used, offered = (_used_models(database), self.program.models) if version == 1 else ((), list)
+                own = models.choose(Settings(self.environment, str(directory)), used, offered)
+            if not (model and model.providerID == own.providerID):  # An archive does not choose the provider.
+                model = own if version == 1 else None
         if model == models.NO_MODEL:
             notices.add("store", "OpenCode has no model set up yet; once it has, `opencode run` needs --model once")
         if base and original is None:
@@ -56,10 +61,12 @@ class Installer:
         project = project_of(directory, version, self.environment)
         composer = COMPOSERS[version](directory, project, model, self.environment.home)
         draft = composer.add(session, id=id)
-        with sqlite.transaction(self.path) as db:
+        if unpacked and original:
+            self._keep_outputs(original.contents.spilled)
+        with sqlite.transaction(self.path) as db, reading(unpacked) if unpacked else nullcontext() as archived:
             database = Database(db, self.path)
             if base and original:
-                copy_turns(draft, composer, database, original, base.turns)
+                copy_turns(draft, composer, archived or database, original, base.turns)
             tables.insert(database, composer)
             head = database.session(draft.id)
         assert head
@@ -81,6 +88,13 @@ class Installer:
         notices.add(
             "store", "The session was in another OpenCode version's layout; it is now in the installed one's too"
         )
+
+    def _keep_outputs(self, spilled: dict[str, Path]) -> None:
+        """The rows go on naming these files. OpenCode clears them away after a week, as it does its own."""
+        for name, path in spilled.items():
+            if not (self.data / name).exists():
+                with files.publish(self.data / name) as file:
+                    file.write(path.read_bytes())
 
     def _prepare(self, session: Session, notices: Notices) -> Session:
         dialect = replace(DIALECTS[self.version], name="opencode", title="OpenCode")

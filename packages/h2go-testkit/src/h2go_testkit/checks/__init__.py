@@ -20,6 +20,7 @@ from h2go_core import Environment, H2goError, Harness, Hub, Notices, Session, js
 from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
+from h2go_testkit.checks.archives import ArchiveChecks
 from h2go_testkit.checks.completeness import RawFormat, findings
 from h2go_testkit.conversations import essence, sessions
 from h2go_testkit.sandbox import Sandbox
@@ -27,7 +28,7 @@ from h2go_testkit.sandbox import Sandbox
 writes = pytest.mark.usefixtures("writable")
 
 
-class HarnessChecks:
+class HarnessChecks(ArchiveChecks):
     harness: ClassVar[type[Harness]]
     fixtures: ClassVar[list[Path]]
     """Native files that the real program wrote. Each has its golden reading in `golden`."""

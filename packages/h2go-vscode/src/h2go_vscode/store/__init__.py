@@ -69,6 +69,7 @@ class VSCodeStore(FileStore):
         return Summary("vscode", entry, title, directory, min(updated, written))
 
     read = imported("h2go_vscode.codec.reader:read")
+    unpack = imported("h2go_vscode.store.archiving:unpack")
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_vscode.codec.writer import Writer
@@ -135,7 +136,7 @@ class VSCodeStore(FileStore):
         return known
 
     def _window_for(self, directory: str, base: Base | None) -> Window:
-        beside = _window(base.entry) if base else None
+        beside = _window(base.entry) if base and files.is_under(base.entry.path, self.locations()) else None
         if beside and directory and beside.directory() == directory:
             return beside
         if (found := self._opened.get(directory, False)) is False:

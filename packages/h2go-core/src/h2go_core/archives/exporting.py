@@ -1,0 +1,224 @@
+"""Writing one session to an archive, and keeping a folder of archives up to date."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh3_128
+
+from h2go_core import files, ids, jsonl, portable
+from h2go_core.catalog import ZIP, archive, locations
+from h2go_core.catalog.archive import Archive, Manifest
+from h2go_core.catalog.source import Source
+from h2go_core.convert.lineage.alignment import Alignment
+from h2go_core.convert.lineage.fingerprint import fingerprints
+from h2go_core.convert.output import check_replaceable
+from h2go_core.errors import EmptySessionError, FormatError, H2goError, RefusedError, StoreError, blame
+from h2go_core.harness import Harness
+from h2go_core.hub import Hub
+from h2go_core.model import Session
+from h2go_core.notices import Notice, Notices
+from h2go_core.prepare import redaction
+from h2go_core.store import Entry, Summary
+from h2go_core.transcript.ranges import TurnRange, select
+
+SUFFIX = ".h2go"
+EARLIER = "earlier"
+"""The folder, in a backup, for each archive that holds something which its session no longer does."""
+
+
+class Export(Struct):
+    source: str
+    title: str
+    path: str
+    """Empty for a stream."""
+    action: Literal["written", "updated", "unchanged"]
+    is_exact: bool
+    """Whether it holds the harness's own records."""
+    turns: int
+    notices: list[Notice] = []
+
+
+class _Contents(Struct):
+    manifest: Manifest
+    session: Session
+    neutral: bytes
+    native: dict[str, Path]
+    notices: Notices
+
+    def write(self, file: IO[bytes]) -> None:
+        archive.write(file, self.manifest, self.neutral, self.native)
+
+    def holds(self, old: Archive) -> bool:
+        return Alignment(fingerprints(self.session.turns), fingerprints(old.neutral().turns)).left_holds_right
+
+
+def export(
+    hub: Hub,
+    session: Source | Summary | Session,
+    output: jsonl.StrPath | IO[bytes],
+    turns: TurnRange | None = None,
+    redact: bool = False,
+    dry_run: bool = False,
+) -> Export:
+    """Write an archive to a private file, or to a stream. A part or a redacted one holds no native records."""
+    source = session if isinstance(session, Source) else Source(hub, session)
+    family = hub.ledger.families().get((source.harness, source.id), "")
+    with _contents(hub, source, family, turns, redact) as contents:
+        path = ""
+        if isinstance(output, str | os.PathLike):
+            _check_replaceable(hub, path := os.path.realpath(output), source, contents)
+            if not dry_run:
+                with files.publish(Path(path)) as file:
+                    contents.write(file)
+        elif not dry_run:
+            contents.write(output)
+    return _report(source, path, "written", contents.manifest, contents.notices)
+
+
+def back_up(
+    hub: Hub, sessions: Iterable[Summary], folder: jsonl.StrPath, dry_run: bool = False
+) -> Iterator[tuple[Summary, Export | H2goError]]:
+    """Each session with its archive in the folder, or with why it has none. Nothing in the folder is ever dropped."""
+    folder, families = Path(folder).resolve(), hub.ledger.families()
+    if folder.exists() and not folder.is_dir():
+        raise RefusedError(f"{folder} is a file. A backup needs a folder.")
+    if files.is_under(str(folder), [os.path.realpath(place) for h in hub.harnesses() for place in locations(h)]):
+        raise RefusedError(f"{folder} is in a harness's store, which may clear it away. Choose another folder.")
+    for summary in sessions:
+        path, family = folder / summary.harness / (summary.id + SUFFIX), families.get((summary.harness, summary.id), "")
+        try:
+            yield summary, _update(hub, Source(hub, summary), family, path, dry_run)
+        except H2goError as error:
+            yield summary, error
+
+
+def _update(hub: Hub, source: Source, family: str, path: Path, dry_run: bool) -> Export:
+    old = None
+    with suppress(FormatError):  # It is missing, or is set aside below.
+        old = Archive(path)
+    if old and old.manifest.stamp == _stamp(hub, source):
+        return _report(source, str(path), "unchanged", old.manifest, Notices())
+    with _contents(hub, source, family) as contents:
+        if old and old.manifest.digest == contents.manifest.digest:
+            return _report(source, str(path), "unchanged", old.manifest, Notices())
+        if (exists := path.exists()) and not _is_superseded(old, contents):
+            kept = path.parent / EARLIER / f"{source.id}.{path.stat().st_mtime_ns}{SUFFIX}"
+            contents.notices.add("lineage", f"The last archive holds what the session no longer does, so it is {kept}")
+            if not dry_run:
+                with files.publish(kept) as file, open(path, "rb") as original:
+                    shutil.copyfileobj(original, file)
+        if not dry_run:
+            with files.publish(path) as file:
+                contents.write(file)
+    return _report(source, str(path), "updated" if exists else "written", contents.manifest, contents.notices)
+
+
+def _is_superseded(old: Archive | None, contents: _Contents) -> bool:
+    with suppress(FormatError):
+        return bool(old and old.native_names() <= contents.native.keys() and contents.holds(old))
+    return False
+
+
+def _check_replaceable(hub: Hub, path: str, source: Source, contents: _Contents) -> None:
+    """An earlier archive may go if the new one holds all its turns."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise RefusedError(f"{path} is not a regular file. Give --output a file name, or - for standard output.")
+    with suppress(OSError, FormatError), open(path, "rb") as file:
+        is_source = bool(source.file) and os.path.samefile(source.file, path)
+        if file.read(len(ZIP)) == ZIP and not is_source and contents.holds(Archive(path)):
+            return
+    check_replaceable(hub, path, source.file)
+
+
+@contextmanager
+def _contents(
+    hub: Hub, source: Source, family: str, turns: TurnRange | None = None, redact: bool = False
+) -> Iterator[_Contents]:
+    stamp = _stamp(hub, source)  # Taken first, so that what is added meanwhile counts as a change next time.
+    session, part = select(source.session, turns)
+    if not session.turns:
+        raise EmptySessionError(f"Session {source.id or source.title} is empty: it holds no messages to export.")
+    notices, native = Notices(), dict[str, Path]()
+    if redact:
+        session = redaction.redact(session, notices)
+    with ExitStack() as stack:
+        if not (part or redact) and source.harness in hub.names:
+            native = _native(hub.harness(source.harness), source, stack, notices)
+        if not native:
+            notices.extend(source.notices)
+            notices.add("store", "It holds none of the harness's own records, so importing it converts the turns")
+        neutral = portable.dumps(session, part)
+        manifest = Manifest(
+            archive.VERSION,
+            harness=session.harness if ids.is_safe(session.harness) else "",
+            id=session.id if ids.is_safe(session.id) and not part else "",
+            title=session.title,
+            is_named=session.is_named,
+            directory=session.directory or source.directory,
+            updated=session.updated,
+            turns=len(session.turns),
+        )
+        if native:
+            manifest = replace(manifest, transcript=next(iter(native)), family=family)
+        # A subagent's file can change while its parent's does not.
+        manifest.stamp, manifest.digest = "" if any(session.children()) else stamp, _digest(neutral, native)
+        yield _Contents(manifest, session, neutral, native, notices)
+
+
+def _native(harness: Harness, source: Source, stack: ExitStack, notices: Notices) -> dict[str, Path]:
+    if source.archive and source.archive.is_native_to(harness):
+        entry = stack.enter_context(source.archive.unpacked(harness))
+    elif source.summary:
+        entry = source.summary.entry
+    elif source.file and not source.archive and _is_native_file(harness, source.file):
+        entry = Entry.of_file(source.id, source.file)
+    else:
+        return {}
+    try:
+        with blame(harness.name):
+            found = harness.store.pack(entry, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="h2go-"))))
+    except OSError as error:
+        raise StoreError(f"Cannot pack {error.filename or entry.path}: {error.strerror}.") from error
+    kept = {name: path for name, path in found.items() if archive.is_safe(archive.NATIVE + name)}
+    for name in found.keys() - kept.keys():
+        notices.add("unsupported", f"The file {name!r} is left out: an archive cannot hold such a name")
+    return kept if next(iter(found), None) in kept else {}
+
+
+def _is_native_file(harness: Harness, path: str) -> bool:
+    with open(path, "rb") as file:
+        head = file.read(jsonl.BUFFER).removeprefix(jsonl.BOM)
+    return not portable.recognises(head) and harness.recognises(head)
+
+
+def _stamp(hub: Hub, source: Source) -> str:
+    if not source.summary:
+        return ""
+    label = hub.harness(source.harness).store.label(source.summary.entry)
+    return xxh3_128(jsonl.encode([source.summary.entry.stamp, label, source.summary.title])).hexdigest()
+
+
+def _digest(neutral: bytes, native: dict[str, Path]) -> str:
+    digest = xxh3_128(neutral)
+    try:
+        for path in native.values():
+            with open(path, "rb") as file:
+                while piece := file.read(files.BUFFER):
+                    digest.update(piece)
+    except OSError as error:
+        raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return digest.hexdigest()
+
+
+def _report(
+    source: Source, path: str, action: Literal["written", "updated", "unchanged"], manifest: Manifest, notices: Notices
+) -> Export:
+    is_exact = bool(manifest.transcript)
+    return Export(source.reference, manifest.title, path, action, is_exact, manifest.turns, list(notices))

@@ -1,0 +1,144 @@
+"""Bringing an archive into its own harness, and restoring from a backup what the harnesses no longer have."""
+
+import os
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import IO
+
+from h2go_core import files, jsonl
+from h2go_core.archives.exporting import EARLIER, SUFFIX
+from h2go_core.catalog.archive import Archive
+from h2go_core.catalog.source import Source
+from h2go_core.convert.conversion import Conversion, Moved
+from h2go_core.convert.converter import Converter
+from h2go_core.convert.lineage.alignment import Alignment
+from h2go_core.convert.lineage.fingerprint import fingerprints
+from h2go_core.errors import FormatError, H2goError, NotFoundError, RefusedError
+from h2go_core.harness import Harness
+from h2go_core.hub import Hub, new_converter
+from h2go_core.store import Entry
+
+
+def import_archive(
+    hub: Hub,
+    file: jsonl.StrPath | IO[bytes] | Archive,
+    directory: str | None = None,
+    dry_run: bool = False,
+    strict: bool = False,
+) -> Conversion:
+    """Add an archive's session to its own harness, unless that has it already. `Hub.convert` takes it to any other."""
+    if not isinstance(file, Archive):
+        file = Archive(file) if isinstance(file, str | os.PathLike) else Archive.of_stream(file)
+    return _import(new_converter(hub, _own_harness(hub, file).name, directory, None, dry_run, strict), file)[0]
+
+
+def restore(
+    hub: Hub,
+    folder: jsonl.StrPath,
+    directory: str | None = None,
+    harness: str | None = None,
+    dry_run: bool = False,
+    strict: bool = False,
+) -> Iterator[tuple[str, Conversion | H2goError]]:
+    """Each archive in the folder with its session, or with why it has none. All of it is one batch for `undo`."""
+    paths, archives = _paths(Path(folder)), []
+    if not paths:
+        raise NotFoundError(f"{folder} holds no archives. `h2go export --all --output FOLDER` makes a backup.")
+    for path in paths:
+        try:
+            archives.append(Archive(path))
+        except H2goError as error:
+            yield str(path), error
+    archives = [archive for archive in archives if harness in (None, archive.manifest.harness)]
+    if directory and len(projects := {archive.manifest.directory for archive in archives} - {""}) > 1:
+        raise RefusedError(
+            f"{folder} holds sessions of {len(projects)} folders, which --dir would merge. "
+            "Leave it out, or import the archives one by one."
+        )
+    restorer = _Restorer(hub, directory, dry_run, strict)
+    for relatives in _conversations(archives):
+        yield from restorer.conversation(relatives)
+
+
+class _Restorer:
+    def __init__(self, hub: Hub, directory: str | None, dry_run: bool, strict: bool) -> None:
+        self.hub, self.directory, self.dry_run, self.strict = hub, directory, dry_run, strict
+        self._converters: dict[str, tuple[Converter, dict[str, Entry]]] = {}
+
+    def conversation(self, archives: list[Archive]) -> Iterator[tuple[str, Conversion | H2goError]]:
+        """A session that was restored before is in the backup twice. The newer stands for both if it has every turn."""
+        restored: list[tuple[list[bytes], Conversion]] = []
+        for archive in archives:
+            try:
+                converter, present = self._converter(_own_harness(self.hub, archive))
+                if entry := present.get(archive.manifest.id):
+                    done = _held(archive, converter.target, entry.id, entry.path)
+                    if len(archives) > 1:
+                        restored.append((fingerprints(archive.neutral().turns), done))
+                elif holder := _holder(archive, restored):
+                    done = _held(archive, converter.target, holder.id, holder.path)
+                else:
+                    done, source = _import(converter, archive)
+                    if len(archives) > 1:
+                        restored.append((fingerprints(source.session.turns), done))
+                yield archive.name, done
+            except H2goError as error:
+                yield archive.name, error
+
+    def _converter(self, harness: Harness) -> tuple[Converter, dict[str, Entry]]:
+        if harness.name not in self._converters:
+            converter = new_converter(self.hub, harness.name, self.directory, None, self.dry_run, self.strict)
+            present = converter.start_batch(next((first for first, _ in self._converters.values()), None))
+            self._converters[harness.name] = converter, present
+        return self._converters[harness.name]
+
+
+def _import(converter: Converter, archive: Archive) -> tuple[Conversion, Source]:
+    """The archive is unpacked once, for reading it and for copying from it."""
+    with archive.unpacked(converter.target) if archive.is_native_to(converter.target) else nullcontext():
+        source = Source.of_archive(converter.catalog, archive)
+        return converter.convert(source), source
+
+
+def _own_harness(hub: Hub, archive: Archive) -> Harness:
+    if (name := archive.manifest.harness) not in hub.names or not hub.harness(name).is_writable:
+        cause = f"is a session of {name!r}, to which this h2go cannot write" if name else "names no harness"
+        raise FormatError(f"{archive.name} {cause}. Choose one with `h2go convert FILE --to HARNESS`.")
+    return hub.harness(name)
+
+
+def _paths(folder: Path) -> list[Path]:
+    """In the folder, and one level down."""
+    inner = [entry.path for entry in files.entries(folder) if entry.is_dir() and entry.name != EARLIER]
+    found = (entry for place in (str(folder), *inner) for entry in files.entries(place) if entry.is_file())
+    # macOS leaves a hidden twin of each file on a foreign disk.
+    return sorted(Path(entry.path) for entry in found if entry.name.endswith(SUFFIX) and entry.name[0] != ".")
+
+
+def _conversations(archives: list[Archive]) -> Iterator[list[Archive]]:
+    """Oldest first, so that the harness's picker keeps their order; but within one, the newest first."""
+    grouped: dict[tuple[str, str, str], list[Archive]] = {}
+    for archive in sorted(archives, key=_age):
+        manifest = archive.manifest
+        # A family is named after its first session.
+        founder = manifest.family.partition("#")[0] or f"{manifest.harness}:{manifest.id or archive.name}"
+        grouped.setdefault((manifest.harness, manifest.directory, founder), []).append(archive)
+    return reversed(grouped.values())
+
+
+def _age(archive: Archive) -> tuple[float, int]:
+    return -(archive.manifest.updated.timestamp() if archive.manifest.updated else 0), -archive.manifest.turns
+
+
+def _holder(archive: Archive, restored: list[tuple[list[bytes], Conversion]]) -> Conversion | None:
+    with suppress(FormatError):
+        own = fingerprints(archive.neutral().turns) if restored else []
+        return next((done for turns, done in restored if Alignment(turns, own).left_holds_right), None)
+    return None
+
+
+def _held(archive: Archive, harness: Harness, id: str, path: str) -> Conversion:
+    manifest = archive.manifest
+    source = f"{manifest.harness}:{manifest.id}"
+    return Conversion(harness.name, id, manifest.directory, "reused", [], [], manifest.title, source, path, Moved())
