@@ -1,8 +1,10 @@
 """Reading only the head or tail of a file, which is enough to list a session."""
 
 from collections.abc import Iterable, Iterator
-from mmap import mmap
-from typing import IO
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mmap import mmap
 
 
 def head(file: IO[bytes], length: int) -> bytes:
@@ -24,7 +26,7 @@ def last_lines(file: IO[bytes], size: int, marker: bytes, lengths: Iterable[int]
             return
 
 
-def lines_backwards(data: bytes | mmap, marker: bytes) -> Iterator[bytes]:
+def lines_backwards(data: "bytes | mmap", marker: bytes) -> Iterator[bytes]:
     start = len(data)
     while (found := data.rfind(marker, 0, start)) >= 0:
         start, end = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found)
