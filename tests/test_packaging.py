@@ -139,7 +139,7 @@ def test_each_wheel_is_complete(name, built):
 
 @pytest.mark.installs
 @pytest.mark.parametrize("name", registry.names())
-def test_a_codec_needs_only_core_and_its_two_libraries(name, clean, built, sandbox):
+def test_a_codec_needs_only_core_and_its_libraries(name, clean, built, sandbox):
     python = clean(built("h2go-core"), built(f"h2go-{name}")) / "python"
     program = f"""
 import importlib.metadata, h2go_{name} as codec
@@ -149,8 +149,17 @@ print(codec.read("session").turns[0].answer, *(package.name for package in impor
 """
     answer, *installed = sandbox.run(python, "-c", program).stdout.split()
     assert answer == "pong"
-    expected = {"h2go-core", f"h2go-{name}", "msgspec", "xxhash"}
+    expected = {"h2go-core", f"h2go-{name}", "msgspec", "psutil", "xxhash"}
     assert {package for package in installed if "zstd" not in package} == expected
+
+
+@pytest.mark.installs
+def test_the_lowest_versions_that_are_declared_work(clean, sandbox):
+    needs = project(ROOT)["project"]["dependencies"]
+    scripts = clean("--no-config", "--resolution", "lowest-direct", ROOT, *needs, "pytest>=9", "hypothesis>=6.100")
+    testkit = ROOT / "packages" / "h2go-testkit" / "src"
+    sandbox.set(PYTHONPATH=testkit)
+    sandbox.run(scripts / "python", "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "apps", cwd=ROOT, timeout=900)
 
 
 @pytest.mark.installs

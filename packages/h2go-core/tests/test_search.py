@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from h2go_core import Hub, files, ids, portable
+from h2go_core import Environment, Hub, files, ids, portable
 from h2go_core.errors import FormatError, StoreError
 from h2go_core.search import search
 from h2go_core.store import Entry, Summary
@@ -22,6 +22,7 @@ class Shelf:
     """As much of a harness and its store as a search uses: a folder of portable sessions."""
 
     name = title = "shelf"
+    environment = Environment({})
 
     def __init__(self, folder):
         self.store, self.folder = self, folder

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -234,7 +235,8 @@ def test_a_session_that_2x_works_on_is_not_removed(opencode, sql):
 def test_a_session_that_a_program_was_started_on_is_not_removed(opencode, sandbox):
     harness = opencode()
     entry, _ = harness.install(make.showcase(sandbox.project))
-    command = [sys.executable, "-c", "print(flush=True); input()", *harness.store.resume_command(entry)]
+    Path("opencode").write_text("print(flush=True); input()")
+    command = [sys.executable, *harness.store.resume_command(entry)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         with pytest.raises(RefusedError, match="is open"):

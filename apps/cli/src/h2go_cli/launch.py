@@ -18,6 +18,7 @@ def standalone() -> NoReturn:
 
 def _run(**options: Any) -> NoReturn:
     gc.set_threshold(200_000)  # Importing and reading make many objects to scan, and hardly any cycles.
+    _use_utf8()
     from h2go_cli.main import h2go
 
     try:
@@ -33,7 +34,18 @@ def _run(**options: Any) -> NoReturn:
         from h2go_cli.output import fail
         from h2go_core.errors import H2goError
 
-        if not isinstance(error, H2goError | OSError):
+        if not isinstance(error, H2goError | OSError | MemoryError):
             raise
-        fail(error)
-    sys.exit(1)
+        error.__traceback__ = None  # It holds the session that took the memory.
+        if not isinstance(error, BrokenPipeError):  # Its reader has seen enough.
+            fail("There is not enough memory for this session." if isinstance(error, MemoryError) else error)
+    os._exit(1)  # An orderly exit would try again to write what is left.
+
+
+def _use_utf8() -> None:
+    """Whatever the system's code page is, since agents read h2go through a pipe. A closed stream takes anything."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if stream := getattr(sys, name):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+        else:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115

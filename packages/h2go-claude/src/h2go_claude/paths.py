@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from h2go_core.environment import Environment
+from h2go_core.files import folders
 
 MAX_SLUG = 200
 
@@ -20,6 +21,17 @@ def fixed_slug(environment: Environment) -> str | None:
     """The one folder name for all projects, if the user chose one. It counts only beside CLAUDE_CONFIG_DIR."""
     name = environment.variables.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
     return name if name and environment.path("CLAUDE_CONFIG_DIR") and re.fullmatch(r"[\w-]+", name) else None
+
+
+def recorded(directory: str, environment: Environment) -> str:
+    """The folder as Claude Code spells it. On macOS it composes the accents, whatever the disk has."""
+    real = folders.on_disk(directory)
+    return folders.normal("NFC", real) if environment.platform == "darwin" else real
+
+
+def project(directory: str, environment: Environment) -> str:
+    """The name of the folder that holds a project's sessions and memory."""
+    return fixed_slug(environment) or slug(recorded(directory, environment))
 
 
 def slug(directory: str) -> str:

@@ -41,7 +41,7 @@ def retention(environment: Environment) -> float:
 def has_memory(environment: Environment, directory: str) -> bool:
     """Also true where only the config reader can tell: in a linked work tree, or with a folder of the user's choice."""
     root = git.root(Path(directory)) or Path(directory)
-    name = paths.fixed_slug(environment) or paths.slug(str(root))
+    name = paths.project(str(root), environment)
     layers = (paths.root(environment) / "settings.json", Path(directory, ".claude", "settings.local.json"))
     return (
         any((paths.projects(environment) / name / "memory").glob("*.md"))

@@ -24,6 +24,12 @@ class Environment(Struct, frozen=True):
     def home(self) -> Path:
         return self.path("USERPROFILE" if self.platform == "win32" else "HOME") or Path.home()
 
+    @property
+    def is_wsl(self) -> bool:
+        """Whether this is Linux inside Windows."""
+        is_named = "WSL_DISTRO_NAME" in self.variables
+        return self.platform == "linux" and (is_named or "microsoft" in os.uname().release.lower())
+
     def path(self, variable: str) -> Path | None:
         value = self.variables.get(variable)
         return Path(value) if value else None
@@ -38,6 +44,19 @@ class Environment(Struct, frozen=True):
         return self.home / (chosen if chosen.startswith("/") else mac if self.platform == "darwin" else unix) / "h2go"
 
     def which(self, program: str) -> str | None:
-        import shutil
+        """The absolute path of a program, given by its path or found on PATH.
 
-        return shutil.which(program, path=self.variables.get("PATH", ""))
+        Unlike `shutil.which`, this never looks in the working folder, where a cloned repository could have put one.
+        """
+        folders = filter(os.path.isabs, self.variables.get("PATH", "").replace('"', "").split(os.pathsep))
+        paths = [program] if os.path.dirname(program) else [os.path.join(folder, program) for folder in folders]
+        endings = [""]
+        if self.platform == "win32":
+            known = (self.variables.get("PATHEXT") or ".COM;.EXE;.BAT;.CMD").lower().rstrip(";").split(";")
+            endings = [""] if program.lower().endswith(tuple(known)) else known
+        found = (path + ending for path in paths for ending in endings)
+        return next((os.path.abspath(p) for p in found if os.path.isfile(p) and os.access(p, os.X_OK)), None)
+
+    def program(self, harness: str, command: str) -> str | None:
+        """Where a harness's program is: as `H2GO_<HARNESS>_BINARY` says, or else its command on PATH."""
+        return self.which(self.variables.get(f"H2GO_{harness.upper().replace('-', '_')}_BINARY") or command)

@@ -28,7 +28,7 @@ def connect(
     if path in _still_locked and time.monotonic() - _still_locked[path] < timeout:
         timeout /= 100
     try:
-        uri = f"{path.absolute().as_uri()}?mode={mode}"
+        uri = f"{_uri(path)}?mode={mode}"
         with closing(sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None)) as db:
             yield db
     except sqlite3.Error as error:
@@ -51,6 +51,12 @@ def transaction(
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.execute("COMMIT")
+
+
+def _uri(path: Path) -> str:
+    """SQLite refuses a host, so a network path's server goes in the path: `file:////server/share`."""
+    uri = path.absolute().as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
 
 
 def tables(db: sqlite3.Connection) -> set[str]:

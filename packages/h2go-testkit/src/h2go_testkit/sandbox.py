@@ -51,7 +51,7 @@ class Sandbox:
             monkeypatch.delenv(name)
         self.set(HOME=self.home, TMPDIR=root / "tmp", PATH=path, LANG="C.UTF-8", TERM="xterm-256color")
         if sys.platform == "win32":
-            self.set(USERPROFILE=self.home, APPDATA=self.home / "Roaming", TEMP=root / "tmp", PYTHONUTF8="1")
+            self.set(USERPROFILE=self.home, APPDATA=self.home / "Roaming", TEMP=root / "tmp")
         self.set(H2GO_PROBE="0")  # A default port may be somebody's real server.
         monkeypatch.chdir(self.project)
 

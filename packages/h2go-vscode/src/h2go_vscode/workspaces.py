@@ -8,6 +8,7 @@ from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
 from h2go_core import files, jsonl
+from h2go_core.files import folders
 from h2go_core.processes import pids
 from h2go_vscode import paths
 
@@ -60,15 +61,16 @@ class Window(Struct, frozen=True):
 
     def is_running(self) -> bool:
         """VS Code keeps its process id in a lock file, which a crash leaves behind."""
+        lock = self.user_folder.parent / "code.lock"
         try:
-            pid = int((self.user_folder.parent / "code.lock").read_bytes())
+            pid = int(lock.read_bytes())
         except FileNotFoundError:
             return False
         except (OSError, ValueError):
             return True
         # An id from inside Flatpak, or from Windows as WSL sees it, says nothing here.
         is_foreign = ".var" in self.chats.parts or ("AppData" in self.chats.parts and os.name != "nt")
-        return is_foreign or not 0 < pid < 2**31 or pids.is_alive(pid)
+        return is_foreign or not 0 < pid < 2**31 or pids.is_alive(pid, lock)
 
 
 def directory_of(chats: Path) -> str:
@@ -93,7 +95,7 @@ def find(user_folders: list[Path], directory: str, platform: str) -> Window | No
         return max(current, key=Window.last_used)
     ranked = []
     for window in (window for store in stores for window in workspaces(store.parent)):
-        if os.path.normcase(window.directory()) == os.path.normcase(directory):
+        if folders.is_same(window.directory(), directory):
             opened = window.opened()
             uri = opened.folder or opened.workspace
             # The same path on an SSH host or in a container is another folder, unless there is none here.

@@ -54,7 +54,7 @@ def command(
     hub = Hub()
     converter = new_converter(hub, target, directory, budget, dry_run, strict)
     harness = converter.target
-    if not hub.environment.which(harness.program):
+    if not hub.environment.program(harness.name, harness.program):
         raise NotFoundError(
             f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Nothing was written.\n"
             f"Install it, or run `h2go convert --to {harness.name}` to make the copy without starting it."
@@ -78,7 +78,7 @@ def command(
         output.say(f"There is no terminal to start {harness.title} in. Run this in one:")
         return output.result(shell_command(arguments, done.directory))
     output.say(f"Starting: {shell_command(arguments)}")
-    _start(hub.environment.which(arguments[0]) or arguments[0], arguments, done.directory)
+    _start(hub.environment.program(harness.name, arguments[0]) or arguments[0], arguments, done.directory)
 
 
 def _with_passed(resume: list[str], for_mode: list[str], passed: list[str]) -> list[str]:

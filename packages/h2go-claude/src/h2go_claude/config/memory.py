@@ -26,7 +26,7 @@ def _folder(environment: Environment, layer: Layer) -> Path:
     for path in (local, user):
         if chosen := documents.strings(documents.load(path).get("autoMemoryDirectory")):
             return environment.home / chosen[0].removeprefix("~/")
-    name = paths.fixed_slug(environment) or paths.slug(str(_main_work_tree(layer.directory)))
+    name = paths.project(str(_main_work_tree(layer.directory)), environment)
     return paths.projects(environment) / name / "memory"
 
 

@@ -42,10 +42,16 @@ class ClaudeStore(FileStore):
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_claude.codec.writer import Chain
 
-        real = os.path.realpath(session.directory)
-        path = self.projects / (paths.fixed_slug(self.environment) or paths.slug(real)) / f"{id}.jsonl"
+        is_here = os.path.isdir(session.directory or ".")
+        directory = paths.recorded(session.directory, self.environment) if is_here else session.directory
+        path = self.projects / paths.project(session.directory, self.environment) / f"{id}.jsonl"
         with files.publish(path) as file:
-            chain = Chain(file, paths.side_folder(path), id, session.directory or real)
+            chain = Chain(
+                file,
+                paths.side_folder(path),
+                id,
+                directory,
+            )
             if base:
                 from h2go_claude.codec.fork import fork
 
@@ -87,11 +93,14 @@ class ClaudeStore(FileStore):
         """The project folders that may hold sessions of `under`. One whose name is no slug may hold any."""
         folders = files.entries(self.projects)
         if under is not None:
-            places = {under, os.path.realpath(under)}
-            starts = tuple(_letters(paths.slug(place)[: paths.MAX_SLUG]) for place in places)
-            others = tuple(slug for place in places for slug in _lookalikes(place))
-            folders = [f for f in folders if not _is_slug(f.name) or _letters(f.name).startswith(starts)]
-            folders = [f for f in folders if not f"{f.name}-".startswith(others)]
+            start, others = _letters(paths.slug(under)[: paths.MAX_SLUG]), tuple(_lookalikes(under))
+            name = f"-{paths.slug(os.path.basename(under))}-"
+            folders = [
+                folder
+                for folder in folders
+                if (not _is_slug(folder.name) or _letters(folder.name).startswith(start) or name in f"{folder.name}-")
+                and not f"{folder.name}-".startswith(others)
+            ]
         return [folder.path for folder in folders]
 
 

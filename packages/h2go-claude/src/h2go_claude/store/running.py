@@ -30,5 +30,8 @@ def processes(root: Path, session_id: str | None = None) -> list[Process]:
     for entry in files.entries(root / "sessions"):
         with suppress(OSError, DecodeError):
             if entry.name.endswith(".json") and entry.is_file():
-                found.append(jsonl.decode(decoder, Path(entry.path).read_bytes()))
-    return [p for p in found if session_id in (None, p.session_id) and pids.is_alive(p.pid, str(p.proc_start))]
+                process = jsonl.decode(decoder, Path(entry.path).read_bytes())
+                is_wanted = session_id in (None, process.session_id)
+                if is_wanted and pids.is_alive(process.pid, entry.path, str(process.proc_start)):
+                    found.append(process)
+    return found

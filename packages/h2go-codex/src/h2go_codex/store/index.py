@@ -1,5 +1,7 @@
 """Codex's databases. Its picker lists the `threads` table, which it fills from the files only once, on first start."""
 
+import os
+import re
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -22,7 +24,7 @@ def find(folder: Path, name: str = "state") -> Path | None:
 
 def create(home: Path, environment: Environment) -> None:
     """Have a Codex that has never run make its databases. Without a name there, it names a copy by its next prompt."""
-    if program := environment.which("codex"):
+    if program := environment.program("codex", "codex"):
         from h2go_core.processes import programs
 
         files.make_folder(home)
@@ -35,11 +37,11 @@ def has(database: Path, thread: str) -> bool:
         return db.execute("SELECT 1 FROM threads WHERE id = ?", [thread]).fetchone() is not None
 
 
-def add(database: Path, threads: list[Thread]) -> None:
+def add(database: Path, threads: list[Thread], environment: Environment) -> None:
     with sqlite.transaction(database) as db:
         columns, has_edges = _columns(db, database), "thread_spawn_edges" in sqlite.tables(db)
         for thread in threads:
-            known = _row(thread)
+            known = _row(thread, environment)
             row = {
                 name: known.get(name, blank) for name, blank in columns.items() if name in known or blank is not None
             }
@@ -63,6 +65,22 @@ def forget(database: Path, threads: set[str]) -> None:
                     db.executemany(f"DELETE FROM {_quoted(table)} WHERE {column} = ?", [(id,) for id in threads])
 
 
+def indexed_folder(directory: str, environment: Environment) -> str:
+    """The spelling by which the picker looks a folder up, letter for letter.
+
+    It is Rust's canonical path, which on Windows is a verbatim one. Under WSL, Windows' drives are in lower case.
+    """
+    if not os.path.isdir(directory):
+        return directory
+    real = os.path.realpath(directory)
+    if environment.platform == "win32":
+        plain = real.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
+        return f"\\\\?\\UNC{plain[1:]}" if plain.startswith("\\\\") else f"\\\\?\\{plain}"
+    if re.match(r"(?i)/mnt/[a-z](/|$)", real) and environment.is_wsl:
+        return os.fsdecode(os.fsencode(real).lower())  # Only ASCII letters change.
+    return real
+
+
 def _columns(db: Connection, database: Path) -> dict[str, str | int | None]:
     """Each column, with the blank that it needs if it is required and has no default."""
     found = db.execute("SELECT name, type, \"notnull\" AND dflt_value IS NULL FROM pragma_table_info('threads')")
@@ -72,7 +90,7 @@ def _columns(db: Connection, database: Path) -> dict[str, str | int | None]:
     return columns
 
 
-def _row(thread: Thread) -> Json:
+def _row(thread: Thread, environment: Environment) -> Json:
     created, now = clock.millis(thread.created), clock.millis(None)
     return {
         "id": thread.id,
@@ -88,7 +106,7 @@ def _row(thread: Thread) -> Json:
         "agent_path": thread.agent_path if thread.parent else None,
         "agent_role": thread.role,
         "model_provider": thread.provider,
-        "cwd": thread.directory,
+        "cwd": indexed_folder(thread.directory, environment),
         "title": thread.title,
         "name": thread.title,
         "preview": thread.request,

@@ -35,7 +35,7 @@ def write(home: Path, environment: Environment, id: str, session: Session, notic
             if session.status.mode and not _has_permission_profile(paths.config_file(home)):
                 rollout.restrict(session.status.mode)
         if database := index.find(config.databases):
-            index.add(database, written)
+            index.add(database, written, environment)
     return thread.path
 
 
@@ -46,7 +46,7 @@ def register(home: Path, environment: Environment, summary: Summary) -> None:
         provider, created = meta.model_provider or config.provider, clock.parse(meta.timestamp)
         thread = Thread(entry.id, Path(entry.path), provider, title, title, summary.directory, created)
         thread.history_mode = meta.history_mode or "legacy"
-        index.add(database, [thread])
+        index.add(database, [thread], environment)
 
 
 def _has_permission_profile(config: Path) -> bool:

@@ -40,7 +40,9 @@ def is_working(entry: Entry) -> bool:
 def _is_held(folder: Path, pid: int) -> bool:
     """A marker outlives a crash. The lock on the file beside it does not, and no reused pid can fake it."""
     hold = folder / f"inuse.{pid}.hold"  # Older versions leave only the marker.
-    return pids.is_locked(hold) if sys.platform != "win32" and hold.exists() else pids.is_alive(pid)
+    if sys.platform != "win32" and hold.exists():
+        return pids.is_locked(hold)
+    return pids.is_alive(pid, hold.with_suffix(".lock"))
 
 
 def _idle_window(home: Path, id: str) -> int | None:
@@ -52,7 +54,7 @@ def _idle_window(home: Path, id: str) -> int | None:
     if _mentions(home / paths.OPEN_SESSIONS, f'"{id}"'):
         for log in files.entries(home / paths.LOGS):
             pid = int(named[1]) if (named := re.search(r"-(\d+)\.log$", log.name)) else 0
-            if pid and pids.is_alive(pid) and _mentions(Path(log.path), f"Workspace initialized: {id}"):
+            if pid and pids.is_alive(pid, log.path) and _mentions(Path(log.path), f"Workspace initialized: {id}"):
                 return pid
     return None
 

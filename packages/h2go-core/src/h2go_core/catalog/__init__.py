@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from h2go_core import files, ids, jsonl
+from h2go_core import ids, jsonl
 from h2go_core.catalog import registry
 from h2go_core.environment import Environment
 from h2go_core.errors import FormatError, H2goError, NotFoundError, PluginError, blame
+from h2go_core.files import folders
 from h2go_core.harness import Harness
 from h2go_core.model import Session
 from h2go_core.notices import Notices
@@ -90,16 +91,17 @@ class Catalog:
         entries = sorted(self.scan(harnesses, under, "", problems), key=lambda pair: -pair[1].written)
         kept: list[tuple[float, float, int, Summary]] = []
         floor = since.timestamp() if since else float("-inf")
+        area = None if under is None else folders.Area(under)
         for number, (harness, entry) in enumerate(entries):
             # No message is newer than its session's last write, so the rest need not be opened.
             if entry.written < floor or (limit and len(kept) == limit and entry.written <= kept[0][0]):
                 break
             seen, folder = self._folders.get((harness.name, entry.id), (None, ""))
-            if under is not None and seen == entry and not files.is_under(folder, under):
+            if area and seen == entry and folder not in area:
                 continue
             if summary := describe(harness, entry, problems):
                 self._folders[harness.name, entry.id] = entry, summary.directory
-            if summary and (under is None or files.is_under(summary.directory, under)):
+            if summary and (area is None or summary.directory in area):
                 time = entry.written if by_write else summary.updated.timestamp()
                 if time >= floor:
                     (heappushpop if limit and len(kept) == limit else heappush)(
@@ -206,7 +208,9 @@ class Catalog:
 
 
 def scan(harness: Harness, under: Folders, prefix: str = "") -> list[Entry]:
-    hints = [under] if under is None or isinstance(under, str) else under
+    tops = [under] if isinstance(under, str) else under or ()
+    spelled = [hint for top in tops for hint in folders.spellings(top, harness.environment)]
+    hints: Sequence[str | None] = [None] if under is None else spelled
     found = {entry.id: entry for hint in hints for entry in harness.store.scan(hint, prefix)}
     return [entry for entry in found.values() if ids.is_safe(entry.id)]
 

@@ -26,6 +26,7 @@ from h2go_core.errors import (
     NotFoundError,
     RefusedError,
 )
+from h2go_core.files.folders import is_same, on_disk
 from h2go_core.harness import Harness
 from h2go_core.model import Mode, Session, Turn
 from h2go_core.notices import Notices
@@ -165,7 +166,7 @@ class Converter:
     def _handoff(self, source: Source, authors: list[str]) -> Handoff:
         titles = tuple(harness.title for harness in self._installed(authors) or self._installed([source.harness]))
         old = source.session.directory
-        return Handoff(titles, os.path.realpath(old) if os.path.isdir(old) else old)
+        return Handoff(titles, on_disk(old) if os.path.isabs(old) else old)
 
     def _rules_for(self, authors: list[str], directory: str) -> tuple[str, Notices]:
         """Those of every harness that has worked on the conversation, since it may come by way of one without any."""
@@ -183,9 +184,9 @@ class Converter:
             directory = os.getcwd()
             if source.session.turns:
                 notices.add("store", f"The chat had no folder, so the copy belongs to {directory}; --dir sets another")
-        if not (os.path.isdir(directory) and (self.directory or os.path.isabs(directory))):
+        if not ((self.directory or os.path.isabs(directory)) and os.path.isdir(found := on_disk(directory))):
             raise NotFoundError(f"The project folder {directory} does not exist here. Name its new place with --dir.")
-        return os.path.realpath(directory)
+        return found
 
     def _relatives(self, family: Family, stores: Stores, directory: str) -> list[Member]:
         found = []
@@ -212,7 +213,7 @@ class Converter:
 
     def _is_in(self, session: Source, directory: str) -> bool:
         """A chat without a folder is at home anywhere, unless the point is to give it one."""
-        return os.path.realpath(session.directory) == directory if session.directory else not self.directory
+        return is_same(session.directory, directory) if session.directory else not self.directory
 
     def _prepare(
         self, source: Source, turns: list[Turn], native: int, directory: str, handoff: Handoff, notices: Notices

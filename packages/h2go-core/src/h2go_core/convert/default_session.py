@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from h2go_core import files, ids
+from h2go_core import ids
 from h2go_core.catalog import Catalog, describe
 from h2go_core.catalog.source import Source
 from h2go_core.convert.conversations import Conversation, distinct, group, links, look_up
@@ -14,6 +14,7 @@ from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.plan import Match
 from h2go_core.errors import H2goError, NotFoundError, blame
+from h2go_core.files.folders import Area
 from h2go_core.store import Summary
 
 RECENT = 600
@@ -45,8 +46,10 @@ def recent(catalog: Catalog, folders: Sequence[str], harnesses: Sequence[str] | 
     Each has only its sessions in these folders and harnesses. There is at least one.
     """
 
+    area = Area(folders)
+
     def is_wanted(summary: Summary) -> bool:
-        return summary.harness in (harnesses or catalog.names) and files.is_under(summary.directory, folders)
+        return summary.harness in (harnesses or catalog.names) and summary.directory in area
 
     listing = catalog.sessions(harnesses, folders, limit=_CANDIDATES)
     if all(summary.is_scripted for summary in listing.sessions):  # A script may have run any number of times since.

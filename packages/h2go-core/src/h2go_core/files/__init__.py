@@ -1,6 +1,8 @@
 """Writing files so that they appear whole or not at all, and reading side files without leaving a store."""
 
 import os
+import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,13 +13,24 @@ from h2go_core.errors import StoreError
 BUFFER = 1 << 18
 DRAFT = ".h2go-"
 """How the name of a file that is still being written starts."""
+_PAUSES = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 1, 2)
 
 
 def make_folder(path: Path) -> None:
     """Like `mkdir -p`, with every new level private."""
     if not path.is_dir():
-        make_folder(path.parent)
+        if path.parent != path:  # A drive that is missing is its own parent.
+            make_folder(path.parent)
         path.mkdir(0o700, exist_ok=True)
+
+
+def rename(draft: Path, path: Path) -> None:
+    """Put a file in another's place. On Windows that fails for as long as a virus scanner has either open."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return os.replace(draft, path)
+        time.sleep(pause)
+    os.replace(draft, path)
 
 
 @contextmanager
@@ -28,7 +41,7 @@ def publish(path: Path) -> Iterator[IO[bytes]]:
         make_folder(path.parent)
         with open(draft, "xb", BUFFER, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             yield file
-        draft.replace(path)
+        rename(draft, path)
     except OSError as error:
         raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
@@ -66,7 +79,7 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def is_under(path: str, folders: str | Sequence[str]) -> bool:
-    """Whether `path` is one of the folders or lies below one, going by the names alone."""
+    """Whether `path` is one of the folders or lies below one, going by the names alone. See also `folders.Area`."""
     path = os.path.join(os.path.normcase(path), "") if path else ""
     names = [folders] if isinstance(folders, str) else folders
     return any(path.startswith(os.path.join(os.path.normcase(folder), "")) for folder in names)

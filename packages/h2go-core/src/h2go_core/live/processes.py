@@ -17,6 +17,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from h2go_core import files, jsonl
+from h2go_core.files import folders
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Abandoned, Delivery, SendError
 from h2go_core.processes import programs
 from h2go_core.text.sanitising import printable
@@ -29,7 +30,9 @@ GRACE = 3.0
 
 # Harnesses end all descendants of an MCP server along with it, so what must stay is started by a short-lived launcher.
 _LAUNCHER = """import subprocess, sys
-alone = {"creationflags": 0x208} if sys.platform == "win32" else {"start_new_session": True}
+alone = {"start_new_session": True}
+if sys.platform == "win32":  # With no console at all, its children would each open a window, whose closing ends them.
+    alone = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
 print(subprocess.Popen(sys.argv[1:], stdin=0, stdout=2, stderr=2, **alone).pid)"""
 
 
@@ -50,9 +53,9 @@ def tail(log: bytes, lines: int = 8) -> str:
 
 def workplace(directory: str) -> str:
     """A chat's folder, in which its agent must run: anywhere else its tools would work on the wrong files."""
-    if not os.path.isdir(directory):
+    if not (directory and os.path.isdir(found := folders.on_disk(directory))):
         raise SendError(f"The chat's folder {directory or '(none)'} does not exist. Restore it, or transfer the chat.")
-    return directory
+    return found
 
 
 def run(command: Sequence[str], directory: str, delivery: Delivery, transport: str, text: str = "") -> Finished:
@@ -60,7 +63,8 @@ def run(command: Sequence[str], directory: str, delivery: Delivery, transport: s
 
     If the delivery is abandoned, the program is stopped with all that it started.
     """
-    variables = {**delivery.variables, "PWD": workplace(directory), CHAT_VARIABLE: delivery.chat}
+    directory = workplace(directory)
+    variables = {**delivery.variables, "PWD": directory, CHAT_VARIABLE: delivery.chat}
     # Files, because a pipe would stay open for as long as any background job of the agent lives.
     with TemporaryFile() as message, TemporaryFile() as output, TemporaryFile() as errors:
         _fill(message, (text or delivery.text).encode())

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 import psutil
@@ -20,20 +21,26 @@ class Running(Struct, frozen=True):
     """Whether it runs this process, as a command or an MCP server of one of its chats."""
 
 
-def running_in(directory: str, program: str, package: str = "") -> list[Running]:
-    """The processes of a program whose working folder is this one. Any of them may have a session of it open.
+def running(program: str, package: str = "") -> Iterator[tuple[Running, list[str]]]:
+    """The processes of a program, each with its command line.
 
     `package` is the npm package, which tells the program where it runs as `node .../package/cli.js`.
     """
-    if not os.path.isabs(directory) or not os.path.isdir(directory):
-        return []
-    folder, found = os.path.normcase(os.path.realpath(directory)), []
     callers = {parent.pid for parent in psutil.Process().parents()}
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if os.path.normcase(process.cwd()) == folder and _is_program(process.cmdline(), program, package):
-                found.append(Running(pid, process.create_time(), pid in callers))
+            if _is_program(command := process.cmdline(), program, package):
+                yield Running(pid, process.create_time(), pid in callers), command
+
+
+def running_in(directory: str, program: str, package: str = "") -> list[Running]:
+    """Those whose working folder is this one. Any of them may have a session of it open."""
+    found = []
+    for process, _ in running(program, package) if os.path.isabs(directory) else ():
+        with suppress(psutil.Error, OSError):
+            if os.path.samefile(psutil.Process(process.pid).cwd(), directory):
+                found.append(process)
     return found
 
 

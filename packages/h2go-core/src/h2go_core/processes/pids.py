@@ -5,27 +5,33 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+_SLACK = 5
+"""Seconds, for file systems that round their times."""
 
-def is_alive(pid: int, started: str = "") -> bool:
-    """`started` is its start in clock ticks, by which Linux tells it from a new process with the same id."""
+
+def is_alive(pid: int, marker: str | Path, started: str = "") -> bool:
+    """Whether the process that wrote the file `marker` still runs, and not merely a later one with its id.
+
+    Linux tells that by `started`, its start in clock ticks. Its times of day shift whenever the clock is set.
+    """
     if not 0 < pid < 2**31:
         return False
-    if sys.platform == "win32":  # There, `os.kill` ends the process whatever the signal.
-        import ctypes
+    if sys.platform == "linux":
+        with suppress(OSError):
+            state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            return state != b"Z" and (not started.isdecimal() or started.encode() == fields[18])
+    return started_before(pid, marker)
 
-        kernel = ctypes.WinDLL("kernel32")
-        handle = kernel.OpenProcess(0x100000, False, pid)  # SYNCHRONIZE
-        is_running = bool(handle) and kernel.WaitForSingleObject(handle, 0) != 0
-        kernel.CloseHandle(handle)
-        return is_running
-    with suppress(OSError):
-        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return state != b"Z" and (not started.isdecimal() or started.encode() == fields[18])
+
+def started_before(pid: int, marker: str | Path) -> bool:
+    """Whether the process runs, and did when the file was last written."""
+    import psutil
+
     try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < os.path.getmtime(marker) + _SLACK
+    except (psutil.Error, OSError) as error:
+        return isinstance(error, psutil.AccessDenied)
 
 
 def is_locked(path: Path) -> bool:

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from h2go_core import files
 from h2go_core.catalog import Catalog, Folders
 from h2go_core.convert.lineage.ledger import Ledger
+from h2go_core.files.folders import Area
 from h2go_core.search import passages, words
 from h2go_core.search.index import Index, using
 from h2go_core.search.passages import Snippet
@@ -61,6 +61,7 @@ def search(
     if not terms:
         return Results([], 0, [])
     earliest = since.timestamp() if since else float("-inf")
+    area = None if under is None else Area(under)
     refresh = Refresh(hub, harnesses, tools, processes)
     families = Ledger(hub.environment).families()
 
@@ -70,7 +71,7 @@ def search(
         for match in index.matches(terms):
             entry = refresh.entries.get(match.key)
             is_wanted = match.key[0] in refresh.names and match.updated >= earliest
-            if entry and is_wanted and (under is None or files.is_under(match.directory, under)):
+            if entry and is_wanted and (area is None or match.directory in area):
                 summary = Summary(
                     match.key[0], entry, match.title, match.directory, datetime.fromtimestamp(match.updated, UTC)
                 )

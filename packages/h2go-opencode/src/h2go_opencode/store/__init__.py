@@ -54,7 +54,7 @@ class OpenCodeStore(Store):
         if self.path.exists():
             with reading(self.path) as database:
                 # A session in the database hides its old files, even if it has moved to another folder since.
-                heads = database.sessions(prefix, None if has_tree else under and under.replace("\\", "/"))
+                heads = database.sessions(prefix, None if has_tree else under)
         self._scanned |= heads
         entries = [head.entry for head in heads.values()]
         if has_tree:

@@ -1,5 +1,6 @@
 """Reading `opencode.db`. It may hold tens of GB, so every query goes through an index."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -76,7 +77,7 @@ class Database(Source):
         if prefix:
             where, values = f"+{where} AND s.id >= ? AND s.id < ?", [prefix, f"{prefix}\x7f"]
         elif under:
-            where, values = f"{where} AND instr(lower(replace(s.directory, '\\', '/')), lower(?)) = 1", [under]
+            where, values = f"{where} AND instr(lower(s.directory), lower(?))", [os.path.basename(under)]
         return self._sessions(where, values)
 
     def session(self, id: str) -> SessionRow | None:

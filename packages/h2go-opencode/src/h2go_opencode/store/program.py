@@ -1,7 +1,6 @@
 """The installed `opencode`, which is asked only what no file can tell."""
 
 import re
-import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -47,20 +46,18 @@ class Program:
         return re.findall(r"(?m)^\S+/\S+", self._run(self._path, "models")[0]) if self._path else []
 
     def running(self) -> list[tuple[float, str]]:
-        """When each running OpenCode started, and the id that it was started on, if any. Empty without `ps`."""
-        ps = self.environment.which("ps")
+        """When each running OpenCode started, and the id that it was started on, if any."""
+        from h2go_core.processes import folders
+
         found = []
-        for line in self._run(ps, "-Aww", "-o", "etime=", "-o", "args=")[0].splitlines() if ps else []:
-            if process := re.match(r"\s*([\d:-]+) (?:.*[/ ])?opencode(?:\.exe)?( |$)", line):
-                fields = reversed(re.split("[-:]", process[1]))  # [[days-]hours:]minutes:seconds
-                age = sum(int(field) * unit for field, unit in zip(fields, (1, 60, 3600, 86400), strict=False))
-                session = re.search(r" (?:-s|--session)[ =](\S+)", line)
-                found.append((time.time() - age, session[1] if session else ""))
+        for process, command in folders.running("opencode"):
+            session = re.search(r" (?:-s|--session)[ =](\S+)", " ".join(command))
+            found.append((process.started, session[1] if session else ""))
         return found
 
     @cached_property
     def _path(self) -> str | None:
-        return self.environment.which("opencode")
+        return self.environment.program("opencode", "opencode")
 
     def _run(self, *command: str) -> tuple[str, str]:
         from h2go_core.processes import programs

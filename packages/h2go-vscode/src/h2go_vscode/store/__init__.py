@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from h2go_core import clock, files
 from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError, StoreError
+from h2go_core.files import folders
 from h2go_core.harness.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
@@ -43,9 +44,10 @@ class VSCodeStore(FileStore):
     def transcripts(self, under: str | None, prefix: str) -> Iterator[tuple[str, str]]:
         self._known.clear()
         self._opened.clear()
+        area = folders.Area(under) if under else None
         for window in self._windows():
             chats = [chat for chat in files.entries(window.chats) if chat.name.startswith(prefix)]
-            if under and chats and (directory := window.directory()) and not files.is_under(directory, under):
+            if area and chats and (directory := window.directory()) and directory not in area:
                 continue
             names = {chat.name for chat in chats}
             for chat in chats:
@@ -137,13 +139,13 @@ class VSCodeStore(FileStore):
 
     def _window_for(self, directory: str, base: Base | None) -> Window:
         beside = _window(base.entry) if base and files.is_under(base.entry.path, self.locations()) else None
-        if beside and directory and beside.directory() == directory:
+        if beside and directory and folders.is_same(beside.directory(), directory):
             return beside
         if (found := self._opened.get(directory, False)) is False:
             found = self._opened[directory] = workspaces.find(self.user_folders, directory, self.environment.platform)
         if isinstance(found, Window):
             return found
-        if base and beside and (summary := self.describe(base.entry)) and summary.directory == directory:
+        if base and beside and (summary := self.describe(base.entry)) and folders.is_same(summary.directory, directory):
             return beside
         return max(map(Window.empty, self.user_folders), key=Window.last_used)
 

@@ -10,6 +10,7 @@ from zlib import crc32
 
 from h2go_core.config.syntax import documents
 from h2go_core.errors import RefusedError, StoreError
+from h2go_core.files import rename
 
 STALE = 10
 """Seconds after which a lock counts as abandoned."""
@@ -134,7 +135,7 @@ def _swap(path: Path, before: bytes | None, after: bytes | None, new_mode: int) 
         _write(draft, after, new_mode, path)
         if documents.read_bytes(path) != before:
             return False
-        draft.replace(path)
+        rename(draft, path)
         return True
     finally:
         draft.unlink(missing_ok=True)

@@ -1,0 +1,120 @@
+"""What differs on Windows and macOS, as far as it can be shown anywhere."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path, PureWindowsPath
+
+import pytest
+
+from h2go_core import Environment, files, sqlite
+from h2go_core.processes import pids
+from h2go_testkit.conversations import session, turn
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+
+
+@pytest.fixture
+def arrow(hub, sandbox):
+    made = session(turn("a → b", "größe 設"), directory=sandbox.project, title="a → b")
+    return hub.harness("claude").install(made)[0].id
+
+
+def test_a_pipe_gets_utf8_under_any_code_page(sandbox, arrow):
+    sandbox.set(PYTHONIOENCODING="cp1252")
+    assert "a → b" in sandbox.run("h2go", "list").stdout
+    assert "größe 設" in sandbox.run("h2go", "show", arrow).stdout
+    assert "a → b" in sandbox.run("h2go", "convert", arrow, "--to", "codex").stderr
+
+
+@posix
+@pytest.mark.parametrize("redirection", [">&-", "2>&-", "<&-", ">/dev/full", "| true"])
+@pytest.mark.parametrize("command", ["list", "show", "show --format json", "convert --to codex --json", "--help"])
+def test_a_closed_stream_gives_no_traceback(sandbox, arrow, command, redirection):
+    done = sandbox.run("sh", "-c", f"h2go {command} {redirection}", check=False)
+    assert "Traceback" not in done.stderr and "Exception" not in done.stderr
+    assert done.returncode == (redirection == ">/dev/full")
+
+
+def test_a_lack_of_memory_is_said_plainly(sandbox, arrow):
+    program = """
+from h2go_cli.launch import main
+from h2go_core.catalog import Catalog
+Catalog.load = lambda *arguments: bytearray(2**60)
+main()"""
+    done = sandbox.run(sys.executable, "-c", program, "convert", arrow, "--to", "codex", check=False)
+    assert (done.returncode, done.stderr.strip()) == (1, "Error: There is not enough memory for this session.")
+
+
+def program(path):
+    path.parent.mkdir(exist_ok=True)
+    path.touch(0o755)
+    return str(path)
+
+
+@pytest.mark.parametrize(("platform", "ending"), [("win32", ".cmd"), (sys.platform, ".exe" * (os.name == "nt"))])
+def test_a_program_is_never_taken_from_the_project(sandbox, platform, ending):
+    program(sandbox.project / f"codex{ending}")
+    environment = Environment({"PATH": os.pathsep.join(["", ".", str(sandbox.root / "bin")])}, platform)
+    assert environment.which("codex") is None
+    installed = program(sandbox.root / "bin" / f"codex{ending}")
+    assert environment.which("codex") == installed
+
+
+def test_a_rename_waits_for_a_scanner(sandbox, monkeypatch):
+    refusals, replace = [PermissionError()] * 2, os.replace
+
+    def scanned(*paths):
+        if refusals:
+            raise refusals.pop()
+        replace(*paths)
+
+    with monkeypatch.context() as windows:
+        windows.setattr(os, "replace", scanned)
+        windows.setattr(sys, "platform", "win32")
+        with files.publish(sandbox.root / "copy") as file:
+            file.write(b"whole")
+    assert (sandbox.root / "copy").read_bytes() == b"whole"
+
+
+def test_a_missing_drive_is_an_error(monkeypatch):
+    def missing(*arguments, **options):
+        raise FileNotFoundError
+
+    with monkeypatch.context() as there, pytest.raises(FileNotFoundError):
+        there.setattr(Path, "is_dir", lambda path: False)
+        there.setattr(Path, "mkdir", missing)
+        files.make_folder(Path("/data/h2go"))
+
+
+@posix
+def test_a_database_on_a_network_share_opens(sandbox):
+    class Shared(PureWindowsPath):
+        """Its server and share are the first two folders of a path here."""
+
+        def absolute(self):
+            return self
+
+    with sqlite.connect(Shared(f"/{sandbox.root}/a b.db"), "rwc") as db:
+        db.execute("CREATE TABLE t (a)")
+    assert (sandbox.root / "a b.db").stat().st_size
+
+
+def test_a_process_that_is_younger_than_its_marker_is_another(sandbox):
+    (marker := sandbox.root / "lock").touch()
+    assert pids.started_before(os.getpid(), marker)
+    os.utime(marker, (time.time() - 10**6,) * 2)
+    assert not pids.started_before(os.getpid(), marker)
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+        pass
+    marker.touch()
+    assert not pids.started_before(ended.pid, marker)
+
+
+@posix
+def test_the_binary_setting_names_the_program(sandbox, arrow):
+    sandbox.set(H2GO_CODEX_BINARY=program(sandbox.root / "opt" / "codex-nightly"))
+    assert "resume" in sandbox.run("h2go", "to", "codex").stdout
+    assert json.loads(sandbox.run("h2go", "list", "--json", "--harness", "codex").stdout)["title"] == "a → b"
