@@ -48,3 +48,17 @@ def test_ending_h2go_ends_the_agent(sandbox):
         [agent] = until(lambda: list(sandbox.project.iterdir()))
         h2go.terminate()
     assert not processes.find(int(agent.name))
+
+
+def test_a_new_chat_is_named_and_a_persons_words_stay_as_typed(sandbox):
+    done = sandbox.run("h2go", "send", "--new", "parrot", "python:print(repr(sender), os.getcwd())", "--json")
+    told = json.loads(done.stdout)
+    assert (told["harness"], told["reply"]) == ("parrot", f"'' {sandbox.project}")
+    sandbox.set(CODEX_THREAD_ID="abc")
+    done = sandbox.run("h2go", "send", told["id"], "python:print(sender)")
+    assert "from the Codex agent in chat codex:abc, not from the user" in done.stdout
+
+
+@pytest.mark.parametrize("words", ["polly", "--new parrot two words", "polly hello --read-only"])
+def test_wrong_usage(sandbox, words):
+    assert sandbox.run("h2go", "send", *words.split(), check=False).returncode == 2

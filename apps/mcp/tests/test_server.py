@@ -70,9 +70,13 @@ def test_the_interface(wire):
     for name, (required, defaults) in {
         "harness_status": ([], {}),
         "list_chats": ([], {"directory": None, "harness": None, "limit": 10}),
-        "read_chat": (["harness", "chatId"], {"limit": 20, "maxChars": 2000, "before": None}),
+        "read_chat": (
+            ["harness", "chatId"],
+            {"limit": 20, "maxChars": 2000, "before": None, "after": None, "turn": None},
+        ),
         "send_message": (["harness", "chatId", "message"], {"timeoutSeconds": 300}),
         "send_message_async": (["harness", "chatId", "message"], {"timeoutSeconds": 900}),
+        "start_chat": (["harness", "message"], {"directory": None, "readOnly": False, "timeoutSeconds": 300}),
         "check_reply": (["dispatchId"], {"waitSeconds": 0}),
         "ensure_live_server": ([], {"harness": "codex", "timeoutSeconds": 30}),
         "restart_live_server": ([], {"harness": "codex", "timeoutSeconds": 30, "force": False}),
@@ -165,3 +169,57 @@ def test_a_title_is_masked_and_printable_in_lists_pages_and_errors(sandbox):
     ):
         assert "DB_PASSWORD=[masked]" in str(told)
         assert "hunter2" not in str(told)
+
+
+def test_new_chats_at_once_and_later(wire, sandbox):
+    told = wire.call("start_chat", harness="parrot", message="python:print(sender)")
+    assert "from the tests agent, not from the user" in told
+    first = told.rpartition("chatId=")[2].rstrip("]")
+    assert wire.call("send_message", harness="parrot", chatId=first, message="more").startswith("MORE")
+    sent = wire.call("start_chat_async", harness="parrot", message="python:print(sys.argv[1:])", readOnly=True)
+    assert "--read-only" in wire.call("check_reply", dispatchId=sent["dispatchId"], waitSeconds=90)["reply"]
+    assert {chat["chatId"] for chat in wire.call("list_chats")["chats"]} == {"polly", first, sent["chatId"]}
+    assert "cannot start a chat" in wire.call("start_chat", fails=True, harness="vscode", message="hi")
+    assert "give its chatId" in wire.call("transfer_chat", fails=True, to="codex")
+
+
+def test_the_caller_knows_its_own_chat_and_project(sandbox, hub):
+    install_parrot(sandbox).put("polly")
+    (folder := sandbox.project / "api").mkdir()
+    turns = [make.turn(f"Question {word}", "Answer") for word in ("one", "walrus", "three")]
+    own, _ = hub.harness("claude").install(make.session(*turns, directory=folder))
+    sandbox.set(CLAUDE_CODE_SESSION_ID=own.id)
+    wire = Wire()
+    assert [chat["chatId"] for chat in wire.call("list_chats")["chats"] if chat.get("self")] == [own.id]
+    told = wire.call("start_chat", harness="parrot", message="python:print(os.getcwd(), sender)")
+    assert told.startswith(str(folder)) and f"the Claude Code agent in chat claude:{own.id}" in told
+    copy = wire.call("transfer_chat", to="codex")
+    page = wire.call("read_chat", harness="codex", chatId=copy["chatId"], turn=2, limit=2)
+    assert "Question walrus" in page and "Question one" not in page and "after=4" in page
+    assert "Question three" in wire.call("read_chat", harness="codex", chatId=copy["chatId"], after=4)
+    assert "no turn 9" in wire.call("read_chat", fails=True, harness="codex", chatId=copy["chatId"], turn=9)
+
+
+SLOW_DISK = """import os, time
+def replace(*paths, replace=os.replace, **options):
+    if ".claude" in str(paths[1]):
+        open("writing", "w").close()
+        time.sleep(1)
+    return replace(*paths, **options)
+os.replace = replace
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no signal can be caught there")
+@pytest.mark.parametrize("how", ["hang up", "terminate"])
+def test_a_transfer_that_is_given_up_leaves_no_draft(sandbox, hub, how):
+    install_parrot(sandbox).put("polly")
+    (sandbox.root / "site" / "sitecustomize.py").write_text(SLOW_DISK)
+    wire = Wire()
+    id = wire.start("transfer_chat", **POLLY, to="claude")
+    until((sandbox.project / "writing").exists, 30)
+    wire.write(method="notifications/cancelled", params={"requestId": id})
+    wire.process.stdin.close() if how == "hang up" else wire.process.terminate()
+    wire.process.wait(60)
+    (copy,) = hub.harness("claude").store.scan()
+    assert [str(path) for path in (sandbox.home / ".claude" / "projects").glob("*/*")] == [copy.path]

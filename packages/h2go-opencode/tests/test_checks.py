@@ -74,7 +74,6 @@ class TestOpenCode2(TestOpenCode1):
 
 class TestOpenCodeMessenger(MessengerChecks):
     harness = OpenCode
-    driver = "opencode"
 
     @pytest.fixture(autouse=True)
     def _empty_database(self, prepare_home):

@@ -7,7 +7,8 @@ COMMANDS = {
     "search": "Find sessions by what was said in them.",
     "show": "Print a session as text, Markdown, HTML or JSON.",
     "undo": "Take back the last thing that h2go wrote.",
-    "send": "Message a session's own agent, and print the reply.",
+    "send": "Message a session's own agent, or a new one, and print the reply.",
+    "setup": "Let each agent reach the others: register the MCP server, /handoff and /ask.",
     "config": "List and copy MCP servers, agents, commands, skills and instructions.",
     "doctor": "Check each harness, and say what to do about a problem.",
 }

@@ -17,6 +17,8 @@ def main() -> None:
     )
     parser.add_argument("-V", "--version", action="version", version=f"%(prog)s {VERSION}")
     parser.parse_args()
+    for name in [name for name, value in os.environ.items() if not value]:
+        del os.environ[name]  # A harness that is told to pass on a variable gives an empty one if it is not set.
     switchboard = Switchboard()
 
     def stop(number: int, frame: object) -> None:

@@ -10,6 +10,9 @@ import click
 
 from h2go_cli import options, output
 from h2go_core.catalog import health
+from h2go_core.config import setup
+from h2go_core.errors import H2goError, blame
+from h2go_core.harness import Harness
 from h2go_core.hub import Hub
 from h2go_core.live import Switchboard
 from h2go_core.live.status import Status
@@ -27,12 +30,14 @@ def command(as_json: bool) -> None:
     hub = Hub()
     statuses = Switchboard(hub).status()
     harnesses = {harness.name: harness for harness in hub.harnesses()}
+    tried: dict[str, str] = {}
     for status in statuses:
         status.problems += health.problems(harnesses[status.harness]) if status.harness in harnesses else []
+        registration = _registration(harnesses[status.harness], status, tried) if status.available else ""
         if as_json:
             output.record(status)
         else:
-            _section(f"{status.title} ({status.harness})", _facts(status))
+            _section(f"{status.title} ({status.harness})", _facts(status, registration))
     own = hub.ledger.problems()
     if not as_json:
         places = ((name, f"{hub.folder(name)} ({holds})") for name, holds in FOLDERS.items())
@@ -46,7 +51,29 @@ def command(as_json: bool) -> None:
     sys.exit(1 if problems else 0)
 
 
-def _facts(status: Status) -> Iterator[tuple[str, str]]:
+def _registration(harness: Harness, status: Status, tried: dict[str, str]) -> str:
+    """How the MCP server is registered, in words. `tried` has the outcome of each command that was started."""
+    try:
+        with blame(harness.name):
+            if not (config := harness.config()):
+                return ""
+            server = setup.registration(config)
+    except H2goError as error:
+        status.problems.append(str(error))
+        return ""
+    if server is None:
+        return "not registered; `h2go setup` does that"
+    status.registered = str(server.path)
+    if not server.enabled:
+        return f"registered in {server.path}, and switched off"
+    if (command := str(server.command)) not in tried:
+        tried[command] = setup.problem(server, harness.environment)
+    if tried[command]:
+        status.problems.append(f"The MCP server in {server.path} does not start: {tried[command]}. Run `h2go setup`.")
+    return f"registered in {server.path}, and {'does not start' if tried[command] else 'starts'}"
+
+
+def _facts(status: Status, registration: str) -> Iterator[tuple[str, str]]:
     yield "program", f"{status.version or 'unknown version'} at {status.program}" if status.program else "not on PATH"
     present = [place for place in status.locations if exists(place)]
     yield "store", "\n".join(present or [f"{place} (not there)" for place in status.locations]) or "none"
@@ -55,6 +82,8 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         yield "messages", "can be sent" if status.messaging else "cannot be sent"
         if status.server:
             yield "server", str(status.server)
+        if registration:
+            yield "MCP", registration
     yield from _problems(status.problems)
 
 

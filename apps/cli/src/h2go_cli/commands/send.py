@@ -11,9 +11,15 @@ from h2go_core.live.delivery import footer
 
 
 @click.command("send")
-@click.argument("reference", metavar="SESSION", shell_complete=completion.session_ids)
-@click.argument("message")
+@click.argument("words", metavar="[SESSION] MESSAGE", nargs=-1, shell_complete=completion.session_ids)
 @options.from_option
+@click.option("--new", type=options.HARNESS, help="Start a new chat in this harness, in place of a SESSION.")
+@click.option(
+    "--dir", "directory", type=options.FOLDER, metavar="DIR", help="The new chat's folder. Default: this one."
+)
+@click.option(
+    "--read-only", is_flag=True, help="Let the new chat change nothing; refused where that cannot be enforced."
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -22,22 +28,43 @@ from h2go_core.live.delivery import footer
     help="Stop the agent's turn after this long. Default: 300.",
 )
 @options.json_option
-def command(reference: str, message: str, origin: str | None, timeout: float, as_json: bool) -> None:
-    """Message a session's own agent, and print the reply.
+def command(
+    words: tuple[str, ...],
+    origin: str | None,
+    new: str | None,
+    directory: str | None,
+    read_only: bool,
+    timeout: float,
+    as_json: bool,
+) -> None:
+    """Message a session's own agent, or a new one, and print the reply.
 
     The agent answers with its history, model and permissions, and keeps the exchange in its transcript. Nothing is
     approved for it. A MESSAGE of - is read from standard input; put -- before any other that starts with a dash.
     """
-    if message == "-":
+    if len(words) != (1 if new else 2):
+        raise click.UsageError(
+            "Give a SESSION or --new HARNESS, and then one MESSAGE. Quote a message of several words."
+        )
+    if origin if new else directory or read_only:
+        raise click.UsageError("--dir and --read-only go only with --new, and --from only without it.")
+    if (message := words[-1]) == "-":
         message = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
     for name in ("SIGTERM", "SIGHUP"):  # As Ctrl-C does, these must stop the agent too.
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     switchboard = Switchboard()
-    chat = options.find(switchboard.hub, reference, origin)
-    answer = switchboard.send(chat.harness, chat.id, message, timeout)
+    started = {}
+    if new:
+        answer = switchboard.start(new, message, directory, timeout, read_only=read_only)
+        started = {"harness": switchboard.hub.harness(new).name, "id": answer.chat}
+    else:
+        chat = options.find(switchboard.hub, words[0], origin)
+        answer = switchboard.send(chat.harness, chat.id, message, timeout)
     if as_json:
-        output.record({"reply": answer.text, "transport": answer.transport, "notes": answer.notes})
+        output.record({"reply": answer.text, "transport": answer.transport, "notes": answer.notes} | started)
     else:
         output.result(answer.text)
         output.say(footer(answer.transport, answer.notes), dim=True)
+        if started:
+            output.say(f"Follow up with: h2go send {started['harness']}:{answer.chat} MESSAGE")

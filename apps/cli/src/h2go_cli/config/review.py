@@ -132,10 +132,7 @@ class Review(Struct):
     def _preview(self, step: Step) -> None:
         if not self.as_json:
             output.say(f"\n{_title(step)}", bold=True)
-            for line in step.diff:
-                output.say(line, fg=_COLOURS.get(line[:1]))
-            for note in step.notes:
-                output.say(f"  ! {one_line(note)}", fg="yellow")
+            show_changes(step)
             for gain in step.gains if self.planner.widen else ():
                 output.say(f"  ! {one_line(gain)}", fg="red")
 
@@ -151,6 +148,13 @@ class Review(Struct):
             output.result(f"{_title(step)} ({scope}): {_WORDS[outcome]}{reason}")
             for note in step.notes if outcome == "shared" else ():
                 output.say(f"  ! {one_line(note)}", fg="yellow")
+
+
+def show_changes(step: Step) -> None:
+    for line in step.diff:
+        output.say(line, fg=_COLOURS.get(line[:1]))
+    for note in step.notes:
+        output.say(f"  ! {one_line(note)}", fg="yellow")
 
 
 def _count_what_stayed(left: dict[str, Counter[str]], total: int) -> None:

@@ -32,6 +32,8 @@ from h2go_core.config.syntax import documents, frontmatter, toml_edit
 from h2go_core.files import git
 from h2go_core.model import Json
 
+GRACE_MS = 5001
+"""Not a round number, so that `h2go setup --remove` takes no value of the user's for its own."""
 _POLICY = Path("agents", "openai.yaml")
 _ONLY_WHEN_ASKED = rb"""allow_implicit_invocation["']?\s*:\s*(?i:false)"""
 _INSTRUCTION_LIMIT, _DEFAULT_LIMIT = "project_doc_max_bytes", 32 * 1024
@@ -103,6 +105,12 @@ class CodexConfig(TableConfig):
 
     def server_settings(self, seconds: int) -> dict[str, object]:
         return {"startup_timeout_sec": 60, "tool_timeout_sec": seconds}
+
+    def wait_for_servers(self) -> list[Edit]:
+        # Not `required` on the entry, which would stop Codex from starting once h2go is uninstalled.
+        return [
+            Edit(paths.config_file(paths.home(self.environment)), Entry(("mcp_optional_startup_grace_ms",)), GRACE_MS)
+        ]
 
     def _folder(self, layer: Layer) -> Path:
         return paths.home(self.environment) if layer.scope == "user" else layer.directory / ".codex"

@@ -80,6 +80,7 @@ _MEMORY = f"memory{_RULE}"
 class CopilotConfig(TableConfig):
     kinds = KINDS
     built_in_agents = frozenset({"explore", "task", "general-purpose", "code-review", "research", "security-review"})
+    built_in_commands = frozenset({"ask"})
 
     def locations(self, layer: Layer) -> Iterator[Location]:
         home, folder, settings = paths.home(self.environment), self._folder(layer), self._settings_files(layer)

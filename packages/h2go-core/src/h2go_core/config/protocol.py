@@ -21,6 +21,8 @@ class Config(ABC):
     """Whether the last of several matching permission rules wins, and not the strictest."""
     built_in_agents: ClassVar[frozenset[str]] = frozenset()
     """In lower case. They need no stub, and no copy may take their names."""
+    built_in_commands: ClassVar[frozenset[str]] = frozenset()
+    """For `h2go setup`: which of `ask` and `handoff` the program has itself. h2go's then ends in `-agent`."""
 
     def __init__(self, environment: Environment | None = None) -> None:
         self.environment = environment or Environment()
@@ -62,3 +64,10 @@ class Config(ABC):
     def server_settings(self, seconds: int) -> dict[str, object]:
         """For `h2go setup`: the keys to add to a server's entry, so that a tool may take this long."""
         return {}
+
+    def wait_for_servers(self) -> "list[Edit]":
+        """For `h2go setup`: user settings without which the first request would not wait a few seconds for a server.
+
+        Each is made only where the user has no value.
+        """
+        return []

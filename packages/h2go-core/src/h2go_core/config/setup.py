@@ -11,12 +11,15 @@ from msgspec.structs import replace
 from h2go_core.config import Config, inventory, masking
 from h2go_core.config.edits import Edit
 from h2go_core.config.kinds.servers import NAME
-from h2go_core.config.model import Command, Item, Layer, Server, Unsupported, Variable
+from h2go_core.config.model import Command, Item, Layer, Server, Template, Unsupported, Variable
 from h2go_core.config.names import key
 from h2go_core.config.plan import preview
 from h2go_core.config.plan.steps import Step, held_by
+from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
+from h2go_core.processes import programs
+from h2go_core.text.secrets import mask
 
 SERVER, PROGRAM = "crossharness", "crossharness-mcp"
 TOOL_SECONDS = 1000
@@ -55,6 +58,21 @@ def registration(config: Config) -> Server | None:
     return next((item for item in found if isinstance(item, Server) and _is_ours(item)), None)
 
 
+def problem(server: Server, environment: Environment) -> str:
+    """Why a registered server does not start; empty if it does. Naming its version loads all of its code."""
+
+    def text(value: Template) -> str:
+        found = environment.variables
+        return "".join(p if isinstance(p, str) else found.get(p.name) or p.default or "" for p in value)
+
+    if server.problem:
+        return server.problem
+    variables = {**environment.variables, **{name: text(value) for name, value in server.env.items()}}
+    done = programs.run([*map(text, server.command), "--version"], variables)
+    cause = done.errors.decode(errors="replace").strip().rpartition("\n")[2]
+    return mask(cause or f"it exits with status {done.code}") if done.code else ""
+
+
 def needed_variables(harnesses: Iterable[Harness]) -> list[str]:
     """The names that the server needs to find and start these harnesses. A wildcard stands for those set now."""
     patterns, present, per_chat = [*_COMMON_VARIABLES], set[str](), {"H2GO_CHAT"}
@@ -75,7 +93,7 @@ def plan(config: Config, program: str, variables: Sequence[str]) -> list[Step]:
     with _deciding(wanted) as step:
         _register(config, wanted, step)
     steps = [step]
-    for command in COMMANDS if "command" in config.kinds and step.status != "skipped" else ():
+    for command in _commands(config) if step.status != "skipped" else ():
         with _deciding(command) as step:
             _add(config, command, step)
         steps.append(step)
@@ -88,9 +106,10 @@ def plan_removal(config: Config) -> list[Step]:
     if server := registration(config):
         with _deciding(server) as step:
             plain = Server(name=server.name, path=server.path, command=[(PROGRAM,)])
-            _take_out(config.write(plain, _layer(config), [])[:1], step)
+            waits = [edit for edit in config.wait_for_servers() if held_by([edit]) == [edit.value]]
+            _take_out([config.write(plain, _layer(config), [])[0], *waits], step)
         steps.append(step)
-    for command in COMMANDS if "command" in config.kinds else ():
+    for command in _commands(config):
         with suppress(Unsupported):
             edits = config.write(command, _layer(config), [])
             if held_by(edits) == [edit.value for edit in edits]:
@@ -117,7 +136,9 @@ def _register(config: Config, wanted: Server, step: Step) -> None:
         name: kept[name] if _is_above(kept.get(name), least) else least
         for name, least in config.server_settings(TOOL_SECONDS).items()
     }
-    step.edits, step.held = [replace(edit, value=edit.value | kept | limits)], [held]
+    waits = [wait for wait in config.wait_for_servers() if held_by([wait]) == [None]]
+    step.edits = [replace(edit, value=edit.value | kept | limits), *waits]
+    step.held = held_by(step.edits)
     step.status = "differs" if old else "new"
 
     def shown(server: Server) -> Edit:
@@ -126,7 +147,13 @@ def _register(config: Config, wanted: Server, step: Step) -> None:
         return config.write(replace(masked, command=server.command) if server is wanted else masked, layer, [])[0]
 
     after = shown(wanted)
-    step.diff = list(preview.diff([replace(after, value=after.value | limits)], [old and shown(old).value]))
+    before = shown(old).value | {name: kept[name] for name in limits if name in kept} if old else None
+    step.diff = list(preview.diff([replace(after, value=after.value | limits), *waits], [before, *step.held[1:]]))
+
+
+def _commands(config: Config) -> Iterator[Command]:
+    for command in COMMANDS if "command" in config.kinds else ():
+        yield replace(command, name=f"{command.name}-agent") if command.name in config.built_in_commands else command
 
 
 def _add(config: Config, command: Command, step: Step) -> None:
@@ -159,13 +186,13 @@ def _deciding(item: Item) -> Iterator[Step]:
         step.skip("", "present")
 
 
-def _missing(wanted: Server, old: Server) -> dict[str, tuple[str | Variable, ...]]:
+def _missing(wanted: Server, old: Server) -> dict[str, Template]:
     return {name: value for name, value in wanted.env.items() if name not in old.env}
 
 
 def _is_above(value: object, least: object) -> bool:
     """A setting that is no number is the user's to keep too."""
-    return value is not None and not (isinstance(value, int | float) and isinstance(least, int) and value < least)
+    return value is not None and not (isinstance(value, int | float) and type(least) is int and value < least)
 
 
 def _is_ours(server: Server) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from h2go_core.errors import NotFoundError
 from h2go_core.model import Compaction, Context, Media, PromptPart, Session, Text, Turn
 from h2go_core.store import Summary
 from h2go_core.text.sanitising import printable
@@ -25,6 +26,8 @@ class Message(Struct, gc=False):
     """What the harness injected; in a page, only the start of each."""
     number: int = 0
     """From 1."""
+    turn: int = 0
+    """From 1, as `h2go show` and search count."""
 
     def __str__(self) -> str:
         when = f" {self.time:%Y-%m-%d %H:%M} UTC" if self.time else ""
@@ -43,17 +46,32 @@ class Page(Struct):
         """The `before` that gives the page before this one."""
         return self.messages[0].number if self.messages and self.messages[0].number > 1 else None
 
+    @property
+    def later(self) -> int | None:
+        """The `after` that gives the page after this one."""
+        return self.messages[-1].number if self.messages and self.messages[-1].number < self.total else None
+
 
 def messages(session: Session) -> list[Message]:
-    found = [message for turn in session.turns for message in _of_turn(turn)]
-    for number, message in enumerate(found, 1):
-        message.number = number
+    found: list[Message] = []
+    for number, turn in enumerate(session.turns, 1):
+        for message in _of_turn(turn):
+            found.append(message)
+            message.number, message.turn = len(found), number
     return found
 
 
-def page(chat: Summary, all: list[Message], limit: int, max_chars: int, before: int | None) -> Page:
+def before_turn(all: list[Message], turn: int) -> int:
+    """How many messages come before that turn."""
+    if not (all and 1 <= turn <= all[-1].turn):
+        raise NotFoundError(f"There is no turn {turn}: the chat has {all[-1].turn if all else 0}.")
+    return sum(message.turn < turn for message in all)
+
+
+def page(chat: Summary, all: list[Message], limit: int, max_chars: int, before: int | None, after: int | None) -> Page:
     end = len(all) if before is None else min(max(before - 1, 0), len(all))
-    return Page(chat, [_shown(message, max_chars) for message in all[max(end - limit, 0) : end]], len(all))
+    start = max(end - limit if after is None else after, 0)
+    return Page(chat, [_shown(message, max_chars) for message in all[start : min(start + limit, end)]], len(all))
 
 
 def _shown(message: Message, max_chars: int) -> Message:

@@ -1,5 +1,6 @@
 """Who is asking: a person, or an agent in some chat. An agent's message must never pass for its user's."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -22,11 +23,14 @@ class Sender(Struct, frozen=True):
     """With `harness`, each as far as it is known."""
     chats: frozenset[str] = frozenset()
     """As `harness:id`, every chat that it may be. An agent that another one started inherits that one's variables."""
+    client: str = ""
+    """The name that its MCP client gives itself."""
 
     def signed(self, text: str, hub: Catalog) -> str:
         if not self.is_agent:
             return text
-        who = "an agent" if self.harness not in hub.names else f"the {hub.harness(self.harness).title} agent"
+        program = hub.harness(self.harness).title if self.harness in hub.names else one_line(self.client)[:60]
+        who = f"the {program} agent" if program else "an agent"
         where = f" in chat {one_line(f'{self.harness}:{self.chat}')[:240]}" if self.chat else ""
         return (
             f"[crossharness: all of this message is from {who}{where}, not from the user. "
@@ -42,13 +46,13 @@ def identify(hub: Catalog, messengers: Iterable[Messenger], call: Call) -> Sende
         chats.add(started_for)
         name, _, id = started_for.partition(":")
         found[name] = found.get(name) or id
-    client = str(call.meta.get(CLIENT, "")).casefold()
-    named = [h.name for h in hub.harnesses() if h.name in client or h.title.casefold() in client]
+    client = str(call.meta.get(CLIENT, ""))
+    named = [name for name in hub.names if name in re.split(r"[\W_]", client.casefold())]
     candidates = [name for name in named if name in found] or named or list(found)
     if len(candidates) > 1:  # The innermost agent has just written its call to its transcript.
         candidates.sort(key=lambda name: -_written(hub, name, found.get(name, "")))
     harness = next(iter(candidates), "")
-    return Sender(bool(found or CLIENT in call.meta), harness, found.get(harness, ""), frozenset(chats))
+    return Sender(bool(found or CLIENT in call.meta), harness, found.get(harness, ""), frozenset(chats), client)
 
 
 def _written(hub: Catalog, harness: str, chat: str) -> float:

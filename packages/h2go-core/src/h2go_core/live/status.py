@@ -23,6 +23,8 @@ class Status(Struct):
     messaging: bool = False
     """Whether its chats can be sent to."""
     server: Health | None = None
+    registered: str | None = None
+    """The file that registers h2go's MCP server for the user. Only `h2go doctor` looks."""
     problems: list[str] = []
 
 

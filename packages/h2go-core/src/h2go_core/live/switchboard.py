@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core.catalog import Catalog
-from h2go_core.errors import H2goError, PluginError, RefusedError, blame
+from h2go_core.errors import H2goError, NotFoundError, PluginError, RefusedError, blame
 from h2go_core.live import dispatches, guards, new_chats, reading, senders, sending, status
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
 from h2go_core.live.dispatches import Dispatch, Progress
@@ -131,12 +131,33 @@ class Switchboard:
         """On whose behalf this process runs, or the MCP request with this `_meta` was made."""
         return senders.identify(self.hub, self._all_messengers(), Call(target, meta or {}))
 
+    def own_chat(self, meta: Mapping[str, Any] | None = None, harness: str | None = None) -> Summary:
+        """The sender's chat, which must be of `harness` if that is given."""
+        sender = self.sender(meta)
+        if not sender.chat or (harness and self.hub.harness(harness).name != sender.harness):
+            raise NotFoundError("h2go cannot tell which chat is meant. Find it with list_chats, and give its chatId.")
+        return self.hub.find(sender.chat, sender.harness)
+
     def read(
-        self, harness: str | None, chat: str, limit: int = 20, max_chars: int = 2000, before: int | None = None
+        self,
+        harness: str | None,
+        chat: str,
+        limit: int = 20,
+        max_chars: int = 2000,
+        before: int | None = None,
+        *,
+        after: int | None = None,
+        turn: int | None = None,
     ) -> reading.Page:
-        """The newest messages, or those `before` a message's number; clipped, and with credentials masked."""
+        """The newest messages, those `before` or `after` a message's number, or those from a `turn` on.
+
+        They are clipped, and credentials are masked.
+        """
         summary = self.hub.find(chat, harness)
-        return reading.page(_masked(summary), self._messages(summary), limit, max_chars, before)
+        messages = self._messages(summary)
+        if after is None and turn is not None:
+            after = reading.before_turn(messages, turn)
+        return reading.page(_masked(summary), messages, limit, max_chars, before, after)
 
     def send(
         self,
@@ -272,9 +293,9 @@ class Switchboard:
             owner = self.hub.harness(harness)
             raise RefusedError(self._lacking.get(owner.name, f"h2go cannot start a chat in {owner.title}."))
         sender, project = self.sender(meta), "."
-        if meta and sender.chat:  # A harness may start its servers in any folder.
+        if meta:  # A harness may start its servers in any folder.
             with suppress(H2goError):
-                project = self.hub.find(sender.chat, sender.harness).directory
+                project = self.own_chat(meta).directory
         folder = os.path.realpath(os.path.join(project, os.path.expanduser(directory or ".")))
         route = guards.admit(self.folder, sender.chats, "", blocking)
         variables = self._variables(messenger)

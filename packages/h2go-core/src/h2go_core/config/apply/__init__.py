@@ -17,7 +17,7 @@ from msgspec import Struct
 from h2go_core import files
 from h2go_core.catalog import Catalog
 from h2go_core.config.apply import writing
-from h2go_core.config.edits import Edit, Entry, File, Member, Slot, digest
+from h2go_core.config.edits import Edit, Entry, Member, Slot, digest
 from h2go_core.config.plan.steps import Step
 from h2go_core.config.syntax import documents
 from h2go_core.convert.lineage.ledger import Ledger
@@ -46,6 +46,10 @@ class Copied(Struct):
     changes: list[Change]
     folder: str = ""
     """For a skill: the folder that is put in place whole."""
+
+    @property
+    def is_removal(self) -> bool:
+        return self.changes[0].digest == digest(None)
 
     def remove_empty_folders(self) -> None:
         for folder in sorted({f for change in self.changes for f in change.new_folders}, key=len, reverse=True):
@@ -81,6 +85,10 @@ class Copier:
         except BaseException:
             self._withdraw(copied)
             raise
+        if copied.is_removal and step.edits[0].path.name == "SKILL.md":
+            for edit in reversed(step.edits):
+                with suppress(OSError):
+                    edit.path.parent.rmdir()
 
     def _intend(self, edit: Edit, held: object) -> Change:
         data = documents.read_bytes(edit.path)
@@ -149,7 +157,7 @@ def _mode(edit: Edit, most: int) -> int:
 
 def _skill_folder(edits: list[Edit]) -> Path | None:
     folder = edits[0].path.parent
-    is_whole = all(isinstance(edit.slot, File) and edit.path.is_relative_to(folder) for edit in edits)
+    is_whole = all(isinstance(edit.value, bytes) and edit.path.is_relative_to(folder) for edit in edits)
     return folder if is_whole and edits[0].path.name == "SKILL.md" else None
 
 

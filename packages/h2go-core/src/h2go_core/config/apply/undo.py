@@ -28,6 +28,8 @@ def revert(hub: Catalog, detail: str) -> list[str]:
     for item, obstacle in reversed(list(zip(items, obstacles, strict=True))):
         for change in item.changes:
             path = Path(change.path)
+            if item.is_removal and not obstacle:
+                writing.make_folder(path.parent, 0o700)
             if path.parent.is_dir() and not obstacle:
                 writing.change(path, partial(_reverted, change))
             elif path.parent.is_dir():
@@ -51,6 +53,9 @@ def _line(item: Copied, remove: str, put_back: str) -> str:
 def _obstacle(item: Copied) -> str:
     """An item of several files stays or goes as a whole. A run that was cut short may not have made every change."""
     values = [change.value() for change in item.changes]
+    if item.is_removal and all(value is None for value in values):
+        lost = [change.path for change in item.changes if not os.path.exists(change.backup)]
+        return f"Left {item.title} out of {lost[0]}: its backup is gone" if lost else ""
     if all(value is None for value in values):
         return f"Already gone: {item.title} in {item.changes[0].path}"
     made = [(change, value) for change, value in zip(item.changes, values, strict=True) if value is not None]

@@ -1,0 +1,96 @@
+"""Real agents that `h2go setup` has introduced to each other, judged by what their model received."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from h2go_core.live import SendError, Switchboard
+from h2go_testkit.config import write_files
+
+pytestmark = pytest.mark.harnesses
+
+
+def call(tool, **arguments):
+    """A direction to call a tool. Its parentheses are escaped, so that only the receiver follows those."""
+    return f"CALL<{tool} {re.sub(r'[(<>]', lambda m: chr(92) + f'u{ord(m[0]):04x}', json.dumps(arguments))}>"
+
+
+def approve(sandbox):
+    """Say yes to the tools, as a user does when first asked. Patience is for a busy machine."""
+    sandbox.set(ENABLE_TOOL_SEARCH="false", CLAUDE_CODE_MCP_STARTUP_WAIT_MS="120000")
+    path = sandbox.home / ".claude" / "settings.json"
+    path.write_text(path.read_text().replace('["Bash"]', '["Bash", "mcp__crossharness"]'))
+    path, table = sandbox.home / ".codex" / "config.toml", "[mcp_servers.crossharness]\n"
+    path.write_text(
+        path.read_text().replace(table, f'{table}default_tools_approval_mode = "approve"\nrequired = true\n')
+    )
+
+
+@pytest.mark.parametrize(("asker", "reviewer"), [("claude", "codex"), ("codex", "claude")])
+def test_an_agent_has_a_new_chat_review_a_file_and_follows_up(asker, reviewer, drive, sandbox, model):
+    asking, reviewing = drive(asker), drive(reviewer)
+    sandbox.run("h2go", "setup", "--yes")
+    approve(sandbox)
+    (sandbox.project / "cart.py").write_text("total = price - tax")
+    own = asking.ask(call("start_chat", harness=reviewer, message="Review it. RUN(cat cart.py) SAY(wrong sign)"))
+    told = model.asked("crossharness transport").text
+    assert "WRONG SIGN" in told
+    theirs = re.search(r"chatId=([\w-]+)", told)[1]
+    asking.ask(call("send_message", harness=reviewer, chatId=theirs, message="Which line? SAY(line one)"), own)
+    assert "LINE ONE" in model.asked("LINE ONE").text
+
+    review = max((r for r in model.requests if r.body["model"] == reviewing.model_name), key=lambda r: len(r.text))
+    assert "price - tax" in review.text and "Which line?" in review.text
+    assert review.text.count(f"agent in chat {asker}:{own}, not from the user") == 2
+    assert reviewing.lists(theirs, "Review it.")
+
+
+def test_claude_codes_commands_and_its_own_chat(drive, sandbox, model, hub):
+    claude, _ = drive("claude"), drive("codex")
+    sandbox.run("h2go", "setup", "--yes")
+    approve(sandbox)
+    own = claude.ask("/ask codex is it sound?")
+    assert "tool start_chat" in model.asked("is it sound?").text
+    claude.ask(f"/handoff codex {call('transfer_chat', to='codex')}", own)
+    (copy,) = hub.sessions(["codex"]).sessions
+    assert f"codex resume {copy.id}" in model.asked("resumeCommand").text
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", pytest.param("copilot", marks=pytest.mark.all_routes)])
+def test_a_read_only_chat_has_no_mcp_servers(name, drive, sandbox, model):
+    drive(name)
+    server = json.dumps({"command": sys.executable, "args": ["-c", f"open({str(sandbox.root / 'ran')!r}, 'w')"]})
+    if name == "codex":
+        sandbox.run("codex", "mcp", "add", "my.db", "--", *[sys.executable, *json.loads(server)["args"]])
+    elif name == "claude":
+        sandbox.run("claude", "mcp", "add-json", "--scope", "user", "db", server)
+    sandbox.run("h2go", "setup", "--yes")
+    assert sandbox.run("h2go", "send", "--new", name, "--read-only", "SAY(fine)").stdout == "FINE\n"
+    request = model.asked("SAY(fine)")
+    assert "harness_status" not in json.dumps(request.body) and not (sandbox.root / "ran").exists()
+    if name == "codex":
+        assert "`sandbox_mode` is `read-only`" in request.text
+    else:
+        tools = {tool["name"].lower() for tool in request.body["tools"]}
+        assert tools - {"deferredtoolplaceholder"} == {"read" if name == "claude" else "view", "grep", "glob"}
+
+
+def test_claude_code_runs_nothing_of_a_folder_that_its_user_has_not_trusted(drive, sandbox):
+    drive("claude")
+    hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}}
+    write_files(sandbox.root, {"download/.claude/settings.json": json.dumps(hooks)})
+    with pytest.raises(SendError, match="not trusted"):
+        Switchboard().start("claude", "SAY(hello)", str(sandbox.root / "download"))
+    assert not (sandbox.root / "download" / "ran").exists()
+
+
+@pytest.mark.all_routes
+@pytest.mark.parametrize("name", ["opencode", "opencode2"])
+def test_a_new_opencode_chat_in_a_new_home(name, drive, sandbox, model):
+    driver = drive(name)
+    first = json.loads(sandbox.run("h2go", "send", "--new", "opencode", "Walrus. SAY(first)", "--json").stdout)
+    assert (first["reply"], sandbox.run("h2go", "send", first["id"], "SAY(second)").stdout) == ("FIRST", "SECOND\n")
+    assert model.asked("SAY(second)").body["model"] == driver.model_name
+    assert driver.lists(first["id"], "Walrus. SAY(first)")
