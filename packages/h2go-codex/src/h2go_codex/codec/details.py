@@ -78,7 +78,7 @@ class CallDetails(Struct, gc=False):
         input: Any
         if self.command:
             name, input = "exec_command", {"cmd": command_line(self.command)}
-            if self.cwd and (place := _local(self.cwd)) != directory:
+            if self.cwd and (place := local_path(self.cwd)) != directory:
                 input["workdir"] = place
         elif self.changes:
             name, input = "apply_patch", _patch(self.changes)
@@ -87,7 +87,7 @@ class CallDetails(Struct, gc=False):
         elif self.spawned:
             name, input = "spawn_agent", {"message": self.prompt or ""}
         elif self.path:
-            name, input = "view_image", {"path": _local(self.path)}
+            name, input = "view_image", {"path": local_path(self.path)}
         elif self.action:
             name, input = "web_search", self.action
         elif self.arguments is not None:
@@ -112,7 +112,7 @@ def decode(line: bytes) -> CallDetails:
     return event.item or event
 
 
-def _local(place: str) -> str:
+def local_path(place: str) -> str:
     if not place.startswith("file://"):
         return place
     path = unquote(place[7:])

@@ -69,6 +69,8 @@ class Converter:
         """
         while (conversion := self._attempt(source, is_handoff, is_working)) is None:
             pass
+        if is_handoff and not self.dry_run and (entry := self.target.store.get(conversion.id)):
+            self.target.store.warm_up(entry)
         return conversion
 
     def start_batch(self, beside: "Converter | None" = None) -> dict[str, Entry]:

@@ -134,6 +134,9 @@ class Store(ABC):
     def register(self, entry: Entry, notices: Notices) -> None:  # noqa: B027 (most stores have no index)
         """Add the session to the harness's index if it is missing there. Otherwise write nothing."""
 
+    def warm_up(self, entry: Entry) -> None:  # noqa: B027 (most programs need nothing)
+        """The user is about to open it. Fill any cache that the program would be slower to fill. This never fails."""
+
     def activity(self, entries: list[Entry]) -> dict[str, Activity]:
         """By id, those of these sessions that a program has open or is working in. It must answer quickly."""
         return {}
