@@ -227,3 +227,11 @@ def test_a_rewind_is_no_loss_but_undo_keeps_what_it_left(stores, in_claude):
     window(stores, copy.id, leaf, user("<command-name>/model</command-name>"), is_rewind=True)
     assert stores.convert(stores.find(copy.id), "codex", strict=True).moved.turns == 2
     assert "rewound" in refusal(stores, copy)
+
+
+def test_undo_keeps_a_copy_with_an_unreadable_addition_that_was_converted_since(stores, in_claude):
+    copy, _ = in_claude
+    with open(copy.path, "a") as file:
+        print('{"type": "user", "message": {"content": "half a promp', '{"type": "tag"}', sep="\n", file=file)
+    stores.convert(stores.find(copy.id), "codex")
+    assert "Not all of it can be read" in refusal(stores, copy)

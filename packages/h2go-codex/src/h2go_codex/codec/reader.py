@@ -48,17 +48,17 @@ _UUID7 = re.compile(r"\w{8}-\w{4}-7")
 _ANY = Decoder()
 
 
-def read(path: Path, notices: Notices, names: Names | None = None) -> Session:
-    related = rollouts.Related(path)
+def read(path: Path, notices: Notices, names: Names | None = None, related: rollouts.Related | None = None) -> Session:
+    related = related or rollouts.Related(path)
     session = Reader(str(path), related, notices).read()
     if related.home:
         (names or Names(related.home)).apply(session)
     return session
 
 
-def has_rewound_turns(entry: Entry) -> bool:
+def has_rewound_turns(entry: Entry, related: rollouts.Related) -> bool:
     """A revert starts a new file for the thread. An older version only noted it in the same file."""
-    reader = Reader(entry.path, rollouts.Related(Path(entry.path)), Notices())
+    reader = Reader(entry.path, related, Notices())
     reader.read()
     return bool(reader.skipped or reader.meta.history_base)
 

@@ -71,6 +71,11 @@ class Related:
         nearby = (self.folder, *self.folder.parents[:3])
         self.home = next((folder.parent for folder in nearby if folder.name in (paths.SESSIONS, paths.ARCHIVE)), None)
 
+    def has(self, path: Path) -> bool:
+        """Whether the file was there when they were listed."""
+        named = identify(path.name, str(path))
+        return named is not None and self.threads.get(named.thread) == named
+
     @cached_property
     def _all(self) -> list[Rollout]:
         return list(in_home(self.home) if self.home else in_folder(self.folder))

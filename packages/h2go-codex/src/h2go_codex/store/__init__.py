@@ -1,6 +1,7 @@
 """Codex's home: a rollout file for each thread, and a database that lists them."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
@@ -20,7 +21,7 @@ class CodexStore(FileStore):
     # A list needs none of these, and not even `_describe` where Codex is not used.
     write = imported("h2go_codex.store.installer:write", "home", "environment")
     activity = imported("h2go_codex.store.summary:activity", "home")
-    has_rewound_turns = imported("h2go_codex.codec.reader:has_rewound_turns")
+    _has_rewound_turns = imported("h2go_codex.codec.reader:has_rewound_turns")
     warm_up = imported("h2go_codex.store.screen_cache:fill", "home", "environment")
     pack = imported("h2go_codex.store.archiving:pack")
     _describe = imported("h2go_codex.store.summary:describe")
@@ -32,6 +33,17 @@ class CodexStore(FileStore):
         self.environment = environment
         self.home = paths.home(environment, location)
         self._names = Names(self.home)
+        self._related: rollouts.Related | None = None
+        """In a batch, the one listing of files in which subagents and earlier histories are found."""
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        outer, self._related = self._related, rollouts.Related(self.home / paths.SESSIONS / "any")
+        try:
+            with super().batch(), self._remover.batch():
+                yield
+        finally:
+            self._related = outer
 
     def locations(self) -> list[str]:
         return [str(self.home / paths.SESSIONS), str(self.home / paths.ARCHIVE)]
@@ -48,7 +60,13 @@ class CodexStore(FileStore):
         return self._names.get(entry.id)
 
     def read(self, path: Path, notices: Notices) -> Session:
-        return cast(Session, self._read(path, notices, self._names))
+        return cast(Session, self._read(path, notices, self._names, self._related_to(path)))
+
+    def has_rewound_turns(self, entry: Entry) -> bool:
+        return bool(self._has_rewound_turns(entry, self._related_to(Path(entry.path))))
+
+    def _related_to(self, path: Path) -> rollouts.Related:
+        return self._related if self._related and self._related.has(path) else rollouts.Related(path)
 
     def discard(self, id: str) -> None:
         files.delete_named(self.home / paths.SESSIONS, id[rollouts.ID_SUFFIX], 3)

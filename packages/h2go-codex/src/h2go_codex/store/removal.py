@@ -1,7 +1,9 @@
 """Deleting a thread with its subagents, unless Codex still needs one of the files."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 from h2go_codex import paths, settings
@@ -14,10 +16,38 @@ from h2go_core.errors import H2goError, RefusedError, StoreError
 from h2go_core.processes.pids import is_locked
 
 
+class _Relations:
+    """Which files belong to each thread, and which threads hang on it."""
+
+    def __init__(self, home: Path, headers: dict[str, Meta]) -> None:
+        self.files: dict[str, list[Rollout]] = {}
+        self.children: dict[str, list[str]] = {}
+        self.forks: dict[str, list[Rollout]] = {}
+        """By the id of the rollout that holds their earlier history."""
+        for rollout in rollouts.in_home(home):
+            self.files.setdefault(rollout.thread, []).append(rollout)
+            with suppress(OSError, H2goError):
+                meta = headers.get(rollout.path) or headers.setdefault(rollout.path, lines.read_header(rollout.path))
+                if meta.parent:
+                    self.children.setdefault(meta.parent, []).append(rollout.thread)
+                if meta.history_base:
+                    self.forks.setdefault(meta.history_base.thread_id, []).append(rollout)
+
+
 class Remover:
     def __init__(self, home: Path, environment: Environment) -> None:
         self.home, self.environment = home, environment
-        self._headers: dict[str, Meta] = {}  # By path. A rollout's header never changes.
+        # The headers are kept by path, since a rollout's never changes.
+        self._relations: Callable[[], _Relations] = partial(_Relations, home, {})
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """A thread that is forked or reverted in the meantime is open, and its lock is always looked at anew."""
+        outer, self._relations = self._relations, cache(self._relations)
+        try:
+            yield
+        finally:
+            self._relations = outer
 
     def remove(self, thread: str) -> None:
         found, folder = self.files(thread), settings.load(self.home, self.environment).databases
@@ -33,28 +63,17 @@ class Remover:
 
     def files(self, thread: str) -> list[Rollout]:
         """Every file of the thread and of its subagents. Raises RefusedError if one is in use."""
-        found = list(rollouts.in_home(self.home))
-        children: dict[str, list[str]] = {}
-        for rollout in found:
-            if rollout.path not in self._headers:
-                with suppress(OSError, H2goError):
-                    self._headers[rollout.path] = lines.read_header(rollout.path)
-            if (meta := self._headers.get(rollout.path)) and meta.parent:
-                children.setdefault(meta.parent, []).append(rollout.thread)
-        threads = [thread]
+        relations, threads = self._relations(), [thread]
         for member in threads:
-            threads += children.pop(member, ())
+            threads += [child for child in relations.children.get(member, ()) if child not in threads]
             if is_locked(paths.writer_lock(self.home, member)):
                 raise RefusedError(
                     f"Session {thread} is open in Codex. Close it, wait a minute for Codex to let go, and retry."
                 )
-        members = set(threads)
-        own = [rollout for rollout in found if rollout.thread in members]
-        names = {rollout.id for rollout in own}
-        for rollout in found:
-            base = meta.history_base if (meta := self._headers.get(rollout.path)) else None
-            if base and base.thread_id in names and rollout.thread not in members:
+        own = [rollout for member in dict.fromkeys(threads) for rollout in relations.files.get(member, ())]
+        for fork in (fork for rollout in own for fork in relations.forks.get(rollout.id, ())):
+            if fork.thread not in threads and os.path.exists(fork.path):
                 raise RefusedError(
-                    f"Codex session {rollout.thread} was forked from {thread} and needs it. Delete that first."
+                    f"Codex session {fork.thread} was forked from {thread} and needs it. Delete that first."
                 )
         return own

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -88,11 +88,14 @@ class Converter:
         families: dict[str, list[Summary]] = {}
         for summary in sorted(summaries, key=lambda summary: summary.updated, reverse=True):
             families.setdefault(known.get((summary.harness, summary.id), summary.id), []).append(summary)
-        for summary in (summary for family in reversed(families.values()) for summary in family):
-            try:
-                yield summary, self.convert(Source(self.catalog, summary))
-            except H2goError as error:
-                yield summary, error
+        with ExitStack() as batches:
+            for harness in self.catalog.harnesses({self.target.name, *(summary.harness for summary in summaries)}):
+                batches.enter_context(harness.store.batch())
+            for summary in (summary for family in reversed(families.values()) for summary in family):
+                try:
+                    yield summary, self.convert(Source(self.catalog, summary))
+                except H2goError as error:
+                    yield summary, error
 
     def write(self, source: Source, path: Path) -> Conversion:
         """Write a native file. Neither a store nor the ledger is touched."""

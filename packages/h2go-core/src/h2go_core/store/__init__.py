@@ -2,7 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NoReturn
@@ -133,6 +134,11 @@ class Store(ABC):
 
     def register(self, entry: Entry, notices: Notices) -> None:  # noqa: B027 (most stores have no index)
         """Add the session to the harness's index if it is missing there. Otherwise write nothing."""
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """One command now works through many sessions. Until it ends, the store may keep what it has looked up."""
+        yield
 
     def warm_up(self, entry: Entry) -> None:  # noqa: B027 (most programs need nothing)
         """The user is about to open it. Fill any cache that the program would be slower to fill. This never fails."""

@@ -3,8 +3,9 @@
 import os
 import stat
 from abc import abstractmethod
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from h2go_core import files
@@ -19,6 +20,9 @@ class FileStore(Store):
 
     A store with side files also writes `discard`, and one with an index `register` and `unregister`.
     """
+
+    _paths: Callable[[], dict[str, str]] = dict
+    """In a batch, where each session was when it was first asked."""
 
     @abstractmethod
     def transcripts(self, under: str | None, prefix: str) -> Iterable[tuple[str, str]]:
@@ -62,6 +66,19 @@ class FileStore(Store):
             if stat.S_ISREG(status.st_mode) and (id not in found or found[id].written < status.st_mtime):
                 found[id] = Entry(id, path, status.st_mtime, status.st_size)
         return found.values()
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        outer, self._paths = self._paths, cache(lambda: {entry.id: entry.path for entry in self.scan()})
+        try:
+            yield
+        finally:
+            self._paths = outer
+
+    def get(self, id: str) -> Entry | None:
+        with suppress(KeyError, OSError):
+            return Entry.of_file(id, self._paths()[id])
+        return super().get(id)
 
     def load(self, entry: Entry, notices: Notices) -> Session:
         session = self.read(Path(entry.path), notices)

@@ -1,8 +1,9 @@
 """OpenCode's sessions: the union of the 2.x tables, the 1.x tables and the JSON tree."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +35,7 @@ class OpenCodeStore(Store):
         self.path = location or paths.database(environment)
         self.data = location.parent if location else paths.data_folder(environment)
         self.program = Program(environment, self.path)
+        self._installer: Callable[[], Installer] = self._new_installer
         self._scanned: dict[str, SessionRow] = {}  # So that `describe` needs no connection of its own.
 
     @property
@@ -166,7 +168,16 @@ class OpenCodeStore(Store):
     def resume_command(self, entry: Entry) -> list[str]:
         return ["opencode", "--session", entry.id]
 
-    def _installer(self) -> "Installer":
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """An installer remembers which model to name, which it may have had to start OpenCode to learn."""
+        outer, self._installer = self._installer, cache(self._installer)
+        try:
+            yield
+        finally:
+            self._installer = outer
+
+    def _new_installer(self) -> "Installer":
         from h2go_opencode.store.installer import Installer
 
         return Installer(self.path, self.environment, self.program, self.version, self.data)

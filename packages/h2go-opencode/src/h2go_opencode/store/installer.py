@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 
 from msgspec.json import Decoder
@@ -31,6 +32,8 @@ class Installer:
     def __init__(self, path: Path, environment: Environment, program: Program, version: int, data: Path) -> None:
         """`version` is the major version whose layout to write, and `data` is OpenCode's data folder."""
         self.path, self.environment, self.program, self.version, self.data = path, environment, program, version, data
+        self._offered = cache(program.models)
+        self._models: dict[Path, ModelName] = {}
 
     def install(self, id: str, session: Session, notices: Notices, base: Base | None) -> Entry:
         version, directory = self.version, Path(session.directory or self.environment.home).resolve()
@@ -45,9 +48,7 @@ class Installer:
                 named = jsonl.decodable(Decoder(ModelName), [str(database.field(head, "model")).encode()])
                 model = next((model for model in named if model.id and model != models.NO_MODEL), None)
         if unpacked or (version == 1 and model is None):
-            with reading(self.path) as database:
-                used, offered = (_used_models(database), self.program.models) if version == 1 else ((), list)
-                own = models.choose(Settings(self.environment, str(directory)), used, offered)
+            own = self._own_model(directory)
             if not (model and model.providerID == own.providerID):  # An archive does not choose the provider.
                 model = own if version == 1 else None
         if model == models.NO_MODEL:
@@ -88,6 +89,13 @@ class Installer:
         notices.add(
             "store", "The session was in another OpenCode version's layout; it is now in the installed one's too"
         )
+
+    def _own_model(self, directory: Path) -> ModelName:
+        if directory not in self._models:
+            with reading(self.path) as database:
+                used, offered = (_used_models(database), self._offered) if self.version == 1 else ((), list)
+                self._models[directory] = models.choose(Settings(self.environment, str(directory)), used, offered)
+        return self._models[directory]
 
     def _keep_outputs(self, spilled: dict[str, Path]) -> None:
         """The rows go on naming these files. OpenCode clears them away after a week, as it does its own."""

@@ -72,7 +72,9 @@ class Member:
         history = replace(self.history, turns=self.turns, abandoned=list(dict.fromkeys(self.abandoned)))
         if not self.is_unchanged:
             history = replace(history, has_subagents=any(self.source.session.children()))
-        return replace(self.record, stamp=self.stamp, history=history)
+        # A copy with an addition that cannot be read must go on looking changed, or undo would trust it.
+        is_unsure = self.record.written is not None and any(notice.is_loss for notice in self.source.notices)
+        return replace(self.record, stamp=self.record.stamp if is_unsure else self.stamp, history=history)
 
     def _starts_as_recorded(self) -> bool:
         if self.record.history is None:

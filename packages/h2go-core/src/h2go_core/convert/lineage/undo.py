@@ -1,7 +1,7 @@
 """Taking back copies, where that loses nothing."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from msgspec import Struct
 
@@ -66,13 +66,19 @@ class Undo:
         self._catalog = catalog
 
     def check(self, copies: list[Record]) -> list[Outcome]:
-        stores, gone = Stores(self._catalog), set[tuple[str, str]]()
-        return [self._take(record, stores, gone, remove=False) for record in copies]
+        return self._take_all(copies, remove=False)
 
     def remove(self, copies: list[Record]) -> list[Outcome]:
-        stores, gone = Stores(self._catalog), set[tuple[str, str]]()
         with Ledger(self._catalog.environment).lock():
-            return [self._take(record, stores, gone, remove=True) for record in copies]
+            return self._take_all(copies, remove=True)
+
+    def _take_all(self, copies: list[Record], *, remove: bool) -> list[Outcome]:
+        stores, gone = Stores(self._catalog), set[tuple[str, str]]()
+        with ExitStack() as batches:
+            for record in {(record.harness, record.location): record for record in copies}.values():
+                with suppress(H2goError, OSError):  # Each of that store's copies will say why.
+                    batches.enter_context(stores.harness(record).store.batch())
+            return [self._take(record, stores, gone, remove=remove) for record in copies]
 
     def _take(self, record: Record, stores: Stores, gone: set[tuple[str, str]], *, remove: bool) -> Outcome:
         outcome, ledger = Outcome(f"{record.harness}:{record.id}", "(already gone)"), Ledger(self._catalog.environment)
