@@ -30,6 +30,15 @@ class Environment(Struct, frozen=True):
         is_named = "WSL_DISTRO_NAME" in self.variables
         return self.platform == "linux" and (is_named or "microsoft" in os.uname().release.lower())
 
+    @property
+    def application_data(self) -> Path:
+        """The folder in which editors such as VS Code each have one of their own."""
+        if self.platform == "win32":
+            return self.path("APPDATA") or self.home / "AppData" / "Roaming"
+        if self.platform == "darwin":
+            return self.home / "Library" / "Application Support"
+        return self.path("XDG_CONFIG_HOME") or self.home / ".config"
+
     def path(self, variable: str) -> Path | None:
         value = self.variables.get(variable)
         return Path(value) if value else None

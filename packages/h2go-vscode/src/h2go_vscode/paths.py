@@ -24,13 +24,8 @@ def user_folders(environment: Environment) -> list[Path]:
     home = environment.home
     if chosen := environment.path("VSCODE_APPDATA"):
         return [chosen / product / "User" for product in PRODUCTS]
-    sandboxed = []
-    if environment.platform == "win32":
-        base = environment.path("APPDATA") or home / "AppData" / "Roaming"
-    elif environment.platform == "darwin":
-        base = home / "Library" / "Application Support"
-    else:
-        base = environment.path("XDG_CONFIG_HOME") or home / ".config"
+    base, sandboxed = environment.application_data, []
+    if environment.platform not in ("win32", "darwin"):
         sandboxed = [home / ".var" / "app" / app / "config" / product / "User" for product, app in _FLATPAKS.items()]
     return [*(base / product / "User" for product in PRODUCTS), *sandboxed]
 

@@ -203,7 +203,8 @@ class Converter:
                 member = stores.member(record, entry, self.target) if entry else None
             if member and self._is_in(member.source, directory) and self._has_budget(member, directory):
                 found.append(member)
-        return [member for member in found if member.turns]
+        can_resume = self.target.store.can_resume
+        return [m for m in found if m.turns and (not m.source.summary or can_resume(m.source.summary.entry))]
 
     def _has_budget(self, member: Member, directory: str) -> bool:
         """A change of the target's model alone is no reason to pass over a copy in which work has gone on."""

@@ -115,13 +115,15 @@ class Messenger(ABC):
                 )
             delivery.pause("the chat, which is open in another program")
 
-    def wait_until_folder_is_free(self, chat: Summary, delivery: Delivery, package: str = "") -> None:
+    def wait_until_folder_is_free(
+        self, chat: Summary, delivery: Delivery, package: str = "", ignoring: str = ""
+    ) -> None:
         """For a program that gives no sign of its open session; see `h2go_core.processes.folders`."""
 
         def holder() -> str:
             # A chat cannot message itself, so the process of a sender that names its chat has another one open.
             is_named = bool(self.harness.calling_session())
-            found = folders.running_in(chat.directory, self.harness.program, package)
+            found = folders.running_in(chat.directory, self.harness.program, package, ignoring)
             pids = [process.pid for process in found if not (process.is_caller and is_named)]
             return f"it may be open in {self.harness.title} (process {pids[0]})" if pids else ""
 

@@ -34,19 +34,22 @@ def running(program: str, package: str = "") -> Iterator[tuple[Running, list[str
                 yield Running(pid, process.create_time(), pid in callers), command
 
 
-def running_in(directory: str, program: str, package: str = "") -> list[Running]:
-    """Those whose working folder is this one. Any of them may have a session of it open."""
+def running_in(directory: str, program: str, package: str = "", ignoring: str = "") -> list[Running]:
+    """Those whose working folder is this one. Any of them may have a session of it open.
+
+    `ignoring` is an argument that marks a process which holds no session, such as a server that outlives the windows.
+    """
     found = []
-    for process, _ in running(program, package) if os.path.isabs(directory) else ():
+    for process, command in running(program, package) if os.path.isabs(directory) else ():
         with suppress(psutil.Error, OSError):
-            if os.path.samefile(psutil.Process(process.pid).cwd(), directory):
+            if os.path.samefile(psutil.Process(process.pid).cwd(), directory) and ignoring not in filter(None, command):
                 found.append(process)
     return found
 
 
-def check_closed(directory: str, title: str, program: str, package: str = "") -> None:
+def check_closed(directory: str, title: str, program: str, package: str = "", ignoring: str = "") -> None:
     """For `Store.check_removable`."""
-    for process in running_in(directory, program, package):
+    for process in running_in(directory, program, package, ignoring):
         raise RefusedError(
             f"{title} runs in {directory} (process {process.pid}), and may have the session open. Close it first."
         )

@@ -132,6 +132,10 @@ class Store(ABC):
     def resume_command(self, entry: Entry) -> list[str]:
         """The arguments that open the session, when run in its folder."""
 
+    def can_resume(self, entry: Entry) -> bool:
+        """False for a session in an older layout that the program no longer opens. It is never reused, nor a base."""
+        return True
+
     def register(self, entry: Entry, notices: Notices) -> None:  # noqa: B027 (most stores have no index)
         """Add the session to the harness's index if it is missing there. Otherwise write nothing."""
 

@@ -37,6 +37,8 @@ def _offered(body: Json, call: Call | None) -> tuple[str, str] | None:
             return name, json.dumps(call.input)
         if not call.name and name == "exec_command":
             return name, json.dumps({"cmd": call.input["command"]})
+        if not call.name and name == "run_commands":
+            return name, json.dumps({"commands": [call.input["command"]]})
         if not call.name and name.lower() in ("bash", "shell"):
             return name, json.dumps({**call.input, "description": "Run it"})
     return None

@@ -1,0 +1,8 @@
+"""Read, write and install Cline sessions."""
+
+from h2go_cline.harness import Cline
+
+__all__ = ["Cline", "read", "write"]
+
+read = Cline().read
+write = Cline().write

@@ -1,0 +1,1 @@
+"""Between Cline's files and the neutral model."""

@@ -1,0 +1,24 @@
+"""Cline as one object. Everything else in the package is imported on first use."""
+
+import re
+
+from h2go_core.harness import Harness
+from h2go_core.harness.lazy import constructed, imported
+
+
+class Cline(Harness):
+    name = "cline"
+    title = "Cline"
+    program = "cline"
+    short_id = 19  # An id starts with a time.
+
+    store = constructed("h2go_cline.store:ClineStore", "environment", "location")
+    dialect = imported("h2go_cline.tools:DIALECT")
+    budget = imported("h2go_cline.settings:budget", "environment", "location")
+    decode = imported("h2go_cline.codec.reader:read")
+    encode = imported("h2go_cline.codec.writer:write")
+
+    def recognises(self, head: bytes) -> bool:
+        session = rb'\s*\{\s*"version": ?1,[^\[]{0,500}"agent": ?"(lead|subagent|teammate)"'
+        task = rb'\s*\[\s*\{\s*"role": ?"user",\s*"content":\s*\[\s*\{\s*"type": ?"text",\s*"text": ?"<task>'
+        return re.match(b"%b|%b" % (session, task), head) is not None

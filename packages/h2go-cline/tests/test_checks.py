@@ -1,0 +1,36 @@
+from pathlib import Path
+
+from h2go_cline import Cline
+from h2go_testkit.checks import HarnessChecks
+from h2go_testkit.checks.completeness import RawFormat
+
+HERE = Path(__file__).parent
+
+
+class Raw(RawFormat):
+    bookkeeping = (".system_prompt",)
+    framing = (
+        r'<user_input mode="\w+">|</user_input>|<mode_notice>.*</mode_notice>',
+        r"Submission recorded \(verified\): ",
+        # Of the older tasks.
+        r"(?s:<environment_details>.*</environment_details>)|\[TASK RESUMPTION\].*|\[\w+( for '.*')?\] Result:",
+        r"The user (has )?provided .*feedback.*|New message to respond to.*|\[Response interrupted.*|\{\"sku.*",
+    )
+
+    def files(self, path):
+        return [*path.parent.glob("*.messages.json")] or [path]
+
+    def typed(self, record):
+        blocks = [block for message in record.get("messages", ()) for block in message["content"]]
+        return [block["text"] for block in blocks if block.get("text", "").startswith("<user_input")]
+
+
+class TestCline(HarnessChecks):
+    harness = Cline
+    fixtures = sorted([*HERE.glob("fixtures/*/*/1*.messages.json"), *HERE.glob("fixtures/*/*/api_*.json")])
+    golden = HERE / "golden"
+    raw = Raw()
+    native_marker = "msg_SEaocR45"
+
+    def grant(self, harness, entry):
+        return []  # Cline keeps approvals in its settings, and none in a session.
