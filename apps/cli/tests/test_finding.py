@@ -143,7 +143,7 @@ def complete(line):
 
 def test_completion(three):
     assert list(complete("h2go sh")) == ["show"]
-    assert list(complete("h2go to cl")) == list(complete("h2go list --harness cl")) == ["claude"]
+    assert list(complete("h2go to cla")) == list(complete("h2go list --harness cla")) == ["claude"]
     assert list(complete("h2go show ")) == three[:2]
     assert list(complete("h2go show --from codex ")) == [three[1]]
     assert complete(f"h2go show {three[2][:6]}") == {three[2]: "claude, 4d: Write the cart docs"}

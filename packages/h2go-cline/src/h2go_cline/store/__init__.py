@@ -44,6 +44,12 @@ class ClineStore(FileStore):
     def can_resume(self, entry: Entry) -> bool:
         return entry.path.endswith(paths.MESSAGES)
 
+    def side_files(self, entry: Entry) -> list[Path]:
+        return [Path(other.path) for other in files.entries(Path(entry.path).parent)]
+
+    def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
+        return super().pack(entry, scratch) if self.can_resume(entry) else {}
+
     def new_id(self) -> str:
         return f"{time.time_ns() // 1_000_000}_{os.urandom(3).hex()[:5]}"
 
