@@ -4,8 +4,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
-from h2go_core import Environment, Hub
+from h2go_core import Environment, Hub, Notices, clock
+from h2go_core.store import Base, Entry
+from h2go_testkit import conversations as make
 from h2go_testkit import drivers
 
 
@@ -35,3 +38,36 @@ def snapshot():
         for path in Path(folder).rglob("*")
         if path.is_file() and not path.name.endswith(("-shm", "-wal"))
     }
+
+
+@pytest.fixture
+def signed(hub, pytestconfig):
+    """Puts a session that Claude Code recorded, with signed thinking, into a folder."""
+
+    def install(directory):
+        path = next((pytestconfig.rootpath / "packages/h2go-claude/tests/fixtures").rglob("c1a0de00-*1.jsonl"))
+        claude = hub.harness("claude")
+        session = replace(claude.read(path), directory=str(directory))
+        prepared = claude.prepare(session, Notices(), native_turns=len(session.turns))
+        base = Base(Entry.of_file(path.stem, path), len(session.turns))
+        return hub.find(claude.store.install(prepared, Notices(), base).id)
+
+    return install
+
+
+@pytest.fixture
+def grow(hub):
+    """Adds a turn to a session that is a single file, in place, as its harness would."""
+
+    def add(id, prompt):
+        summary = hub.find(id)
+        harness, session = hub.harness(summary.harness), hub.load(summary)
+        kept = len(session.turns)
+        session.turns.append(replace(make.turn(prompt, "Done."), time=clock.now()))
+        prepared = harness.prepare(session, Notices(), native_turns=kept)
+        longer = harness.store.install(prepared, Notices(), Base(summary.entry, kept))
+        Path(summary.entry.path).write_bytes(Path(longer.path).read_bytes().replace(longer.id.encode(), id.encode()))
+        harness.store.remove(longer)
+        return hub.find(id)
+
+    return add

@@ -28,12 +28,17 @@ def fail(error: object) -> None:
 
 
 def notices(notices: Iterable[Notice], most: int = 12) -> None:
-    """Losses first."""
-    ordered = sorted(notices, key=lambda notice: not notice.is_loss)
+    """Losses and credentials first."""
+    ordered = sorted(notices, key=lambda notice: not _is_urgent(notice))
     for notice in ordered[:most]:
-        say(f"  {'!' if notice.is_loss else '-'} {one_line(str(notice))}", fg="yellow" if notice.is_loss else None)
+        is_urgent = _is_urgent(notice)
+        say(f"  {'!' if is_urgent else '-'} {one_line(str(notice))}", fg="yellow" if is_urgent else None)
     if len(ordered) > most:
         say(f"  - and {len(ordered) - most} more; --json lists them all")
+
+
+def _is_urgent(notice: Notice) -> bool:
+    return notice.is_loss or notice.kind == "credentials"
 
 
 def count(number: int, noun: str) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterable
 
 import click
 
@@ -10,17 +11,21 @@ from h2go_cli.output import count
 from h2go_core.catalog.source import Source
 from h2go_core.convert.conversion import Conversion, Moved
 from h2go_core.convert.converter import Converter
-from h2go_core.errors import EmptySessionError
+from h2go_core.errors import EmptySessionError, H2goError
 from h2go_core.store import Summary
 from h2go_core.text.quoting import shell_command
 from h2go_core.text.titles import label
+
+Outcome = tuple[Summary, Conversion | H2goError]
 
 
 def summarise(converter: Converter, source: Source, done: Conversion) -> None:
     """What was taken, what moved and what did not."""
     hub, target, would = converter.catalog, converter.target.title, converter.dry_run
     origin = hub.harness(source.harness) if source.harness in hub.names else None
-    where = f" from {origin.title} ({source.id[: origin.short_id]})" if origin and source.summary else ""
+    where = (
+        f" from {origin.title} ({source.id[: origin.short_id]})" if origin and (source.whole or source).summary else ""
+    )
     output.say(f'Session "{label(done.title)}"{where}', bold=True)
     if done.action == "reused":
         output.say(f"Nothing is new: {target} already has it.")
@@ -52,10 +57,20 @@ def one(converter: Converter, source: Source, done: Conversion, as_json: bool) -
 
 def many(converter: Converter, summaries: list[Summary], unreadable: list[str], as_json: bool) -> None:
     """Convert them all behind a progress bar. Exits 1 at the end if any failed."""
-    results = converter.convert_all(summaries)
-    hidden = not (summaries and sys.stderr.isatty())
-    with click.progressbar(results, len(summaries), "Converting", show_pos=True, file=sys.stderr, hidden=hidden) as bar:
-        outcomes = list(bar)
+    tally = each(with_progress(converter.convert_all(summaries), len(summaries), "Converting"), unreadable, as_json)
+    total(tally, converter.target.title, converter.dry_run)
+    if tally["failed"]:
+        sys.exit(1)
+
+
+def with_progress(outcomes: Iterable[Outcome], length: int, verb: str) -> list[Outcome]:
+    hidden = not (length and sys.stderr.isatty())
+    with click.progressbar(outcomes, length, verb, show_pos=True, file=sys.stderr, hidden=hidden) as bar:
+        return list(bar)
+
+
+def each(outcomes: list[Outcome], unreadable: list[str], as_json: bool) -> Counter[str]:
+    """Print a line for each session, and count them by how they went."""
     tally: Counter[str] = Counter()
     for problem in unreadable:
         tally["failed"] += 1
@@ -72,15 +87,16 @@ def many(converter: Converter, summaries: list[Summary], unreadable: list[str], 
             output.record(done)
             continue
         output.result(f"{done.action:9}{name}" + (f" -> {done.harness}:{done.id}" if done.id else ""))
-        output.notices(notice for notice in done.notices if notice.is_loss or notice.kind in ("lineage", "store"))
-    totals = "".join(f", {number:,} {action}" for action, number in tally.items())
-    ending = " Nothing was written." if converter.dry_run else ""
-    output.say(
-        f"{count(tally.total(), 'session')} for {converter.target.title}{totals.replace(',', ':', 1)}.{ending}",
-        bold=True,
-    )
-    if tally["failed"]:
-        sys.exit(1)
+        output.notices(
+            notice for notice in done.notices if notice.is_loss or notice.kind in ("lineage", "store", "credentials")
+        )
+    return tally
+
+
+def total(tally: Counter[str], place: str, dry_run: bool, also: str = "") -> None:
+    totals = "".join(f", {number:,} {action}" for action, number in tally.items()).replace(",", ":", 1)
+    ending = " Nothing was written." if dry_run else ""
+    output.say(f"{count(tally.total(), 'session')} for {place}{totals}.{also}{ending}", bold=True)
 
 
 def _moved(moved: Moved) -> str:

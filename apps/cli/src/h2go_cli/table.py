@@ -3,6 +3,7 @@
 COMMANDS = {
     "to": "Carry on the latest conversation in another harness.",
     "convert": "Copy a session to another harness, and print how to resume it.",
+    "move": "Take a renamed folder's sessions to its new place.",
     "list": "List sessions, newest first.",
     "search": "Find sessions by what was said in them.",
     "show": "Print a session as text, Markdown, HTML or JSON.",

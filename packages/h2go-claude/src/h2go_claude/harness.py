@@ -21,6 +21,7 @@ class Claude(Harness):
     dialect = imported("h2go_claude.tools:DIALECT")
     budget = imported("h2go_claude.settings:budget", "environment")
     has_memory = imported("h2go_claude.settings:has_memory", "environment")
+    project_files = imported("h2go_claude.settings:project_files", "environment")
     recognises = imported("h2go_claude.codec.records:recognises")
     decode = imported("h2go_claude.codec.reader:read")
     encode = imported("h2go_claude.codec.writer:write")

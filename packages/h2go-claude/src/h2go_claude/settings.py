@@ -48,3 +48,18 @@ def has_memory(environment: Environment, directory: str) -> bool:
         or (root / ".git").is_file()
         or any("autoMemoryDirectory" in settings.read(layer) for layer in layers)
     )
+
+
+def project_files(environment: Environment, old: str, new: str) -> list[tuple[Path, Path]]:
+    """The memory that was the old folder's own."""
+    home, projects = main_work_tree(Path(new)), paths.projects(environment)
+    source, target = (projects / paths.project(folder, environment) / "memory" for folder in (old, str(home)))
+    # If a link to the new folder now stands at the old place, only the name as it was recorded leads to the memory.
+    return [(source, target), (projects / paths.slug(old) / "memory", target)]
+
+
+def main_work_tree(directory: Path) -> Path:
+    """All folders and work trees of a repository share one memory."""
+    top = git.root(directory)
+    common = git.common_folder(top) if top else None
+    return common.parent if common and common.name == ".git" else top or directory

@@ -1,5 +1,6 @@
 """All harnesses behind one object: a catalogue of their sessions that can also convert them."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from h2go_core.catalog import Catalog
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from h2go_core.convert.conversion import Conversion
     from h2go_core.convert.converter import Converter
     from h2go_core.convert.lineage.ledger import Ledger
+    from h2go_core.convert.move import Move
+    from h2go_core.transcript.ranges import TurnRange
 
 
 class Hub(Catalog):
@@ -28,10 +31,22 @@ class Hub(Catalog):
         budget: int | None = None,
         dry_run: bool = False,
         strict: bool = False,
+        *,
+        turns: "TurnRange | str | None" = None,
+        redact: bool = False,
     ) -> "Conversion":
-        """Get the conversation into the target's store, reusing or forking an earlier copy where there is one."""
+        """Get the conversation into the target's store, reusing or forking an earlier copy where there is one.
+
+        `turns`, such as ":3", takes only part of it. `redact` masks credentials in the copy.
+        """
         source = source if isinstance(source, Source) else Source(self, source)
-        return new_converter(self, target, directory, budget, dry_run, strict).convert(source)
+        return new_converter(self, target, directory, budget, dry_run, strict, redact).convert(source.select(turns))
+
+    def move(self, old: str, new: str, harnesses: Iterable[str] | None = None, dry_run: bool = False) -> "Move":
+        """Give every session of the folder `old` and below an exact copy in `new`, with the project's memory."""
+        from h2go_core.convert.move import Mover
+
+        return Mover(self, old, new, harnesses, dry_run).run()
 
 
 def new_converter(
@@ -41,9 +56,10 @@ def new_converter(
     budget: int | None = None,
     dry_run: bool = False,
     strict: bool = False,
+    redact: bool = False,
 ) -> "Converter":
     """A converter whose copies carry the project's rules."""
     from h2go_core.config.standing import missing_rules
     from h2go_core.convert.converter import Converter
 
-    return Converter(catalog, target, directory, budget, dry_run, strict, missing_rules)
+    return Converter(catalog, target, directory, budget, dry_run, strict, missing_rules, redact)

@@ -112,6 +112,8 @@ class Turn(Value):
     """The API failure on which the turn ended. It is not speech, and no writer writes it."""
     stop: Stop = ""
     """Why it ended early: a usage or rate limit, another API failure, or the user. Empty otherwise."""
+    is_signed: bool = False
+    """Whether its native records hold signed or encrypted thinking, which only a fork keeps."""
 
     @property
     def request(self) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 Loss = Literal["damaged", "unknown", "unsupported", "oversized"]
-NoticeKind = Literal[Loss, "repaired", "banner", "fitted", "store", "lineage", "rules", "credentials"]
+NoticeKind = Literal[Loss, "repaired", "banner", "fitted", "store", "lineage", "rules", "credentials", "redacted"]
 
 
 class Notice(Struct, frozen=True):

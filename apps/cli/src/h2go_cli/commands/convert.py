@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -5,6 +6,7 @@ import click
 from h2go_cli import options, output, report
 from h2go_core.convert.converter import Converter
 from h2go_core.hub import Hub, new_converter
+from h2go_core.transcript.ranges import TurnRange
 
 
 @click.command("convert")
@@ -12,6 +14,9 @@ from h2go_core.hub import Hub, new_converter
 @click.option("--to", "target", type=options.HARNESS, required=True, help="The harness that gets the copy.")
 @options.from_option
 @click.option("--all", "everything", is_flag=True, help="Convert every session of --from, in every folder.")
+@click.option(
+    "--under", type=click.Path(file_okay=False), metavar="DIR", help="With --all, only this folder and below."
+)
 @options.pick_option
 @options.dir_option
 @click.option(
@@ -21,6 +26,8 @@ from h2go_core.hub import Hub, new_converter
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write a native file, and touch no store.",
 )
+@options.turns_option
+@options.redact_option
 @options.budget_option
 @options.dry_run_option
 @options.strict_option
@@ -30,9 +37,12 @@ def command(
     target: str,
     origin: str | None,
     everything: bool,
+    under: str | None,
     pick: bool,
     directory: str | None,
     file: Path | None,
+    turns: TurnRange | None,
+    redact: bool,
     budget: int | None,
     dry_run: bool,
     strict: bool,
@@ -44,30 +54,36 @@ def command(
     conversation last worked on in this repository. Converting again makes a new copy only if there is something new.
     """
     hub = Hub()
-    converter = new_converter(hub, target, directory, budget, dry_run, strict)
+    converter = new_converter(hub, target, directory, budget, dry_run, strict, redact)
     if everything:
-        if not origin or reference or pick or file:
-            raise click.UsageError("--all needs --from, and takes no SESSION, --pick or --output.")
-        return convert_all(converter, origin, as_json)
+        if not origin or reference or pick or file or turns:
+            raise click.UsageError("--all needs --from, and takes no SESSION, --pick, --turns or --output.")
+        return convert_all(converter, origin, as_json, under)
+    if under is not None:
+        raise click.UsageError("--under goes with --all.")
     source = options.choose(hub, reference, origin, pick)
-    done = (
-        converter.write(source, file) if file else converter.convert(source, is_working=options.is_working(hub, source))
-    )
+    part = source.select(turns)
+    done = converter.write(part, file) if file else converter.convert(part, is_working=options.is_working(hub, source))
     report.one(converter, source, done, as_json)
     if not (file or as_json):
         report.missing_config(converter, source, done)
 
 
-def convert_all(converter: Converter, origin: str, as_json: bool) -> None:
+def convert_all(converter: Converter, origin: str, as_json: bool, under: str | None = None) -> None:
     from h2go_core.catalog import health
 
-    listing = converter.catalog.sessions([origin])
+    folders = None if under is None else [os.path.abspath(under)]
+    listing = converter.catalog.sessions([origin], folders)
     if listing.problems:
         raise click.ClickException(" ".join(listing.problems))
     harness, listed = converter.catalog.harness(origin), {summary.id for summary in listing.sessions}
-    unreadable = health.unreadable(harness, [entry for entry in harness.store.scan() if entry.id not in listed])
-    if not (listing.sessions or unreadable):
+    # A session that cannot be read names no folder.
+    unlisted = [] if folders else [entry for entry in harness.store.scan() if entry.id not in listed]
+    unreadable = health.unreadable(harness, unlisted)
+    if folders and not listing.sessions:
+        output.say(f"{harness.title} has no sessions in {under} or below. `h2go list --all` shows their folders.")
+    elif not (listing.sessions or unreadable):
         output.say(f"{harness.title} has no sessions. `h2go doctor` says where h2go looks.")
-    for sentence in converter.catalog.elsewhere(origin, None):
+    for sentence in converter.catalog.elsewhere(origin, folders):
         output.say(sentence)
     report.many(converter, listing.sessions, unreadable, as_json)

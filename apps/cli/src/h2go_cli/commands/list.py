@@ -1,5 +1,6 @@
 """`h2go list`. It runs often, so it imports nothing that draws."""
 
+import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -90,13 +91,25 @@ def _explain_nothing(
 ) -> None:
     if hub.sessions(harnesses, limit=1).sessions:  # So the stores are where h2go looks.
         ways = ["Add --all for every folder"] * bool(under) + ["leave out --since"] * bool(since)
-        return output.say(f"No sessions{filters.scope(under, since)}. {', or '.join(ways).capitalize()}.")
+        output.say(f"No sessions{filters.scope(under, since)}. {', or '.join(ways).capitalize()}.")
+        if under and not (since and hub.sessions(harnesses, under, limit=1).sessions):
+            _suggest_move(hub, harnesses, under[0])
+        return
     output.say(f"No sessions{filters.scope(under, since)}, nor any others. Looked in:")
     for harness in hub.harnesses(harnesses):
         first, *others = locations(harness) or ["nowhere"]
         more = f" and {output.count(len(others), 'other place')}" if others else ""
         output.say(f"  {harness.title}: {layout.folder(first)}{more}")
     output.say("`h2go doctor` checks each harness.")
+
+
+def _suggest_move(hub: Hub, harnesses: Sequence[str] | None, here: str) -> None:
+    from h2go_core.convert.projects import former_places
+    from h2go_core.text.quoting import shell_command
+
+    for old in former_places(hub, here, harnesses)[:3] if os.path.isdir(here) else ():
+        command = shell_command(["h2go", "move", old, *([] if here == os.getcwd() else [here])])
+        output.say(f"There are sessions of {old}, which is gone. If it is this folder now, run: {command}")
 
 
 def _conversations(hub: Hub, sessions: list[Summary]) -> "list[Conversation]":

@@ -11,6 +11,7 @@ from h2go_cli import filters, layout, output
 from h2go_cli.commands.list import fields, line
 from h2go_core import ids
 from h2go_core.hub import Hub
+from h2go_core.model import Json
 from h2go_core.search import Hit, Snippet, search
 
 
@@ -51,7 +52,8 @@ def command(
     short_ids = [ids.shorten(h.summary.id, hub.harness(h.summary.harness).short_id, results.ids) for h in results.hits]
     for hit, short_id in zip(results.hits, short_ids, strict=True):
         if as_json:
-            found = {"snippet": hit.snippet.text, "source": hit.snippet.source, "matches": hit.snippet.spans}
+            found: Json = {"snippet": hit.snippet.text, "source": hit.snippet.source, "matches": hit.snippet.spans}
+            found |= {"turn": hit.snippet.turn, "show": _show(hit, f"{hit.summary.harness}:{hit.summary.id}")}
             output.record({**fields(hit.summary), **found, "copies": [f"{c.harness}:{c.id}" for c in hit.copies]})
         elif sys.stdout.isatty():
             click.echo(
@@ -70,9 +72,17 @@ def command(
     elif len(results.hits) < results.total:
         output.say(f"These are the best {limit} of {results.total:,}; --limit 0 lists them all.", dim=True)
     if results.hits and not as_json:
-        output.say(f"Read it:   h2go show {short_ids[0]}{' --full' * (results.hits[0].snippet.source == 'tool')}")
+        # On a terminal, each hit has its command beside it.
+        for hit, short_id in zip(results.hits[: 1 if sys.stdout.isatty() else None], short_ids, strict=False):
+            output.say(f"Read it:   {' '.join(_show(hit, short_id))}")
         output.say(f"Carry on:  h2go to {results.hits[0].summary.harness} {short_ids[0]}")
     filters.warn(hub, names, under, results.problems)
+
+
+def _show(hit: Hit, reference: str) -> list[str]:
+    """The command that prints the turn in which it was found."""
+    turn = ["--turns", str(hit.snippet.turn)] if hit.snippet.turn else []
+    return ["h2go", "show", reference, *turn, *["--full"] * (hit.snippet.source == "tool")]
 
 
 class _Progress:
@@ -102,6 +112,8 @@ def _card(hub: Hub, hit: Hit, short_id: str, with_folder: bool) -> str:
     harness = click.style(summary.harness, fg=layout.colour(hub, summary.harness))
     lines = [f"{harness}  {short_id}  {click.style(age, dim=True)}  {click.style(title, bold=True)}"]
     lines.append(f"  {click.style(f'{hit.snippet.source:<6}', dim=True)}  {_highlighted(hit.snippet, room - 10)}")
+    if hit.snippet.turn:
+        lines.append(click.style(f"  turn {hit.snippet.turn}: {' '.join(_show(hit, short_id))}", dim=True))
     copies = ", ".join(dict.fromkeys(copy.harness for copy in hit.copies))
     notes = [layout.folder(summary.directory) if with_folder else "", copies and f"also in {copies}"]
     if any(notes):

@@ -69,6 +69,8 @@ def command(
         check_replaceable(hub, path, source.file, shown if form == "json" else None)
     if form == "json":
         _write([portable.dumps(shown, part)], path)
+        if any(turn.is_signed for turn in shown.turns):
+            output.say("JSON leaves out the session's signed thinking. `h2go export` keeps it.", dim=True)
     else:
         authors = _authors(hub, source)[slice(part.first - 1, part.last) if part else slice(None)]
         page = blocks.page(shown, part, authors, masked=not no_mask, full=full or form != "text")

@@ -7,6 +7,7 @@ from h2go_cli import options, output, report
 from h2go_core.errors import NotFoundError
 from h2go_core.hub import Hub, new_converter
 from h2go_core.text.quoting import shell_command
+from h2go_core.transcript.ranges import TurnRange
 
 
 class PassingOn(click.Command):
@@ -31,6 +32,8 @@ class PassingOn(click.Command):
 @options.from_option
 @options.pick_option
 @options.dir_option
+@options.turns_option
+@options.redact_option
 @options.budget_option
 @options.dry_run_option
 @options.strict_option
@@ -42,6 +45,8 @@ def command(
     origin: str | None,
     pick: bool,
     directory: str | None,
+    turns: TurnRange | None,
+    redact: bool,
     budget: int | None,
     dry_run: bool,
     strict: bool,
@@ -52,7 +57,7 @@ def command(
     ARGS go to the harness. Without a terminal, it prints the command instead.
     """
     hub = Hub()
-    converter = new_converter(hub, target, directory, budget, dry_run, strict)
+    converter = new_converter(hub, target, directory, budget, dry_run, strict, redact)
     harness = converter.target
     if not hub.environment.program(harness.name, harness.program):
         raise NotFoundError(
@@ -66,7 +71,7 @@ def command(
     is_working = options.is_working(hub, source)
     if is_working and can_start and not dry_run:
         click.confirm("Two agents would work on the same files. Go on?", abort=True, err=True)
-    done = converter.convert(source, is_handoff=True, is_working=is_working)
+    done = converter.convert(source.select(turns), is_handoff=True, is_working=is_working)
     report.summarise(converter, source, done)
     report.missing_config(converter, source, done)
     if dry_run:

@@ -4,7 +4,7 @@ import click
 
 from h2go_cli import options, output
 from h2go_core.convert.lineage.ledger import Batch
-from h2go_core.convert.lineage.record import Record
+from h2go_core.convert.lineage.record import CopiedFile, Record
 from h2go_core.convert.lineage.undo import Outcome, Undo, last_batch, named_copy, settle
 from h2go_core.hub import Hub
 from h2go_core.text.titles import label
@@ -16,7 +16,7 @@ from h2go_core.text.titles import label
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 @options.dry_run_option
 def command(reference: str | None, config: bool, yes: bool, dry_run: bool) -> None:
-    """Take back the last thing that h2go wrote: a copy, a whole --all batch, or config entries.
+    """Take back the last thing that h2go wrote: a copy, a move, an --all batch, or config entries.
 
     With SESSION, remove that copy. A copy always stays if it has new turns, is open, is the last one left,
     or another session depends on it.
@@ -31,12 +31,12 @@ def command(reference: str | None, config: bool, yes: bool, dry_run: bool) -> No
     batch = last_batch(hub, config)
     if batch.config is None:
         advice = "To take back something earlier, name its SESSION or give --config."
-        _sessions(hub, batch.copies, yes, dry_run, advice)
+        _sessions(hub, [*batch.copies, *batch.files], yes, dry_run, advice)
     else:
         _config(hub, batch, batch.config, yes, dry_run)
 
 
-def _sessions(hub: Hub, copies: list[Record], yes: bool, dry_run: bool, advice: str = "") -> None:
+def _sessions(hub: Hub, copies: list[Record | CopiedFile], yes: bool, dry_run: bool, advice: str = "") -> None:
     undo = Undo(hub)
     outcomes: list[Outcome] = []
     if dry_run or not yes:
@@ -72,7 +72,7 @@ def _config(hub: Hub, batch: Batch, detail: str, yes: bool, dry_run: bool) -> No
 
 def _print(outcomes: list[Outcome], verb: str) -> None:
     for outcome in outcomes:
-        name = f'{outcome.reference} "{label(outcome.title)}"'
+        name = f'{outcome.reference} "{label(outcome.title)}"' if outcome.title else outcome.reference
         if outcome.refusal:
             output.say(f"Not removing {name}. {outcome.refusal}", fg="red")
         else:

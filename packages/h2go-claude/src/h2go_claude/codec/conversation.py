@@ -103,9 +103,12 @@ class Conversation:
                     transcript.reply(Text(text), time, model, response)
             elif kind == "thinking":
                 transcript.reply(Reasoning(block.thinking or ""), time, model, response)
+                transcript.signed()
+            elif kind == "redacted_thinking":
+                transcript.signed()
             elif block.tool_use_id:  # The API ran the tool itself.
                 self._result(row, block)
-            elif kind not in ("redacted_thinking", "fallback"):
+            elif kind != "fallback":
                 self.notices.unknown(block.type)
 
     def _results(self, row: Row) -> None:

@@ -16,15 +16,16 @@ from h2go_core import clock, files, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Context, Json, Mode, Reply, Result, ToolCall, Turn
 from h2go_core.notices import Notices
+from h2go_core.store import Base
 from h2go_core.transcript import markers
 
 _FIELDS = Decoder(dict[str, Raw])
 
 
-def fork(original: Path, turns: int, chain: Chain, mode: Mode) -> None:
+def fork(base: Base, chain: Chain, mode: Mode) -> None:
     """`mode` is the fork's, which may have changed in another harness."""
-    reading = trace(original, Notices())
-    _copy(reading, turns, chain)
+    reading, turns = trace(Path(base.entry.path), Notices()), base.turns
+    _copy(reading, turns, chain, base.is_move)
     answered = {node.key for node in reading.branch if node.role == "result"}
     for turn in reading.session.turns[:turns][-1:]:
         _close(turn, answered, chain)
@@ -32,7 +33,7 @@ def fork(original: Path, turns: int, chain: Chain, mode: Mode) -> None:
             chain.exit_plan_mode(clock.iso(max(turn.times, default=None)))
 
 
-def _copy(reading: Reading, turns: int, chain: Chain) -> None:
+def _copy(reading: Reading, turns: int, chain: Chain, is_move: bool = False) -> None:
     """The live rows become one straight chain, which reads the same and has no damage."""
     calls = [call for turn in reading.session.turns[:turns] for call in turn.calls]
     for call in calls:
@@ -43,6 +44,8 @@ def _copy(reading: Reading, turns: int, chain: Chain) -> None:
     nodes = reading.branch[: reading.starts.get(turns)]
     kept, used = {node.uuid for node in nodes}, {""}
     keys: Json = {"entrypoint": "cli", "isSidechain": chain.agent_id is not None, "sessionId": chain.session_id}
+    if is_move:  # The picker hides the runs of scripts by this.
+        del keys["entrypoint"]
     if chain.agent_id:
         keys["agentId"] = chain.agent_id
     elif reading.session.directory != chain.directory or reading.log.directory != chain.directory:

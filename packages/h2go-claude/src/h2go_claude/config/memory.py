@@ -5,11 +5,11 @@ from pathlib import Path
 
 from h2go_claude import paths
 from h2go_claude.config import settings
+from h2go_claude.settings import main_work_tree
 from h2go_core.config.kinds import memory
 from h2go_core.config.model import Layer, Memory
 from h2go_core.config.syntax import documents
 from h2go_core.environment import Environment
-from h2go_core.files import git
 
 
 def read(environment: Environment, layer: Layer, rules: Path) -> Iterator[Memory]:
@@ -26,12 +26,5 @@ def _folder(environment: Environment, layer: Layer) -> Path:
     for path in (local, user):
         if chosen := documents.strings(documents.load(path).get("autoMemoryDirectory")):
             return environment.home / chosen[0].removeprefix("~/")
-    name = paths.project(str(_main_work_tree(layer.directory)), environment)
+    name = paths.project(str(main_work_tree(layer.directory)), environment)
     return paths.projects(environment) / name / "memory"
-
-
-def _main_work_tree(directory: Path) -> Path:
-    """All work trees of a repository share one memory."""
-    root = git.root(directory) or directory
-    own = (root / documents.read_text(root / ".git").removeprefix("gitdir:").strip()).resolve()
-    return own.parents[2] if own.parts[-3:-1] == (".git", "worktrees") else root

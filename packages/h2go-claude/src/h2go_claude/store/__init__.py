@@ -55,7 +55,7 @@ class ClaudeStore(FileStore):
             if base:
                 from h2go_claude.codec.fork import fork
 
-                fork(Path(base.entry.path), base.turns, chain, session.status.mode)
+                fork(base, chain, session.status.mode)
             chain.turns(session.turns[base.turns if base else 0 :])
             chain.finish(session)
         return path

@@ -151,6 +151,7 @@ class Reader:
             parts = [*(item.summary or ()), *content.parts_of(item.content)] if item.content else item.summary
             if parts:
                 self._reply(Reasoning("\n\n".join([part.text for part in parts if part.text])), stamp)
+            self.transcript.signed()
         elif kind == "message" and item.role == "assistant":
             for part in content.parts_of(item.content):
                 if part.text:

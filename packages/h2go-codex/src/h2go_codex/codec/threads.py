@@ -26,6 +26,8 @@ class Thread(Struct):
     agent_path: str = "/root"
     role: str | None = None
     history_mode: str = "paginated"
+    is_scripted: bool = False
+    is_archived: bool = False
 
     @classmethod
     def new(cls, session: Session, folder: Path, provider: str, id: str = "") -> "Thread":
@@ -39,6 +41,7 @@ class Thread(Struct):
         """`name` is unique among its siblings."""
         child = self.new(session, self.path.parent, self.provider, ids.uuid()[: ID_SUFFIX.start] + self.id[ID_SUFFIX])
         child.parent, child.directory, child.role = self, self.directory, session.agent or None
+        child.is_archived = self.is_archived
         child.agent_path = f"{self.agent_path}/{re.sub('[^a-z0-9]+', '_', name.lower())}"
         return child
 
@@ -50,7 +53,7 @@ class Thread(Struct):
     @property
     def source(self) -> str | Json:
         if not self.parent:
-            return "cli"  # Only a terminal's and an editor's threads are listed.
+            return "exec" if self.is_scripted else "cli"  # Only a terminal's and an editor's threads are listed.
         spawn = {"parent_thread_id": self.parent.id, "depth": len(self.ancestry) - 1, "agent_path": self.agent_path}
         return {"subagent": {"thread_spawn": {**spawn, "agent_role": self.role}}}
 

@@ -70,6 +70,7 @@ class CodexStore(FileStore):
 
     def discard(self, id: str) -> None:
         files.delete_named(self.home / paths.SESSIONS, id[rollouts.ID_SUFFIX], 3)
+        files.delete_named(self.home / paths.ARCHIVE, id[rollouts.ID_SUFFIX])
 
     def register(self, entry: Entry, notices: Notices) -> None:
         if files.is_under(entry.path, str(self.home / paths.ARCHIVE)):

@@ -111,6 +111,7 @@ def _row(thread: Thread, environment: Environment) -> Json:
         "name": thread.title,
         "preview": thread.request,
         "first_user_message": thread.request,
+        **({"archived": 1, "archived_at": now // 1000} if thread.is_archived else {}),
         "has_user_event": 1,
         "history_mode": thread.history_mode,
     }

@@ -7,7 +7,8 @@ from h2go_codex import paths, settings
 from h2go_codex.codec import lines, writer
 from h2go_codex.codec.threads import Thread
 from h2go_codex.store import index
-from h2go_core import clock
+from h2go_codex.store.summary import describe
+from h2go_core import clock, files
 from h2go_core.environment import Environment
 from h2go_core.model import Session
 from h2go_core.notices import Notices
@@ -19,6 +20,11 @@ def write(home: Path, environment: Environment, id: str, session: Session, notic
     if not (index.find(config.databases) or (home / paths.SESSIONS).exists()):
         index.create(home, environment)
     thread = Thread.new(session, home / paths.SESSIONS / f"{datetime.now():%Y/%m/%d}", config.provider, id)
+    if base and base.is_move:
+        original = describe(base.entry, "")
+        thread.is_scripted = bool(original and original.is_scripted)
+        if files.is_under(base.entry.path, str(home / paths.ARCHIVE)):
+            thread.is_archived, thread.path = True, home / paths.ARCHIVE / thread.path.name
     with writer.batch() as written:
         if base:
             from h2go_codex.codec.fork import fork

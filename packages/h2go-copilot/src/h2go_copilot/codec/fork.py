@@ -18,20 +18,22 @@ from h2go_core.notices import Notices
 _JSON, _FIELDS = Decoder(Json), Decoder(dict[str, Raw])
 _NOT_COPIED = ("events.jsonl", "workspace.yaml", "session.db", "inuse.", "rewind-file-snapshots", "vscode.", ".")
 """These are written anew, or describe only the original. Copilot's own forks have no snapshots either."""
+_OF_THE_FOLDER = ("session.resume", "session.context_changed", "session.permission", "permission.")
+"""Events that name the old folder, or what was allowed in it."""
 
 
 def copy_turns(source: Path, turns: int, writer: Writer, session: Session, folder: Path) -> None:
     """Write the events of the first `turns` turns for a session in `folder`, so that the writer can go on."""
     reader = Reader(source, Notices())
     reader.read()
-    last = None
+    last, is_elsewhere = None, reader.directory != session.directory
     if not reader.start.session_id:
         writer.start(session)
     with open(source, "rb", jsonl.BUFFER) as lines:
         for number, line, event in jsonl.records(EVENT, lines, source, Notices()):
             # A line past those that were read has been added since.
             turn = reader.turn_of[number] if number < len(reader.turn_of) else None
-            if turn is None or turn >= turns:
+            if turn is None or turn >= turns or (is_elsewhere and event.type.startswith(_OF_THE_FOLDER)):
                 continue
             if event.type == "session.mode_changed" and not event.agent_id:
                 writer.is_planning = jsonl.decode(_JSON, event.data).get("newMode") == "plan"

@@ -159,6 +159,8 @@ class Reader:
         reply = agent.transcript.reply
         if data.reasoning_text and self._is_new(data.reasoning_text, event, agent):
             reply(Reasoning(data.reasoning_text), time, model, response)
+        if data.reasoning_opaque or data.encrypted_content:
+            agent.transcript.signed()
         if data.content:
             reply(Text(data.content), time, model, response)
         for request in data.tool_requests or ():

@@ -83,6 +83,8 @@ class ToolRequest(Record):
 class AssistantMessage(Record):
     content: str | None = None
     reasoning_text: str | None = None
+    reasoning_opaque: Any = None
+    encrypted_content: Any = None
     tool_requests: list[ToolRequest] | None = None
     model: str | None = None
     parent_tool_call_id: str | None = None

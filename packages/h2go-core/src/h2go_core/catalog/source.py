@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import IO, TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from h2go_core.catalog import ZIP, Catalog
-from h2go_core.errors import FormatError
+from h2go_core.errors import FormatError, RefusedError
 from h2go_core.jsonl import StrPath
 from h2go_core.model import Session, Turn
 from h2go_core.notices import Notices
@@ -15,6 +17,7 @@ from h2go_core.transcript.attempts import without_attempt
 
 if TYPE_CHECKING:
     from h2go_core.catalog.archive import Archive
+    from h2go_core.transcript.ranges import TurnRange
 
 
 class Source:
@@ -25,6 +28,8 @@ class Source:
         self.notices = Notices()
         """What reading it skipped."""
         self.archive: Archive | None = None
+        self.whole: Source | None = None
+        """The source that `select` cut it from."""
 
     @classmethod
     def of_file(cls, catalog: Catalog, path: StrPath, harness: str | None = None) -> "Source":
@@ -71,6 +76,22 @@ class Source:
         if self.archive:
             return self.archive.unpacked(self._catalog.harness(self.harness))
         return nullcontext(self.summary.entry if self.summary else None)
+
+    def select(self, turns: "TurnRange | str | None") -> "Source":
+        """Only these turns, as a conversation of its own. None, or a range that covers them all, gives this source."""
+        if turns is None:
+            return self
+        from h2go_core.transcript import ranges
+
+        turns = ranges.TurnRange.parse(turns) if isinstance(turns, str) else turns
+        session, part = ranges.select(replace(self.session, turns=self.work), turns)
+        if part is None:
+            return self
+        if self.whole:
+            raise RefusedError("This is a part already. Select the turns from the whole session.")
+        source = Source(self._catalog, ranges.labelled(replace(session, directory=self.directory), part), self.file)
+        source.whole, source.notices = self, self.notices
+        return source
 
     @cached_property
     def session(self) -> Session:

@@ -1,5 +1,6 @@
 """Sessions grouped into conversations: a session with all its copies."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -47,8 +48,10 @@ def group(catalog: Catalog, sessions: Sequence[Summary], known: dict[tuple[str, 
     conversations: dict[Summary, Conversation] = {}
     for members in families.values():
         history = {member: known.get((member.harness, member.id), Link("", 0, 0)) for member in members}
-        trail = [member.harness for member in sorted(members, key=lambda member: history[member].batch)]
-        members.sort(key=lambda member: (-int(member.updated.timestamp()), history[member].batch))
+        # After a move, the sessions at the old place only repeat those at the new one.
+        present = [member for member in members if len(members) == 1 or os.path.isdir(member.directory)] or members[:]
+        trail = [member.harness for member in sorted(present, key=lambda member: history[member].batch)]
+        members.sort(key=lambda m: (-int(m.updated.timestamp()), m not in present, history[m].batch))
         conversation = Conversation(
             members,
             [name for at, name in enumerate(trail) if trail[at - 1 : at] != [name]],

@@ -2,9 +2,12 @@
 
 from msgspec import Struct
 
+from h2go_core.catalog.source import Source
 from h2go_core.convert.lineage.plan import Action
+from h2go_core.harness import Harness
 from h2go_core.model import Media, Mode, Reasoning, Reply, Session, ToolCall
-from h2go_core.notices import Notice
+from h2go_core.notices import Notice, Notices
+from h2go_core.store import Entry
 
 
 class Moved(Struct):
@@ -48,3 +51,23 @@ class Conversion(Struct):
     moved: Moved
     mode: Mode = ""
     """The mode in which it opens, if that is plan or read-only."""
+
+    @classmethod
+    def of(
+        cls,
+        target: Harness,
+        source: Source,
+        action: Action,
+        directory: str,
+        entry: Entry | None,
+        notices: Notices,
+        moved: Moved,
+        mode: Mode,
+    ) -> "Conversion":
+        id, path, resume = "", "", []
+        if entry:
+            id, path, resume = entry.id, entry.path, target.store.resume_command(entry)
+            resume += target.store.mode_arguments(mode) if mode else []
+        return cls(
+            target.name, id, directory, action, resume, list(notices), source.title, source.reference, path, moved, mode
+        )

@@ -17,7 +17,7 @@ from h2go_core.convert.lineage.family import Family
 from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.plan import Action, Match, Plan, plan
-from h2go_core.convert.lineage.record import Told
+from h2go_core.convert.lineage.record import History, Told
 from h2go_core.convert.lineage.stores import Stores
 from h2go_core.errors import (
     EmptySessionError,
@@ -31,7 +31,13 @@ from h2go_core.harness import Harness
 from h2go_core.model import Mode, Session, Turn
 from h2go_core.notices import Notices
 from h2go_core.prepare.briefing import Handoff
+from h2go_core.prepare.exposure import first_credential
+from h2go_core.prepare.fit import fits
 from h2go_core.store import Base, Entry, Summary
+from h2go_core.text import secrets
+
+_EXPOSED = "The next provider will be sent something shaped like a credential{}; --redact masks it"
+_UNSIGNED = "A turn is rewritten, not copied from its own records, so its signed thinking is left out or becomes text"
 
 
 class Converter:
@@ -46,15 +52,17 @@ class Converter:
         dry_run: bool = False,
         strict: bool = False,
         find_rules: RuleFinder | None = None,
+        redact: bool = False,
     ) -> None:
         """`directory` rehomes the copies. With `strict`, any loss is an error and nothing is written.
 
         Without a `budget`, it is what the target's configured model has room for. `h2go_core.hub.new_converter` also
-        gives it `find_rules`.
+        gives it `find_rules`. `redact` masks credentials; native records cannot be masked, so it makes no forks.
         """
         self.catalog, self.target = catalog, catalog.harness(target)
         self.target.check_writable()
         self.directory, self.budget, self.dry_run, self.strict = directory, budget, dry_run, strict
+        self.redact = redact
         self._find_rules, self._installer = find_rules, Installer(catalog, self.target)
         self._entries: dict[str, Entry] | None = None
         """The target's sessions, while a batch runs."""
@@ -81,7 +89,14 @@ class Converter:
         return self._entries
 
     def convert_all(self, summaries: list[Summary]) -> Iterator[tuple[Summary, Conversion | H2goError]]:
-        """Each session with its copy, or with why it has none."""
+        """Each session with its copy, or with why it has none. Several projects are not merged into one folder."""
+        if self.directory:
+            from h2go_core.convert.projects import check_one_project
+
+            check_one_project(summaries, self.directory, self.catalog.environment)
+        return self._convert_each(summaries)
+
+    def _convert_each(self, summaries: list[Summary]) -> Iterator[tuple[Summary, Conversion | H2goError]]:
         self.start_batch()
         # Oldest first, so that the target's picker keeps their order; but of one conversation, only the newest.
         known = Ledger(self.catalog.environment).families()
@@ -121,25 +136,28 @@ class Converter:
         member = family.member
         rules, about_rules = self._rules_for([*member.authors, source.harness], directory)
         terms = Terms(rules, source.session.status.mode)
-        relatives = self._relatives(family, stores, directory)
-        chosen = self._plan(member, [Match(member, r, r is not member and terms.outdates(r)) for r in relatives])
+        chosen = self._plan(family, stores, directory, terms)
         if chosen.remark:
             notices.add("lineage", chosen.remark)
         if chosen.match:
             self._recall_losses(source, chosen.match, notices)
         other = chosen.match.other if chosen.match else None
         if chosen.is_reuse and other and (summary := other.source.summary):
+            if other.history.sends_credential and other.is_untouched_copy:
+                notices.add("credentials", _EXPOSED.format(""))
             self._check_strict(notices)
             if not self.dry_run:
                 self._installer.reuse(summary.entry, family, notices, is_handoff)
             mode = other.source.session.status.mode if chosen.action == "ahead" else terms.mode
             return self._report(source, chosen.action, directory, summary.entry, notices, Moved(), mode)
 
-        kept = other.source.session.turns[: chosen.native_turns] if other else []
+        kept = chosen.kept
         has_rules = bool(other and terms.is_among(other, len(kept)))
         handoff = self._handoff(source, member.authors[len(member.turns) - len(chosen.turns) :])
-        handoff = replace(handoff, is_working=is_working, rules=rules, has_rules=has_rules, numbers=chosen.numbers)
-        notices.extend(about_rules)
+        is_working &= not (part := source.session.part) or part.last == part.of
+        handoff = replace(handoff, is_working=is_working, rules=rules, has_rules=has_rules)
+        handoff = replace(handoff, numbers=chosen.numbers or handoff.numbers)
+        notices.extend(about_rules if chosen.turns else ())
         turns = [*kept, *(turn for turn, _ in chosen.turns)]
         session = self._prepare(source, turns, len(kept), directory, handoff, notices)
         self._check_strict(notices)
@@ -147,8 +165,13 @@ class Converter:
         if not self.dry_run:
             earlier = other.history.told if other and has_rules and not terms.is_in(session) else None
             told = Told(terms.mode, terms.hash, earlier.turn if earlier else len(turns) - 1)
-            is_lossy = any(notice.is_loss for notice in notices)
-            record = family.copy(self.target.name, self.target.store.new_id(), chosen, session, is_lossy, told)
+            facts = History(
+                is_lossy=any(notice.is_loss for notice in notices),
+                told=told if chosen.turns or has_rules else None,  # Notes follow only a converted turn.
+                is_redacted=self.redact,
+                sends_credential=any(notice.kind == "credentials" for notice in notices),
+            )
+            record = family.copy(self.target.name, self.target.store.new_id(), chosen, session, facts)
             moved_at = time.time() if self._entries is None else 0
             record = replace(record, budget=self._budget(directory), handed_off=moved_at)
             with other.source.native() if other else nullcontext() as original:
@@ -156,12 +179,6 @@ class Converter:
                 if not (entry := self._installer.install(record, session, base, family, notices)):
                     return None
         return self._report(source, chosen.action, directory, entry, notices, Moved.of(session, len(kept)), terms.mode)
-
-    def _plan(self, member: Member, matches: list[Match]) -> Plan:
-        chosen, archive = plan(member, matches), member.source.archive
-        if archive and archive.is_native_to(self.target) and member.turns and not chosen.is_reuse:
-            return replace(chosen, match=Match(member, member), native_turns=len(member.turns), turns=[])
-        return chosen
 
     def _installed(self, names: list[str]) -> list[Harness]:
         """Each once, where it was named last."""
@@ -171,7 +188,9 @@ class Converter:
     def _handoff(self, source: Source, authors: list[str]) -> Handoff:
         titles = tuple(harness.title for harness in self._installed(authors) or self._installed([source.harness]))
         old = source.session.directory
-        return Handoff(titles, on_disk(old) if os.path.isabs(old) else old)
+        part = source.session.part if source.whole else None
+        numbers = tuple(range(part.first, part.last + 1)) if part else ()
+        return Handoff(titles, on_disk(old) if os.path.isabs(old) else old, numbers=numbers)
 
     def _rules_for(self, authors: list[str], directory: str) -> tuple[str, Notices]:
         """Those of every harness that has worked on the conversation, since it may come by way of one without any."""
@@ -180,7 +199,7 @@ class Converter:
             notices, room = Notices(), self._budget(directory) * 2 // 3  # Characters: a quarter of the budget.
             by_name = sorted(harnesses, key=lambda harness: harness.name)
             found = self._find_rules(by_name, self.target, directory, room, notices) if self._find_rules else ""
-            self._rules[key] = found, notices
+            self._rules[key] = secrets.mask(found) if self.redact else found, notices
         return self._rules[key]
 
     def _folder(self, source: Source, notices: Notices) -> str:
@@ -190,21 +209,41 @@ class Converter:
             if source.session.turns:
                 notices.add("store", f"The chat had no folder, so the copy belongs to {directory}; --dir sets another")
         if not ((self.directory or os.path.isabs(directory)) and os.path.isdir(found := on_disk(directory))):
-            raise NotFoundError(f"The project folder {directory} does not exist here. Name its new place with --dir.")
+            raise NotFoundError(
+                f"The project folder {directory} does not exist here. Name its new place with --dir, "
+                "or take all its sessions there with `h2go move`."
+            )
         return found
 
-    def _relatives(self, family: Family, stores: Stores, directory: str) -> list[Member]:
-        found = []
-        for record in family.in_harness(self.target.name):
-            if family.member.source.summary and record.key == family.member.record.key:
-                member: Member | None = family.member
-            else:
-                entry = (self._entries or {}).get(record.id) or self.target.store.get(record.id)
-                member = stores.member(record, entry, self.target) if entry else None
-            if member and self._is_in(member.source, directory) and self._has_budget(member, directory):
-                found.append(member)
-        can_resume = self.target.store.can_resume
-        return [m for m in found if m.turns and (not m.source.summary or can_resume(m.source.summary.entry))]
+    def _plan(self, family: Family, stores: Stores, directory: str, terms: Terms) -> Plan:
+        member, matches = family.member, []
+        for other in family.members(self.target, stores, self._entries or {}):
+            is_home = self._is_in(other.source, directory) and family.may_stand_for_source(other)
+            is_itself = other is family.whole
+            has_budget = (is_itself and not is_home) or self._has_budget(other, directory)
+            if has_budget and self._is_masked_alike(other, member):
+                matches.append(Match(member, other, not is_itself and terms.outdates(other), not is_home))
+        chosen = plan(member, [match for match in matches if match.holds_source or not self.redact])
+        if not (chosen.is_reuse or self.redact) and self._starts_in_own_archive(family):
+            chosen = replace(chosen, match=Match(member, family.whole), native_turns=len(member.turns), turns=[])
+        if self.budget and not (chosen.is_reuse or chosen.turns or fits(chosen.kept, self.budget)):
+            # A digest needs a converted turn to stand in, and the user asked for this budget.
+            return plan(member, [match for match in matches if not match.is_only_base])
+        return chosen
+
+    def _starts_in_own_archive(self, family: Family) -> bool:
+        """Whether the source's turns are the leading ones of an archive that holds the target's own records."""
+        archive, member = family.whole.source.archive, family.member
+        is_leading = member is family.whole or bool((part := member.source.session.part) and part.first == 1)
+        return bool(archive and archive.is_native_to(self.target) and member.turns and is_leading)
+
+    def _is_masked_alike(self, other: Member, source: Member) -> bool:
+        """A redacted copy is no answer to a plain conversion, unless work has gone on in it; nor the other way."""
+        if not self.redact:
+            return source.history.is_redacted or not (other.history.is_redacted and other.is_untouched_copy)
+        from h2go_core.prepare.redaction import redact
+
+        return other.history.is_redacted and redact(other.source.session, Notices()) == other.source.session
 
     def _has_budget(self, member: Member, directory: str) -> bool:
         """A change of the target's model alone is no reason to pass over a copy in which work has gone on."""
@@ -229,9 +268,17 @@ class Converter:
         notices.extend(source.notices)
         if source.work is not source.session.turns:
             notices.add("repaired", "The h2go command at the end of the session is left out")
-        return self.target.prepare(
-            replace(source.session, turns=turns, directory=directory), notices, self._budget(directory), native, handoff
-        )
+        session = replace(source.session, turns=turns, directory=directory)
+        if session.harness == self.target.name and (signed := sum(turn.is_signed for turn in turns[native:])):
+            notices.add("unsupported", _UNSIGNED, signed)
+        if self.redact:
+            from h2go_core.prepare.redaction import redact
+
+            session = redact(session, notices)
+        prepared = self.target.prepare(session, notices, self._budget(directory), native, handoff)
+        if not self.redact and (found := first_credential(prepared.turns[native:])):
+            notices.add("credentials", _EXPOSED.format(f" ({found})"))
+        return prepared
 
     def _why_empty(self, source: Source) -> str:
         from h2go_core.catalog.health import why_unreadable
@@ -270,11 +317,5 @@ class Converter:
         moved: Moved,
         mode: Mode,
     ) -> Conversion:
-        store, id, path, resume = self.target.store, "", "", []
-        if entry:
-            id, path, resume = entry.id, entry.path, store.resume_command(entry)
-            resume += store.mode_arguments(mode) if mode else []
-        title, reference = source.title, source.reference
-        return Conversion(
-            self.target.name, id, directory, action, resume, list(notices), title, reference, path, moved, mode
-        )
+        report = Conversion.of(self.target, source, action, directory, entry, notices, moved, mode)
+        return replace(report, title=secrets.mask(report.title)) if self.redact else report

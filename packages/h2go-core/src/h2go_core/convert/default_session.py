@@ -102,7 +102,8 @@ def source_of(catalog: Catalog, conversation: Conversation) -> Source:
             if record is None or record.is_outdated:
                 return source
             member = Member(source, record)
-            if not member.is_untouched_copy:
+            is_moved_work = bool(member.history.moved_from) and member.authors[-1:] == [summary.harness]
+            if is_moved_work or not member.is_untouched_copy:
                 # The copy may be all that is left of later turns, if the session that had them was deleted.
                 return copy.source if copy and Match(member, copy).action == "ahead" else source
             copy = copy or member

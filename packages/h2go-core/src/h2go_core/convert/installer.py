@@ -22,9 +22,10 @@ _UNTRACKED = "This copy is not in the ledger, so undo and the exact way back wil
 class Installer:
     """All that it installs is one batch for `undo`."""
 
-    def __init__(self, catalog: Catalog, target: Harness) -> None:
+    def __init__(self, catalog: Catalog, target: Harness, batch: list[int] | None = None) -> None:
+        """Installers that are given the same `batch`, empty at first, share one."""
         self._catalog, self._target, self._ledger = catalog, target, Ledger(catalog.environment)
-        self._batch: list[int] = []
+        self._batch = [] if batch is None else batch
         """Empty until the first copy."""
         self._has_installed = False
 

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Literal
 
 from h2go_core.environment import Environment
@@ -37,6 +38,12 @@ def is_same(one: str, other: str) -> bool:
     with suppress(OSError, ValueError):  # Linux lets two folders differ only in how their accents are written.
         return os.path.samefile(one, other)
     return True
+
+
+def below(directory: str, top: str) -> tuple[str, ...] | None:
+    """The names that lead from `top` down to the folder, or None if it is not there. No link is followed."""
+    names = PurePath(directory).parts[len(PurePath(top).parts) :]
+    return names if is_under(_folded(directory), _folded(top)) else None
 
 
 def on_disk(directory: str) -> str:

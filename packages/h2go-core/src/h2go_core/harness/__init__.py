@@ -82,6 +82,14 @@ class Harness(ABC):
         """A quick guess at whether it keeps notes on this project outside the project's folder."""
         return False
 
+    def project_files(self, old: str, new: str) -> list[tuple[Path, Path]]:
+        """What it keeps for a project outside the project's folder, such as memory, for `h2go move` to copy.
+
+        Each pair is a file or folder as it is for `old`, which may be gone, and its place for `new`. Name nothing
+        that grants trust or a permission.
+        """
+        return []
+
     def config(self) -> Any:
         """An `h2go_core.config.Config`, or None if the harness has no config."""
         return None

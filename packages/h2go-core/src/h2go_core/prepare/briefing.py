@@ -7,6 +7,7 @@ from msgspec import Struct
 from h2go_core.jsonl import encode
 from h2go_core.model import Json, Session, Text, ToolCall, Turn
 from h2go_core.text.titles import headline
+from h2go_core.transcript import ranges
 
 MOST_ITEMS = 12
 MOST_PLAN = 6_000
@@ -48,6 +49,12 @@ def briefing(session: Session, handoff: Handoff, is_foreign: bool) -> str:
         lines.append(
             f"This conversation was moved here from another coding agent{others}. "
             "Carry on from it, and use only the tools that you are offered now."
+        )
+    if part := session.part:
+        lines.append(
+            f"This is only part of a conversation: {ranges.describe(part.first, part.last)} of {part.of}."
+            + " Earlier turns are left out, so ask about what you lack." * (part.first > 1)
+            + " Later turns are left out, and may have changed files." * (part.last < part.of)
         )
     pending = [call for call in last.calls if call.result is None]
     questions = [text for call in pending if call.kind == "question" for text in _questions(call.arguments)]

@@ -76,6 +76,11 @@ def fit(
     )
 
 
+def fits(turns: list[Turn], budget: int) -> bool:
+    """Whether the model has room for these turns as they are."""
+    return not _measure(turns, int(budget * BYTES_PER_TOKEN), MAX_OUTPUT, len(turns))[1]
+
+
 def _before(turns: list[Turn], position: Position) -> list[Turn]:
     number, at = position
     return turns[:number] if at == -1 else [*turns[:number], Turn(turns[number].prompt, turns[number].steps[:at])]

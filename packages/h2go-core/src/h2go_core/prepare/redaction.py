@@ -20,7 +20,7 @@ def redact(session: Session, notices: Notices) -> Session:
     masker = _Masker()
     masked: Session = masker.value(session)
     done = "Credentials are masked in the copy" if masker.has_masked else "Nothing is shaped like a credential"
-    notices.add("credentials", done)
+    notices.add("redacted", done)
     return replace(masked, directory=session.directory, harness=session.harness, id=session.id)
 
 

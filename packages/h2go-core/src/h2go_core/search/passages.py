@@ -14,7 +14,8 @@ from h2go_core.text import secrets
 from h2go_core.text.sanitising import one_line, printable
 
 SOURCES = ("prompt", "answer", "tool", "title")
-_BREAK = "\x1e"
+_TURN, _BREAK = "\x1d", "\x1e"
+"""Between turns, and between the passages of one."""
 _LEAD, _LENGTH = 40, 200
 
 
@@ -25,18 +26,21 @@ class Snippet(Struct, frozen=True):
     """One printable line."""
     spans: list[tuple[int, int]]
     """Where the terms are in `text`, in order."""
+    turn: int | None = None
+    """Counted from 1, as `h2go show --turns` does. None for a title."""
 
 
 def extract(session: Session, title: str, tools: bool) -> tuple[str, ...]:
     """The passages of each of SOURCES, joined."""
-    prompts = (turn.request for turn in session.turns)
-    answers = (turn.answer for turn in session.turns)
-    work = ("\n".join(_call_texts(call)) for call in session.calls()) if tools else ()
-    return tuple(_BREAK.join(map(_plain, filter(None, passages))) for passages in (prompts, answers, work, [title]))
+    prompts = (_plain(turn.request) for turn in session.turns)
+    answers = (_plain(turn.answer) for turn in session.turns)
+    work = (_BREAK.join(_plain("\n".join(_call_texts(call))) for call in turn.calls) for turn in session.turns if tools)
+    return _TURN.join(prompts), _TURN.join(answers), _TURN.join(work), _plain(title)
 
 
 def _plain(text: str) -> str:
-    """Without colour codes, which would run into the word after them."""
+    """Without colour codes, which would run into the word after them, and without the signs that divide passages."""
+    text = text.replace(_TURN, " ").replace(_BREAK, " ")
     return printable(text) if "\x1b" in text or "\0" in text else text
 
 
@@ -52,12 +56,12 @@ def _call_texts(call: ToolCall) -> Iterator[str]:
     if call.result:
         yield call.result.output
     if call.child:
-        yield from (text.replace(_BREAK, "\n") for text in extract(call.child, "", tools=True))
+        yield from (re.sub(f"[{_TURN}{_BREAK}]", "\n", text) for text in extract(call.child, "", tools=True))
 
 
 def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
     """From the first passage that holds the most terms."""
-    source, passage = _best_passage(texts, terms)
+    source, turn, passage = _best_passage(texts, terms)
     line = one_line(secrets.mask(printable(passage)) if masked else passage)
     found = [_locate(line, term) for term in terms]
     anchors = sorted(start for spans in found for start, _ in spans[:8])
@@ -72,23 +76,27 @@ def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
         if spans and low <= spans[-1][1]:
             low, high = spans[-1][0], max(high, spans.pop()[1])
         spans.append((low, high))
-    return Snippet(source, lead + line[start:end] + "…" * (end < len(line)), spans)
+    return Snippet(source, lead + line[start:end] + "…" * (end < len(line)), spans, None if source == "title" else turn)
 
 
-def _best_passage(texts: tuple[str, ...], terms: list[Term]) -> tuple[str, str]:
-    best, most = (SOURCES[-1], texts[-1]), 0
+def _best_passage(texts: tuple[str, ...], terms: list[Term]) -> tuple[str, int, str]:
+    best, most = (SOURCES[-1], 1, texts[-1]), 0
     literals = [term.literal for term in terms if term.literal]
     patterns = [re.compile(term.pattern) for term in terms if not term.literal]
     for source, text in zip(SOURCES, texts, strict=True):
-        for passage, folded in zip(text.split(_BREAK), fold(text).split(_BREAK), strict=True):
+        for (turn, passage), (_, folded) in zip(_passages(text), _passages(fold(text)), strict=True):
             held = len([pattern for pattern in patterns if pattern.search(folded)])
             if literals:
                 held += sum(literal in passage.lower() for literal in literals)
             if held == len(terms):
-                return source, passage
+                return source, turn, passage
             if held > most:
-                best, most = (source, passage), held
+                best, most = (source, turn, passage), held
     return best
+
+
+def _passages(text: str) -> Iterator[tuple[int, str]]:
+    return ((turn, passage) for turn, each in enumerate(text.split(_TURN), 1) for passage in each.split(_BREAK))
 
 
 def _locate(line: str, term: Term) -> list[tuple[int, int]]:

@@ -68,6 +68,8 @@ class Base(Struct, frozen=True):
 
     entry: Entry
     turns: int
+    is_move: bool = False
+    """Whether the new session takes the base's place. If the harness's list hides the base, it then hides that too."""
 
 
 FaultKind = Literal["calls", "signature", "empty", "image", "length", "chain", "provider", "unknown"]
@@ -107,6 +109,7 @@ class Store(ABC):
         """Add a prepared session under a new id, whole or not at all, so that the harness lists it.
 
         With a `base`, the leading turns are that session's own records, copied; only the rest is written anew.
+        There may be no rest, and the base may be of another folder: no permission that it was given comes along then.
         """
 
     def new_id(self) -> str:
@@ -186,6 +189,13 @@ class Store(ABC):
     def retention(self) -> float | None:
         """For how many days after its last write the program keeps a session. None if it deletes none by itself."""
         return None
+
+    def is_of_repository(self, entry: Entry, top: str) -> bool:
+        """Whether the store files the session under the repository that is now at `top`, wherever that was then.
+
+        A store with a file for each session can leave this out: h2go looks for commit ids in the file's head.
+        """
+        return False
 
     def get(self, id: str) -> Entry | None:
         return next((entry for entry in self.scan(prefix=id) if entry.id == id), None)

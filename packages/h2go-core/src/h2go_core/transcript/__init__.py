@@ -106,6 +106,11 @@ class Transcript:
         del self.turns[turns:]
         self._reply = None
 
+    def signed(self) -> None:
+        """Record that the turn has signed or encrypted thinking, so that a copy which drops it can say so."""
+        if self.turns:
+            self.turn.is_signed = True
+
     def interrupted(self) -> None:
         """Record that the user stopped the turn. It is forgotten if the same turn goes on after all."""
         if self.turns:

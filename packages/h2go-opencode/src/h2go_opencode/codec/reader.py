@@ -227,6 +227,8 @@ class SessionReader:
                 transcript.reply(Text(part.text), time, model, (id, step))
             elif part.type == "reasoning":
                 transcript.reply(Reasoning(part.text), time, model, (id, step))
+                if part.metadata or part.native:
+                    transcript.signed()
             elif part.type == "step-start":  # Before 1.0, one message held a whole turn.
                 step += 1
             else:

@@ -101,6 +101,9 @@ class Part(Piece, frozen=True):
     state: State = State()
     prompt: str = ""
     tail_start_id: str | None = None
+    metadata: Any = None
+    native: Any = None
+    """With `metadata` in 1.x, where reasoning has its signature."""
 
 
 class ModelName(Native, frozen=True):

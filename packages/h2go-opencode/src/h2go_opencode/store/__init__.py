@@ -165,6 +165,14 @@ class OpenCodeStore(Store):
             found = source.find(entry.id)
         return bool(found and found[0].revert)
 
+    def is_of_repository(self, entry: Entry, top: str) -> bool:
+        from h2go_opencode.project import project_of
+
+        with self._source(entry) as source:
+            found = source.find(entry.id)
+        project = project_of(Path(top), 1, self.environment).id
+        return bool(found and found[0].projectID == project != "global")
+
     def resume_command(self, entry: Entry) -> list[str]:
         return ["opencode", "--session", entry.id]
 

@@ -4,6 +4,7 @@ from binascii import b2a_base64
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from msgspec import DecodeError
@@ -28,8 +29,19 @@ def copy_turns(draft: Draft, composer: Composer, database: Database, base: Sessi
         raise NotFoundError(f"Session {base.info.id} has just been deleted. Try again.")
     draft.agent = agent_for(draft.session, base.session.agent, draft.parent)
     draft.permission = database.field(head, "permission")
+    if draft.permission and Path(base.info.folder) != composer.directory:
+        draft.permission = _without_grants(draft.permission)
     native = _Copy(draft, composer, database, base, turns).rows(database.records(head))
     draft.rows = chain(native, composer.rows(draft.session.turns[turns:]))
+
+
+def _without_grants(permission: str) -> str | None:
+    """What was allowed for one folder is not allowed for another. What was forbidden stays so."""
+    for rules in jsonl.decodable(Decoder(list[Json]), [permission.encode()]):
+        return jsonl.encode(
+            [rule for rule in rules if "allow" not in (rule.get("action"), rule.get("effect"))]
+        ).decode()
+    return None
 
 
 class _Copy:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 import sys
 import tempfile
@@ -15,9 +16,12 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from h2go_core import Environment, H2goError, Harness, Hub, Notices, Session, jsonl
+from h2go_core.convert.conversion import Conversion
 from h2go_core.convert.lineage.fingerprint import fingerprints
+from h2go_core.convert.lineage.undo import Undo, last_batch
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_testkit.checks.archives import ArchiveChecks
@@ -155,6 +159,37 @@ class HarnessChecks(ArchiveChecks):
         )
 
     @writes
+    def test_a_move_is_exact_happens_once_and_can_be_undone(self, sandbox: Sandbox) -> None:
+        harness, old, new = self.fresh(), sandbox.root / "old", sandbox.project
+        hub, store = Hub([harness], harness.environment), harness.store
+        (old / "gone").mkdir(parents=True)
+        if self.native_marker:
+            session = replace(store.load(recorded := self.recorded(harness), Notices()), directory=str(old))
+            prepared = harness.prepare(session, Notices(), native_turns=len(session.turns))
+            store.install(prepared, Notices(), Base(recorded, len(session.turns)))
+        harness.install(make.showcase(old / "gone"))
+        shutil.rmtree(old)
+        originals = hub.sessions(under=str(old)).sessions
+        move = hub.move(str(old), str(new))
+        assert len(move.sessions) == len(originals) == len(hub.sessions(under=str(new)).sessions) > 0
+        for original, done in move.sessions:
+            assert isinstance(done, Conversion), done
+            copy, place = hub.find(done.id), original.directory.replace(str(old), str(new))
+            assert (copy.title, copy.directory, hub.load(copy).directory) == (original.title, place, place)
+            assert essence(hub.load(copy)) == essence(hub.load(original))
+            if original.directory == str(old):
+                assert self.native_marker in self.stored(harness, copy.entry)
+        assert {getattr(done, "action", done) for _, done in hub.move(str(old), str(new)).sessions} == {"reused"}
+        assert not [outcome for outcome in Undo(hub).remove(last_batch(hub).copies) if outcome.refusal]
+        assert not hub.sessions(under=str(new)).sessions
+        assert hub.sessions(under=str(old)).sessions == originals
+
+    def test_project_files_lie_outside_the_project_and_naming_them_writes_nothing(self, sandbox: Sandbox) -> None:
+        pairs = self.harness().project_files(str(sandbox.root / "gone"), str(sandbox.project))
+        assert all(path.is_relative_to(sandbox.home) for pair in pairs for path in pair)
+        assert not list(sandbox.home.iterdir())
+
+    @writes
     def test_threads_can_list_at_once(self, sandbox: Sandbox) -> None:
         hub = Hub([harness := self.fresh()])
         ids = {harness.install(make.session(make.turn("Go", "Gone"), directory=sandbox.project))[0].id for _ in "abc"}
@@ -246,7 +281,7 @@ class HarnessChecks(ArchiveChecks):
         store = harness.store
         base = store.load(original, Notices())
         kept = min(kept, len(base.turns))
-        joined = msgspec.structs.replace(base, turns=base.turns[:kept] + more.turns, harness=more.harness)
+        joined = replace(base, turns=base.turns[:kept] + more.turns, harness=more.harness)
         prepared = harness.prepare(joined, Notices(), native_turns=kept)
         fork = store.install(prepared, Notices(), Base(original, kept))
         assert store.load(original, Notices()) == base

@@ -153,6 +153,8 @@ class Reader:
             transcript.reply(
                 Reasoning(thought if isinstance(thought, str) else "".join(thought)), time, model, response
             )
+            if round.thinking.encrypted:
+                transcript.signed()
         if round.response:
             transcript.reply(Text(round.response), time, model, response)
         for native in round.tool_calls:

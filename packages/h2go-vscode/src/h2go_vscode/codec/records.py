@@ -161,6 +161,7 @@ class Call(Record):
 
 class Thinking(Record):
     text: str | list[str] = ""
+    encrypted: Any = None
 
 
 class Round(Record):

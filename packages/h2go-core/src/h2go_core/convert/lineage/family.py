@@ -1,43 +1,50 @@
 """The sessions of one conversation, and how a new copy joins them."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from h2go_core.catalog import Catalog
 from h2go_core.catalog.source import Source
+from h2go_core.convert.lineage import parts
 from h2go_core.convert.lineage.fingerprint import attachments, fingerprints
 from h2go_core.convert.lineage.ledger import Book, Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.plan import Plan
-from h2go_core.convert.lineage.record import History, Record, Told, TurnRecord
+from h2go_core.convert.lineage.record import History, Record, TurnRecord
 from h2go_core.convert.lineage.stores import Stores
 from h2go_core.errors import StoreError
+from h2go_core.harness import Harness
 from h2go_core.model import Session
+from h2go_core.store import Entry
 
 
 class Family:
     """A source and its relatives, as the ledger had them when this was made."""
 
     def __init__(self, catalog: Catalog, source: Source, stores: Stores) -> None:
-        location = str(catalog.harness(source.harness).location or "") if source.summary else ""
+        whole, part = source.whole or source, source.session.part if source.whole else None
+        location = str(catalog.harness(whole.harness).location or "") if whole.summary else ""
         self._known: Record | None = None
         self._seen: list[Record] = []
-        with (
-            suppress(StoreError),
-            Ledger(catalog.environment).reading() as book,
-        ):  # If it fails, so will writing, and that says so.
-            self._known = book.get(source.harness, source.id)
-        self.member = Member.of(source, self._known, location)
+        self._kin: list[Record] = []
+        # If the ledger cannot be read, it cannot be written either, and that is reported.
         with suppress(StoreError), Ledger(catalog.environment).reading() as book:
-            self._seen = book.family(self.member.record.family)
+            self._known = book.get(whole.harness, whole.id)
+        self.whole = Member.of(whole, self._known, location)
+        """The source, or the session that it was selected from."""
+        self._stem = parts.stem(self.whole.record.family, part) if part else ""
+        with suppress(StoreError), Ledger(catalog.environment).reading() as book:
+            self._seen, self._kin = book.family(self.whole.record.family), self._kin_in(book)
         self.records = self._seen
         if self.is_outdated:
             from h2go_core.convert.lineage.migration import upgraded
 
-            self.records = upgraded(self._seen, stores, self.member)
-            own = (record for record in self.records if record.key == self.member.record.key)
-            self.member = Member(source, next(own, self.member.record))
+            self.records = upgraded(self._seen, stores, self.whole)
+            own = (record for record in self.records if record.key == self.whole.record.key)
+            self.whole = Member(whole, next(own, self.whole.record))
+        self.member = self.whole.part(source, part) if part else self.whole
 
     @property
     def is_outdated(self) -> bool:
@@ -45,25 +52,50 @@ class Family:
         return any(record.is_outdated for record in self._seen)
 
     def in_harness(self, name: str) -> list[Record]:
-        """Before the ledger knows a session, it is still the first place to look for its turns."""
-        records = self.records if self._known else [*self.records, self.member.record]
-        return [record for record in records if record.harness == name]
+        """With the sessions that it was cut from. Before the ledger knows a source, it is still among them."""
+        records = self.records if self._known else [*self.records, self.whole.record]
+        return [record for record in (*records, *self._kin) if record.harness == name]
+
+    def members(
+        self, harness: Harness, stores: Stores, entries: dict[str, Entry], wanted: Callable[[Record], bool] = bool
+    ) -> Iterator[Member]:
+        """Those in this harness that have turns and can be resumed. `entries` spares a search of its store."""
+        for record in filter(wanted, self.in_harness(harness.name)):
+            if self.whole.source.summary and record.key == self.whole.record.key:
+                member: Member | None = self.whole
+            else:
+                entry = entries.get(record.id) or harness.store.get(record.id)
+                member = stores.member(record, entry, harness) if entry else None
+            summary = member.source.summary if member else None
+            if member and summary and member.turns and harness.store.can_resume(summary.entry):
+                yield member
+
+    def may_stand_for_source(self, other: Member) -> bool:
+        """A part is met only by a copy of the same part in which nothing has happened since."""
+        if self._stem:
+            is_same = other.record.family.startswith(self._stem) and other.identities == self.member.identities
+            return is_same and other.is_untouched_copy
+        return other.record.family == self.member.record.family
 
     def is_current(self, book: Book) -> bool:
         """False if another run has changed it in the meantime."""
-        record = self.member.record
-        return book.family(record.family) == self._seen and book.get(*record.key) == self._known
+        record = self.whole.record
+        now = book.family(record.family), book.get(*record.key), self._kin_in(book)
+        return now == (self._seen, self._known, self._kin)
 
     def save(self, book: Book) -> None:
         for record in self.records:
             if record not in self._seen:
                 book.put(record)
         known = self._known
-        if self.member.source.summary or not (known and (known.stamp or known.written is not None)):
-            book.put(self.member.remembered())  # A mere file never overrules what was seen in a store.
+        if self.whole.source.summary or not (known and (known.stamp or known.written is not None)):
+            book.put(self.whole.remembered())  # A mere file never overrules what was seen in a store.
 
-    def copy(self, harness: str, id: str, plan: Plan, session: Session, is_lossy: bool, told: Told) -> Record:
-        """The record of a copy that is about to be installed. `session` is as prepared for it."""
+    def copy(self, harness: str, id: str, plan: Plan, session: Session, facts: History) -> Record:
+        """The record of a copy that is about to be installed.
+
+        `session` is as prepared for it, and `facts` has what only the one who prepared it knows.
+        """
         base = plan.match.other if plan.match else None
         turns = [
             replace(turn, origin="forked" if turn.origin == "own" else turn.origin, has_grown=False)
@@ -72,11 +104,20 @@ class Family:
         authors = self.member.authors[len(self.member.turns) - len(plan.turns) :]
         for (turn, identity), author in zip(plan.turns, authors, strict=True):
             turns.append(TurnRecord(identity, "converted", attachments(turn), author=author))
-        history = History(
-            [replace(turn, written=written) for turn, written in zip(turns, fingerprints(session.turns), strict=True)],
+        is_exact = base is self.member and not plan.turns
+        history = replace(
+            facts,
+            turns=[
+                replace(turn, written=written) for turn, written in zip(turns, fingerprints(session.turns), strict=True)
+            ],
             has_subagents=any(session.children()),
-            is_lossy=is_lossy or bool(base and base.history.is_lossy),
-            told=told,
+            is_lossy=facts.is_lossy or bool(base and base.history.is_lossy),
+            is_redacted=facts.is_redacted
+            or (self.member.history.is_redacted and (base or self.member).history.is_redacted),
+            moved_from=self.member.record.first_id if is_exact else facts.moved_from,
         )
         family, file = self.member.record.family, self.member.source.file
         return Record(harness, id, family, history=history, written=len(turns), source_file=file, is_pending=True)
+
+    def _kin_in(self, book: Book) -> list[Record]:
+        return book.ancestors(self.whole.record.family) + (book.families_from(self._stem) if self._stem else [])

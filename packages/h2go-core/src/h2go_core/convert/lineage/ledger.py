@@ -11,7 +11,8 @@ from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import asdict
 
 from h2go_core import files, sqlite
-from h2go_core.convert.lineage.record import History, Record
+from h2go_core.convert.lineage import parts
+from h2go_core.convert.lineage.record import CopiedFile, History, Record
 from h2go_core.environment import Environment
 from h2go_core.errors import DiskFullError, StoreError
 
@@ -22,6 +23,7 @@ TIMEOUT = 120.0
 _SESSIONS = """CREATE TABLE sessions (
     harness TEXT, id TEXT, family TEXT, location TEXT, stamp TEXT, history BLOB, written INTEGER,
     budget INTEGER, batch INTEGER, source_file TEXT, is_pending INTEGER, handed_off REAL, PRIMARY KEY (harness, id))"""
+_FILES = "CREATE TABLE files (path TEXT PRIMARY KEY, source TEXT, batch INTEGER)"
 _INDEXES = (
     "CREATE INDEX families ON sessions (family)",
     "CREATE INDEX copies ON sessions (batch)",
@@ -29,7 +31,7 @@ _INDEXES = (
     f"PRAGMA user_version = {VERSION}",
 )
 _UPGRADES = {
-    0: ("CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, config TEXT)", _SESSIONS, *_INDEXES),
+    0: ("CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, config TEXT)", _SESSIONS, _FILES, *_INDEXES),
     # Format 1 had a 12-byte hash of each turn's words, which proves too little to be kept.
     1: (
         "ALTER TABLE sessions RENAME TO old",
@@ -37,6 +39,7 @@ _UPGRADES = {
         "INSERT INTO sessions SELECT harness, id, family, location, stamp, NULL, length(written) / 12,"
         " budget, batch, source_file, 0, 0 FROM old ORDER BY rowid",
         "DROP TABLE old",
+        _FILES,
         *_INDEXES,
     ),
 }
@@ -50,6 +53,7 @@ class Batch(Struct, frozen=True):
     id: int
     config: str | None
     copies: list[Record]
+    files: list[CopiedFile] = []
 
 
 class Link(Struct, frozen=True):
@@ -73,6 +77,14 @@ class Book:
     def family(self, name: str) -> list[Record]:
         return self._records("family = ?", name)
 
+    def ancestors(self, family: str) -> list[Record]:
+        """The sessions of the families that this one was cut from."""
+        return [record for name in parts.ancestors(family) for record in self.family(name)]
+
+    def families_from(self, stem: str) -> list[Record]:
+        """The sessions of the families whose names start so."""
+        return self._records("family BETWEEN ? AND ?", stem, f"{stem}~")
+
     def copies(self, prefix: str) -> list[Record]:
         return self._records("written IS NOT NULL AND substr(id, 1, ?) = ?", len(prefix), prefix)
 
@@ -82,7 +94,8 @@ class Book:
     def batches(self) -> Iterator[Batch]:
         """Newest first."""
         for id, config in self._db.execute("SELECT id, config FROM batches ORDER BY id DESC").fetchall():
-            yield Batch(id, config, self._records("batch = ?", id))
+            copied = self._db.execute("SELECT path, source FROM files WHERE batch = ?", (id,))
+            yield Batch(id, config, self._records("batch = ?", id), [CopiedFile(*row) for row in copied])
 
     def new_batch(self, config: str | None = None) -> int:
         return self._db.execute("INSERT INTO batches (config) VALUES (?)", (config,)).lastrowid or 0
@@ -94,6 +107,12 @@ class Book:
     def put(self, record: Record) -> None:
         row = asdict(record) | {"history": record.history and msgpack.encode(record.history)}
         self._db.execute(f"INSERT OR REPLACE INTO sessions VALUES ({', '.join('?' * len(row))})", list(row.values()))
+
+    def put_file(self, file: CopiedFile, batch: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (file.path, file.source, batch))
+
+    def forget_file(self, file: CopiedFile) -> None:
+        self._db.execute("DELETE FROM files WHERE path = ?", (file.path,))
 
     def set_pending(self, record: Record, is_pending: bool) -> None:
         self._db.execute("UPDATE sessions SET is_pending = ? WHERE harness = ? AND id = ?", (is_pending, *record.key))

@@ -6,10 +6,11 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from h2go_core.catalog.source import Source
+from h2go_core.convert.lineage import parts
 from h2go_core.convert.lineage.alignment import Alignment
 from h2go_core.convert.lineage.fingerprint import attachments, fingerprint, holds
 from h2go_core.convert.lineage.record import History, Record, TurnRecord
-from h2go_core.model import Turn
+from h2go_core.model import Part, Turn
 
 
 class Member:
@@ -33,6 +34,13 @@ class Member:
         opening = xxh3_64_hexdigest(b"".join(founder.identities[:1]))
         founder.record = replace(founder.record, family=f"{source.reference}#{opening}")
         return founder
+
+    def part(self, source: Source, part: Part) -> "Member":
+        """For a source that was selected from this one. Its turns keep their identities, in a new family."""
+        history = History(is_redacted=self.history.is_redacted)
+        member = Member(source, Record(*self.record.key, parts.new_family(self.record.family, part), history=history))
+        member.turns = self.turns[part.first - 1 :][: len(source.work)]
+        return member
 
     @cached_property
     def turns(self) -> list[TurnRecord]:

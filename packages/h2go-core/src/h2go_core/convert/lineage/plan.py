@@ -8,6 +8,7 @@ from h2go_core.convert.lineage.alignment import Alignment
 from h2go_core.convert.lineage.fingerprint import attachments, ending, holds
 from h2go_core.convert.lineage.member import Member
 from h2go_core.model import Turn
+from h2go_core.transcript.attempts import without_attempt
 
 Action = Literal["created", "reused", "ahead", "updated", "rewound", "diverged", "written"]
 
@@ -15,9 +16,13 @@ Action = Literal["created", "reused", "ahead", "updated", "rewound", "diverged",
 class Match:
     """A session of the target, set against the source."""
 
-    def __init__(self, source: Member, other: Member, is_outdated: bool = False) -> None:
-        """`is_outdated` says that the other is a copy whose rules or mode no longer hold."""
-        self.source, self.other, self.is_outdated = source, other, is_outdated
+    def __init__(self, source: Member, other: Member, is_outdated: bool = False, is_only_base: bool = False) -> None:
+        """`is_outdated` says that the other is a copy whose rules or mode no longer hold.
+
+        `is_only_base` says that it can give its turns, but not stand for the source: it is in another folder, or
+        is the whole of which the source is a part.
+        """
+        self.source, self.other, self.is_outdated, self.is_only_base = source, other, is_outdated, is_only_base
         self.alignment = Alignment(source.identities, other.identities)
         self.shared = other.turns[: self.alignment.right_shared]
         self.is_converted = all(turn.origin == "converted" for turn in self.shared)
@@ -41,6 +46,10 @@ class Match:
         if self.alignment.left_holds_right:
             return "rewound" if _was_abandoned(mine, self.other) else "updated"
         return "diverged"
+
+    @property
+    def holds_source(self) -> bool:
+        return not self.is_only_base and self.action in ("reused", "ahead")
 
     @property
     def written(self) -> float:
@@ -85,6 +94,13 @@ class Plan(Struct):
         return self.action in ("reused", "ahead")
 
     @property
+    def kept(self) -> list[Turn]:
+        """The base's leading turns, as they will read in the fork."""
+        turns = self.match.other.source.session.turns[: self.native_turns] if self.match else []
+        work = turns if self.turns else without_attempt(turns)  # A hand-off counts as no work only at the very end.
+        return work if len(work) == len(turns) else turns
+
+    @property
     def numbers(self) -> tuple[int, ...]:
         """For each turn of a fork, its number in the source. Empty for a copy that is no fork."""
         if not self.match:
@@ -96,17 +112,20 @@ class Plan(Struct):
 
 
 def plan(source: Member, matches: list[Match]) -> Plan:
-    if holders := [match for match in matches if match.action in ("reused", "ahead")]:
+    rivals = [match for match in matches if not match.is_only_base]
+    if holders := [match for match in rivals if match.holds_source]:
         # Newer work beats an exact copy, and the harness's own session beats one that h2go wrote.
         best = max(
             holders, key=lambda m: (m.action == "ahead" and m.written, not m.is_poorer, _native(m.other), m.written)
         )
         return Plan(best.action, best.remark(), best)
-    plans = [_fork(match) for match in sorted(matches, key=lambda match: -match.written) if not match.is_outdated]
+    # Of bases that give as much, the source itself is taken, or else the newest.
+    bases = sorted(matches, key=lambda match: (match.other.record.key != source.record.key, -match.written))
+    plans = [_fork(match) for match in bases if not match.is_outdated]
     whole = Plan("created", turns=_turns_from(source, 0))
     chosen = min([whole, *filter(None, plans)], key=lambda plan: sum(len(identity) for _, identity in plan.turns))
-    if matches:
-        closest = max(matches, key=lambda match: (match.alignment.left_shared, match.written))
+    if rivals:
+        closest = max(rivals, key=lambda match: (match.alignment.left_shared, match.written))
         chosen.action, chosen.remark = closest.action, closest.remark()
     return chosen
 
@@ -120,10 +139,10 @@ def _fork(match: Match) -> Plan | None:
         # The target gets its own turn back all the same, and the addition follows as a turn without a prompt.
         at, added = alignment.left_after(kept)
         if addition := ending(source.source.work[at], added):
-            return Plan("updated", "", match, kept, [(addition, added), *_turns_from(source, at + 1)])
-    if match.is_converted:
+            return Plan("created", "", match, kept, [(addition, added), *_turns_from(source, at + 1)])
+    if match.is_converted and match.other is not source:
         return None
-    return Plan("updated", "", match, alignment.right_shared, _turns_from(source, alignment.left_shared))
+    return Plan("created", "", match, alignment.right_shared, _turns_from(source, alignment.left_shared))
 
 
 def _turns_from(source: Member, start: int) -> list[tuple[Turn, bytes]]:

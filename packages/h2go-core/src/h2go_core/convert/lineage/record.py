@@ -1,5 +1,6 @@
 """What the ledger remembers of a session."""
 
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -47,6 +48,12 @@ class History(Struct, frozen=True):
     is_lossy: bool = False
     """Whether converting its turns left something out."""
     told: Told | None = None
+    is_redacted: bool = False
+    """Whether its credentials were masked, here or in the session that it was made from."""
+    sends_credential: bool = False
+    """Whether what its model would get of the converted turns held something shaped like a credential."""
+    moved_from: str = ""
+    """For an exact copy in another folder: the id of the session as it was before any move."""
 
 
 class Record(Struct, frozen=True):
@@ -77,6 +84,11 @@ class Record(Struct, frozen=True):
         return self.harness, self.id
 
     @property
+    def first_id(self) -> str:
+        """Equal for a session and its exact copies in other folders."""
+        return (self.history and self.history.moved_from) or self.id
+
+    @property
     def is_outdated(self) -> bool:
         """Whether it is a copy from format 1 whose turns have yet to be matched with its source's."""
         return self.history is None and self.written is not None
@@ -84,3 +96,18 @@ class Record(Struct, frozen=True):
     @property
     def turns(self) -> list[TurnRecord]:
         return self.history.turns if self.history else []
+
+
+class CopiedFile(Struct, frozen=True):
+    """A file that a harness keeps for a project, and that a move copied."""
+
+    path: str
+    source: str
+
+    @property
+    def is_redundant(self) -> bool:
+        """Whether it is there, and the same as its source."""
+        try:
+            return Path(self.path).read_bytes() == Path(self.source).read_bytes()
+        except OSError:
+            return False

@@ -1,6 +1,7 @@
 """Taking back copies, where that loses nothing."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from h2go_core.convert.lineage.fingerprint import fingerprint, holds
 from h2go_core.convert.lineage.ledger import Batch, Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.migration import upgraded
-from h2go_core.convert.lineage.record import Record
+from h2go_core.convert.lineage.record import CopiedFile, Record
 from h2go_core.convert.lineage.stores import Stores
 from h2go_core.errors import H2goError, NotFoundError, RefusedError
 from h2go_core.harness import Harness
@@ -31,8 +32,8 @@ def last_batch(catalog: Catalog, config_only: bool = False) -> Batch:
     with Ledger(catalog.environment).reading() as book:
         for batch in book.batches():
             copies = [copy for copy in batch.copies if not (copy.is_pending and stores.is_gone(copy))]
-            if batch.config is not None or (copies and not config_only):
-                return Batch(batch.id, batch.config, copies)
+            if batch.config is not None or (not config_only and (copies or any(f.is_redundant for f in batch.files))):
+                return Batch(batch.id, batch.config, copies, [f for f in batch.files if os.path.lexists(f.path)])
     raise NotFoundError("There is no config copy to undo." if config_only else "There is nothing to undo.")
 
 
@@ -65,33 +66,49 @@ class Undo:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def check(self, copies: list[Record]) -> list[Outcome]:
+    def check(self, copies: Sequence[Record | CopiedFile]) -> list[Outcome]:
         return self._take_all(copies, remove=False)
 
-    def remove(self, copies: list[Record]) -> list[Outcome]:
+    def remove(self, copies: Sequence[Record | CopiedFile]) -> list[Outcome]:
         with Ledger(self._catalog.environment).lock():
             return self._take_all(copies, remove=True)
 
-    def _take_all(self, copies: list[Record], *, remove: bool) -> list[Outcome]:
+    def _take_all(self, copies: Sequence[Record | CopiedFile], *, remove: bool) -> list[Outcome]:
         stores, gone = Stores(self._catalog), set[tuple[str, str]]()
         with ExitStack() as batches:
-            for record in {(record.harness, record.location): record for record in copies}.values():
+            for record in {(r.harness, r.location): r for r in copies if isinstance(r, Record)}.values():
                 with suppress(H2goError, OSError):  # Each of that store's copies will say why.
                     batches.enter_context(stores.harness(record).store.batch())
             return [self._take(record, stores, gone, remove=remove) for record in copies]
 
-    def _take(self, record: Record, stores: Stores, gone: set[tuple[str, str]], *, remove: bool) -> Outcome:
+    def _take_file(self, file: CopiedFile, *, remove: bool) -> Outcome:
+        if not file.is_redundant:
+            return Outcome(file.path, refusal=f"It is no longer the same as {file.source}.")
+        try:
+            if remove:
+                os.unlink(file.path)
+                with Ledger(self._catalog.environment).writing() as book:
+                    book.forget_file(file)
+        except (H2goError, OSError) as error:
+            return Outcome(file.path, refusal=str(error))
+        return Outcome(file.path)
+
+    def _take(
+        self, record: Record | CopiedFile, stores: Stores, gone: set[tuple[str, str]], *, remove: bool
+    ) -> Outcome:
+        if isinstance(record, CopiedFile):
+            return self._take_file(record, remove=remove)
         outcome, ledger = Outcome(f"{record.harness}:{record.id}", "(already gone)"), Ledger(self._catalog.environment)
         try:
             store = stores.harness(record).store
             if entry := store.get(record.id):
                 outcome.title = ""
                 with ledger.reading() as book:
-                    known = book.family(record.family)
+                    known, ancestors = book.family(record.family), book.ancestors(record.family)
                 family = upgraded([other for other in known if other.key not in gone], stores)
                 copy = _readable(next((r for r in family if r.key == record.key), record), entry, stores)
                 outcome.title = copy.source.title
-                _check_redundant(copy, family, stores)
+                _check_redundant(copy, [*family, *(other for other in ancestors if other.key not in gone)], stores)
                 if store.has_rewound_turns(entry):
                     raise RefusedError("It still stores turns that were rewound, or typed in a second window.")
                 store.check_removable(entry)
