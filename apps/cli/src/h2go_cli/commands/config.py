@@ -60,6 +60,7 @@ def list_(names: tuple[str, ...], scope: Scope | None, kinds: tuple[Kind, ...], 
 @click.option("--to-scope", type=SCOPE, help="Put the copies in this scope.")
 @kind_option
 @project_option
+@click.option("--exact", is_flag=True, help="Take that folder itself as the project, as for a subfolder's config.")
 @click.option("-y", "--yes", is_flag=True, help="Copy all that is new without asking.")
 @click.option("--overwrite", is_flag=True, help="With --yes, also replace what differs.")
 @widen_option
@@ -73,6 +74,7 @@ def copy(
     to_scope: Scope | None,
     kinds: tuple[Kind, ...],
     directory: str,
+    exact: bool,
     widen: bool,
     **choices: bool,
 ) -> None:
@@ -84,7 +86,7 @@ def copy(
         raise click.UsageError("--from and --to are the same harness. To copy between its scopes, give --to-scope.")
     hub = Hub()
     source = hub.harness(origin)
-    planner = Planner(source, hub.harness(destination), Path(directory), widen)
+    planner = Planner(source, hub.harness(destination), Path(directory), widen, is_exact=exact)
     steps = planner.plan(scope, to_scope, kinds or KINDS, names)
     known = sorted({name for step in steps for name in (step.item.name, step.item.plugin) if name})
     if missing := [name for name in names if name not in known]:

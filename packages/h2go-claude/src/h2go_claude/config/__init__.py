@@ -57,6 +57,7 @@ class ClaudeConfig(TableConfig):
         environment, folder = self.environment, self._folder(layer)
         own_settings, server_file = settings.file(environment, layer), self._server_table(layer)[0]
         restricted = partial(rules.restricted, files=settings.in_force(environment, layer))
+        visible = partial(settings.visible, environment, layer)
         yield Location("server", server_file, partial(self._servers, layer), partial(self._add_server, layer))
         yield Location("instructions", folder, partial(self._instructions, layer), partial(self._add_text, layer))
         yield Location("permission", own_settings, partial(self._rules, layer), rules.write)
@@ -64,6 +65,7 @@ class ClaudeConfig(TableConfig):
             "hook", own_settings, partial(hooks.read, environment, layer), partial(hooks.write, environment, layer)
         )
         yield Location("plugin", own_settings, lambda _: self._plugins(layer))
+        yield Location("setting", own_settings, settings.read)
         # A copy of memory becomes a rule, since Claude Code rewrites its own notes.
         yield Location(
             "memory",
@@ -73,8 +75,8 @@ class ClaudeConfig(TableConfig):
         )
         if layer.scope != "local":
             yield Location("agent", folder / "agents", lambda at: restricted(_agents(at)), partial(_add_agent, layer))
-            yield Location("command", folder / "commands", lambda at: restricted(_commands(at)), _add_command)
-            yield Location("skill", folder / "skills", lambda at: restricted(_skills(at)), skills.write)
+            yield Location("command", folder / "commands", lambda at: visible(restricted(_commands(at))), _add_command)
+            yield Location("skill", folder / "skills", lambda at: visible(restricted(_skills(at))), skills.write)
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         if not (isinstance(item, Prompted) and item.shell == "text" and path.is_relative_to(self._folder(layer))):
@@ -174,7 +176,9 @@ class ClaudeConfig(TableConfig):
         if layer.scope != "local":
             found += instructions.rules(folder / "rules", ".md", "paths")
         root = folder if layer.scope == "user" else projects.root(layer.directory, self.environment)
-        return instructions.with_imports(found, root)
+        # An excluded file imports nothing, and an imported one may be excluded.
+        excluded = partial(settings.excluded, self.environment, layer)
+        return excluded(instructions.with_imports(excluded(found), root))
 
     def _add_text(self, layer: Layer, item: Instructions, folder: Path, notes: list[str]) -> list[Edit]:
         main = self._main_files(layer)[0]
@@ -239,6 +243,7 @@ def _check_agent(agent: Agent, fields: Json) -> None:
 
 def _fill_prompted(item: Prompted, fields: Json, body: str) -> None:
     item.shell, item.is_manual = "asks", frontmatter.is_true(fields, "disable-model-invocation")
+    item.attaches = "words"
     for variable in re.findall(r"\$\{CLAUDE_[A-Z_]+\}", body):
         is_folder, is_project = variable == "${CLAUDE_SKILL_DIR}", variable == "${CLAUDE_PROJECT_DIR}"
         item.variables[variable] = "folder" if is_folder else "project" if is_project else "other"
@@ -258,5 +263,6 @@ def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]
     if command.is_manual:
         fields["disable-model-invocation"] = True
     # It leaves a number alone unless that many words were typed, so `$500` needs no escape.
-    prompt = prompts.spell(command, 0, lambda text: text if re.match(r"\$\d\d", text) else f"\\{text}")
+    prompt = prompts.spell_by_word(command, 0, lambda text: text if re.match(r"\$\d\d", text) else f"\\{text}", notes)
+    notes += prompts.unfilled(command, prompt) if command.shell != "asks" else []
     return [text_file(markdown.command_path(folder, command), frontmatter.dump(fields, prompt))]

@@ -42,11 +42,11 @@ def restricted(items: Iterable[Item], files: list[Path]) -> Iterator[Item]:
     for path in files:
         with suppress(FormatError):  # Claude Code ignores such a file, and reading its rules reports it.
             texts += [text for _, text in _texts(path)]
-    named = re.findall(r"(?m)^(Agent|Task|Skill)\((.+?)(?::\*)?\)$", "\n".join(texts))
+    named = re.findall(r"(?m)^(Agent|Task|Skill)(?:\((.+?)(?::\*| \*)?\))?$", "\n".join(texts))
     for item in items:
         for tool, pattern in named:
-            if (tool != "Skill") == (item.kind == "agent") and wildcards.matches(pattern, item.name):
-                item.gains.append(f"it could be started without your rule on {tool}({pattern})")
+            if (tool != "Skill") == (item.kind == "agent") and wildcards.matches(pattern or "*", item.name):
+                item.gains.append(f"it could be started without your rule on {tool}({pattern or '*'})")
         yield item
 
 

@@ -12,6 +12,8 @@ from h2go_codex.config import hooks, mcp, memory, plugins, rules
 from h2go_core.config import names, problems, projects
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.kinds import abilities, instructions, markdown, permissions, prompts, skills
+from h2go_core.config.kinds.memory import HEADING as MEMORY_HEADING
+from h2go_core.config.kinds.settings import read as read_settings
 from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     EVERYTHING,
@@ -22,6 +24,7 @@ from h2go_core.config.model import (
     Item,
     Layer,
     Server,
+    Setting,
     Skill,
     Unsupported,
     left_out,
@@ -37,7 +40,11 @@ GRACE_MS = 5001
 _POLICY = Path("agents", "openai.yaml")
 _ONLY_WHEN_ASKED = rb"""allow_implicit_invocation["']?\s*:\s*(?i:false)"""
 _INSTRUCTION_LIMIT, _DEFAULT_LIMIT = "project_doc_max_bytes", 32 * 1024
-_LIMITS = ("features", "tools", "permissions", "default_permissions", "sandbox_workspace_write", "hooks")
+_LIMITS = ("features", "tools", "permissions", "default_permissions", "sandbox_workspace_write", "hooks", "skills")
+_PASSED = (
+    *("mcp_servers", "agents", "skills", "hooks", "plugins", "marketplaces", "projects", _INSTRUCTION_LIMIT),
+    *("model_*", "notice", "analytics", "feedback", "check_for_update_on_startup"),
+)
 
 
 class CodexConfig(TableConfig):
@@ -47,7 +54,7 @@ class CodexConfig(TableConfig):
     def locations(self, layer: Layer) -> Iterator[Location]:
         environment, folder = self.environment, self._folder(layer)
         config_file = paths.config_file(folder)
-        read_skills = partial(skills.read, nested=True, fill=_fill_skill)
+        read_skills = partial(skills.read, nested=True, fill=self._fill_skill)
         write_hook = partial(hooks.write, is_windows=environment.platform == "win32")
         write_memory = partial(memory.write, layer=layer, environment=environment)
         yield Location("server", config_file, lambda _: self._servers(layer), mcp.write)
@@ -64,6 +71,7 @@ class CodexConfig(TableConfig):
         yield Location("hook", folder, lambda at: hooks.read(at, layer.directory, self._settings()), write_hook)
         yield Location("plugin", folder, partial(plugins.read, home=paths.home(environment), project=layer.directory))
         yield Location("memory", folder, partial(memory.read, layer=layer), write_memory)
+        yield Location("setting", config_file, _session_settings)
 
     def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
         needs_trust = item.kind in ("server", "agent", "permission", "hook", "memory")
@@ -147,6 +155,19 @@ class CodexConfig(TableConfig):
     def _provider(self) -> str:
         return settings.load(paths.home(self.environment), self.environment).provider
 
+    def _fill_skill(self, skill: Skill, fields: Json, body: str) -> None:
+        """Only the user's settings switch a skill off, by its name or its file. The last entry wins."""
+        _fill_skill(skill, fields, body)
+        name, home = frontmatter.text(fields, "name") or skill.name, paths.home(self.environment)
+        states = [
+            entry.get("enabled")
+            for entry in documents.objects(self._settings("skills").get("config"))
+            if entry.get("name") == name
+            or (home / os.path.expanduser(frontmatter.text(entry, "path"))).resolve() == skill.path.resolve()
+        ]
+        if states[-1:] == [False]:
+            skill.switch_off("skills.config")
+
     def _add_skill(self, layer: Layer, skill: Skill, shared: Path, notes: list[str]) -> list[Edit]:
         # Other harnesses load the shared folder too, and would run its !`commands` or let a model start it.
         is_plain = not (skill.is_manual or any(map(prompts.commands, skills.texts(skill))))
@@ -201,6 +222,11 @@ class CodexConfig(TableConfig):
         return [text_file(folder / "agents" / f"{slug(agent.name)}.toml", toml_edit.dumps(fields))]
 
 
+def _session_settings(path: Path) -> Iterator[Setting]:
+    is_memory = str(documents.load(path).get("developer_instructions")).startswith(MEMORY_HEADING)
+    return read_settings(path, (*_PASSED, "developer_instructions") if is_memory else _PASSED)
+
+
 def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]:
     return _only_when_asked(skills.from_command(command, folder, notes))
 
@@ -210,7 +236,8 @@ def _fill_skill(skill: Skill, fields: Json, body: str) -> None:
     # It forgives any value of one line, but no byte-order mark.
     found = frontmatter.strict(documents.decode(documents.read_bytes(skill.path), skill.path).replace("\r", ""), ".")
     if not (found and frontmatter.text(found, "description")):
-        skill.passed_over("it loads no skill without a description in valid front matter at the very start")
+        flaw = "it loads no skill without a description in valid front matter at the very start"
+        skill.passed_over(frontmatter.refusal(documents.read_text(skill.path), flaw))
     elif len(frontmatter.text(found, "name") or skill.name) > names.LONGEST_SKILL:
         skill.passed_over(f"it loads no skill whose name has over {names.LONGEST_SKILL} characters")
 

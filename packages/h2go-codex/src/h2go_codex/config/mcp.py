@@ -7,7 +7,7 @@ from typing import Any
 from h2go_core.config.edits import Edit, Entry
 from h2go_core.config.kinds import permissions, servers
 from h2go_core.config.kinds.servers import field
-from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, slug
+from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, slug, unknown_keys
 from h2go_core.model import Json
 
 _KNOWN = {
@@ -19,6 +19,8 @@ _KNOWN = {
 
 def read(name: str, entry: Any, path: Path) -> Server:
     server = Server(name=name, path=path, notes=left_out(entry, _KNOWN))
+    # Of the modes of approval, this model has only "prompt".
+    server.own_keys = unknown_keys(entry, _KNOWN - {"tools", "default_tools_approval_mode"})
     with servers.reading(server):
         limit(server, entry, path)
         if "url" in entry:

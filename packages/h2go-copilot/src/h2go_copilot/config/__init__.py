@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from h2go_copilot import paths
 from h2go_copilot.config import flaws, hooks, plugins, rules
@@ -13,6 +14,7 @@ from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.kinds import instructions, markdown, memory, permissions, servers, skills
 from h2go_core.config.kinds.abilities import CAPITALISED, Toolbox
 from h2go_core.config.kinds.plugins import Loader
+from h2go_core.config.kinds.settings import read as read_settings
 from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     EVERYTHING,
@@ -32,6 +34,7 @@ from h2go_core.config.model import (
 from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
+T = TypeVar("T", bound=Item)
 TOOLBOX = Toolbox(
     {
         "read": ("read",),
@@ -70,15 +73,20 @@ VARIABLES = servers.Syntax(
     rf"\$(?P<brace>\{{)?(?P<name>{servers.NAME})(?(brace)(?::-(?P<default>[^}}]*))?\}})", "${%s}", "${%s:-%s}"
 )
 _SHARED_SERVERS = ".mcp.json"
-_IMPORT = r"(?<![^\s(])@(?P<path>[\w./-]++)(?![#\\])"
+_IMPORT = r"(?<![\w*])@(?P<path>[\w./-]++)(?![#\\])"
 _MAIN = "copilot-instructions.md"
 _OTHERS_MAIN = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _RULE = ".instructions.md"
+_PASSED = (
+    *("hooks", "disableAllHooks", "enabledPlugins", "extraKnownMarketplaces", "deniedUrls", "allowedUrls"),
+    *("disabledSkills", "disabledMcpServers", "banner"),
+)
 _MEMORY = f"memory{_RULE}"
 
 
 class CopilotConfig(TableConfig):
     kinds = KINDS
+    has_manual_agents = True
     built_in_agents = frozenset({"explore", "task", "general-purpose", "code-review", "research", "security-review"})
     built_in_commands = frozenset({"ask"})
 
@@ -91,6 +99,8 @@ class CopilotConfig(TableConfig):
         yield Location("permission", server_file, lambda at: chain(*map(permissions.of_server, self._servers(at))))
         yield Location("hook", settings[0], lambda _: hooks.read(folder, settings, layer.directory), hooks.write)
         yield Location("plugin", home, partial(plugins.read, settings=settings, loader=loader))
+        for path in settings[:2]:
+            yield Location("setting", path, partial(read_settings, passed=_PASSED))
         # Its own memory is kept on GitHub's servers, so only h2go's copy is read.
         yield Location(
             "memory", folder / "instructions", partial(memory.read_copy, name=_MEMORY), partial(self._add_memory, layer)
@@ -111,7 +121,7 @@ class CopilotConfig(TableConfig):
         read_rules = partial(instructions.rules, suffix=_RULE, key="applyTo")
         yield Location("agent", own / "agents", _agents)
         yield Location("agent", claude / "agents", _agents, only="project")
-        yield Location("command", claude / "commands", _commands, only="project")
+        yield Location("command", claude / "commands", lambda at: self._enabled(_commands(at)), only="project")
         yield Location("skill", own / "skills", self._skills)
         yield Location("skill", base / ".agents" / "skills", self._skills)
         yield Location("skill", claude / "skills", self._skills, only="project")
@@ -149,10 +159,14 @@ class CopilotConfig(TableConfig):
         return memory.write(frontmatter.dump({"applyTo": "**"}, item.text), folder, layer, self.environment, _MEMORY)
 
     def _skills(self, folder: Path) -> Iterator[Skill]:
-        for skill in skills.read(folder, nested=True, fill=flaws.check_skill):
-            if skill.name in self._switched_off("disabledSkills"):
-                skill.problem = "it is disabled, and elsewhere it would be on"
-            yield skill
+        return self._enabled(skills.read(folder, nested=True, fill=flaws.check_skill))
+
+    def _enabled(self, items: Iterable[T]) -> Iterator[T]:
+        """A command is a skill to it."""
+        for item in items:
+            if item.name in self._switched_off("disabledSkills"):
+                item.switch_off("disabledSkills")
+            yield item
 
     def _server_file(self, layer: Layer) -> Path:
         if layer.scope == "user":
@@ -228,6 +242,7 @@ def _add_agent(layer: Layer, agent: Agent, folder: Path, notes: list[str]) -> li
     fields: Json = {"name": slug(agent.name), "description": agent.summary}
     if agent.abilities != EVERYTHING:  # It has no list of tools to deny.
         fields["tools"] = TOOLBOX.allowed(agent, notes)
+    fields["disable-model-invocation"] = agent.is_manual or None
     agent.note_model(notes)
     # Under the same file name, the copy hides an original that Copilot loads without its limits.
     name = agent.path.stem if agent.path.parent == layer.directory / ".claude" / "agents" else slug(agent.name)

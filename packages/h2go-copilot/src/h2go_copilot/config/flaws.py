@@ -3,7 +3,7 @@
 import re
 
 from h2go_core.config import names
-from h2go_core.config.kinds import skills
+from h2go_core.config.kinds import markdown, skills
 from h2go_core.config.model import Agent, Command, Prompted, Skill
 from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
@@ -13,9 +13,10 @@ _SWITCHES: dict[str, type] = {"disable-model-invocation": bool, "user-invocable"
 
 
 def check_agent(agent: Agent, fields: Json) -> None:
-    found = frontmatter.strict(documents.read_text(agent.path))
+    markdown.read_manual(agent, fields)
+    found = frontmatter.strict(text := documents.read_text(agent.path))
     if found is None:
-        agent.passed_over(_NOT_YAML)
+        agent.passed_over(frontmatter.refusal(text, _NOT_YAML))
     elif not frontmatter.text(found, "description"):
         agent.passed_over("it loads no agent without a description")
     elif _lists_denied_tool(fields) or fields.get("permissionMode") == "plan":
@@ -24,14 +25,14 @@ def check_agent(agent: Agent, fields: Json) -> None:
 
 
 def check_skill(skill: Skill, fields: Json, body: str) -> None:
-    found = frontmatter.strict(documents.read_text(skill.path))
-    skill.passed_over(_NOT_YAML if found is None else _refusal(skill, found))
+    found = frontmatter.strict(text := documents.read_text(skill.path))
+    skill.passed_over(frontmatter.refusal(text, _NOT_YAML) if found is None else _refusal(skill, found))
 
 
 def check_command(command: Command) -> None:
     text = documents.read_text(command.path)
     found = frontmatter.strict(text) if text.lstrip().startswith("---") else {}
-    command.passed_over(_NOT_YAML if found is None else _refusal(command, found))
+    command.passed_over(frontmatter.refusal(text, _NOT_YAML) if found is None else _refusal(command, found))
 
 
 def _lists_denied_tool(fields: Json) -> bool:

@@ -60,7 +60,7 @@ def items(config: Config, layer: Layer, kinds: Iterable[Kind] = KINDS) -> list[I
     read = (item for kind in kinds if kind in config.kinds for item in _read(config, kind, layer))
     for item in sorted(read, key=lambda item: (bool(item.flaw), stubs.is_stub(item))):
         where = item.path if item.kind in ("instructions", "permission", "hook") else None
-        found.setdefault((item.kind, item.name, where, getattr(item, "pattern", "")), item)
+        found.setdefault((item.kind, item.name, where, getattr(item, "pattern", ""), getattr(item, "text", "")), item)
     return sorted(found.values(), key=lambda item: KINDS.index(item.kind))
 
 
@@ -72,7 +72,7 @@ def _read(config: Config, kind: Kind, layer: Layer) -> list[Item]:
         found = list(config.read(kind, layer))
     if kind == "instructions":
         return [item for item in found if item.path.parent.name != memory.FOLDER]
-    if "plugin" not in config.kinds or kind in ("permission", "plugin", "memory"):
+    if "plugin" not in config.kinds or kind in ("permission", "plugin", "memory", "setting"):
         return found
     taken = set(map(key, found))
     for plugin in _read(config, "plugin", layer):

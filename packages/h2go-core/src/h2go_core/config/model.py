@@ -11,7 +11,9 @@ from h2go_core.errors import H2goError
 
 Scope = Literal["local", "project", "user"]
 """Local is private to the user and holds in one project."""
-Kind = Literal["server", "agent", "command", "skill", "instructions", "permission", "hook", "plugin", "memory"]
+Kind = Literal[
+    "server", "agent", "command", "skill", "instructions", "permission", "hook", "plugin", "memory", "setting"
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Ability = Literal["read", "search", "glob", "edit", "shell", "fetch", "web_search", "task", "todo", "skill", "other"]
@@ -76,6 +78,10 @@ class Item(Struct, kw_only=True):
         if flaw:
             self.flaw, self.is_loaded = flaw, False
 
+    def switch_off(self, setting: str) -> None:
+        """Record that a setting of its harness hides it."""
+        self.problem, self.is_loaded = self.problem or f"it is switched off by {setting}", False
+
 
 class Server(Item, kw_only=True):
     kind = "server"
@@ -91,6 +97,8 @@ class Server(Item, kw_only=True):
     blocked_tools: list[str] = []
     asked_tools: list[str] = []
     """The user is asked before each use. Here and in `blocked_tools`, a name may have wildcards."""
+    own_keys: list[str] = []
+    """The keys of its entry that this model lacks. They stay when another server replaces it."""
 
 
 class Agent(Item, kw_only=True):
@@ -104,6 +112,8 @@ class Agent(Item, kw_only=True):
     """`provider/model` where the provider is known."""
     is_selectable: bool = False
     """The user can chat with it, besides other agents handing it tasks."""
+    is_manual: bool = False
+    """Only the user may start it."""
     rules: list["Permission"] = []
     """Those that are copied in the same run, for a target in which its list of tools would override them."""
 
@@ -127,6 +137,8 @@ class Prompted(Item, kw_only=True):
     """Only the user may start it."""
     shell: Literal["text", "asks", "runs"] = "text"
     """What its harness does with a !`command` in the prompt."""
+    attaches: Literal["never", "words", "always"] = "never"
+    """Whether its harness sends the file that an `@path` in the prompt names; perhaps only where that starts a word."""
     variables: dict[str, Literal["folder", "project", "other"]] = {}
     """What only its harness fills in, and whether that is the item's folder or the project's."""
 
@@ -144,6 +156,8 @@ class Command(Prompted, kw_only=True):
     """The offsets of dollar signs in the prompt that look like such a placeholder, and are plain text."""
     first: int = 1
     """The number that its harness gives the first word."""
+    takes_rest: bool = False
+    """Its highest placeholder stands for that word and all further ones."""
 
 
 class Skill(Prompted, kw_only=True):
@@ -208,7 +222,14 @@ class Memory(Item, kw_only=True):
     text: str = ""
 
 
-BY_EFFECT: dict[Kind, type[Item]] = {kind.kind: kind for kind in (Permission, Hook, Plugin, Memory)}
+class Setting(Item, kw_only=True):
+    """It holds for whole sessions, as a sandbox mode does. Only its name is read, so that it can be counted."""
+
+    kind = "setting"
+    problem: str = "settings for whole sessions are not copied, limits included; set their like in the target"
+
+
+BY_EFFECT: dict[Kind, type[Item]] = {kind.kind: kind for kind in (Permission, Hook, Plugin, Memory, Setting)}
 """The kinds that are matched across harnesses by what they do, and not by name."""
 
 
@@ -222,7 +243,11 @@ def unlimited(setting: str) -> str:
     return f"it could do what its {setting} setting forbids, since that is not copied"
 
 
+def unknown_keys(keys: object, known: set[str]) -> list[str]:
+    return [str(key) for key in keys if key not in known] if isinstance(keys, dict) else []
+
+
 def left_out(keys: object, known: set[str]) -> list[str]:
     """A note that names the keys of a mapping which are not `known`."""
-    unknown = [str(key) for key in keys if key not in known] if isinstance(keys, dict) else []
+    unknown = unknown_keys(keys, known)
     return [f"left out: {', '.join(unknown)}"] if unknown else []

@@ -27,15 +27,27 @@ def key(item: Item) -> tuple[str, str]:
 
 def distinct(item: Item, siblings: Iterable[Item]) -> str:
     """Its own name, unless that would become a sibling's, as "C# Helper" and "C++ Helper" both become C-Helper."""
+    if item.kind == "instructions":
+        return _with_folder(item, siblings)
     # Its harness may load its earlier copy too, from another harness's folder. That is no sibling.
     others = [other for other in siblings if other.name != item.name and _home(other) == _home(item)]
     own = key(item)
-    if item.kind == "instructions" or item.name == own[1] or own not in map(key, others):
+    if item.name == own[1] or own not in map(key, others):
         return item.name
     taken = {key(other)[1] for other in others} | {_stem(other).casefold() for other in others}
     if item.kind == "agent" and _stem(item).casefold() not in taken:
         return _stem(item)
     return _marked(slug(item.name), item.name)
+
+
+def _with_folder(item: Item, siblings: Iterable[Item]) -> str:
+    """Of several files of one name, such as CLAUDE.md and .claude/CLAUDE.md, the first keeps it."""
+    namesakes = [other for other in siblings if other.name == item.name]
+    if item not in namesakes[1:]:
+        return item.name
+    name, place = f"{item.path.parent.name}/{item.name}", namesakes.index(item)
+    is_taken = any(other.path.parent.name == item.path.parent.name for other in namesakes[1:place])
+    return f"{name}-{place}" if is_taken else name
 
 
 def _home(item: Item) -> str:

@@ -19,6 +19,8 @@ class Config(ABC):
     """`read` and `write` are asked only about these."""
     last_rule_wins: ClassVar[bool] = False
     """Whether the last of several matching permission rules wins, and not the strictest."""
+    has_manual_agents: ClassVar[bool] = False
+    """Whether `write` keeps the model from starting an agent that `is_manual`. Otherwise that is a gain."""
     built_in_agents: ClassVar[frozenset[str]] = frozenset()
     """In lower case. They need no stub, and no copy may take their names."""
     built_in_commands: ClassVar[frozenset[str]] = frozenset()

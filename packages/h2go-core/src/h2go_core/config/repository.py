@@ -1,7 +1,8 @@
 """Keeping what is private out of files that git would commit. It goes by where a thing came from, not by its shape."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from h2go_core.config import projects
@@ -9,6 +10,9 @@ from h2go_core.config.model import Unsupported
 from h2go_core.environment import Environment
 from h2go_core.files import git
 from h2go_core.processes import programs
+
+_MOST_FOLDERS = 20_000
+"""Outside a repository, the project may be any folder, however large."""
 
 
 class Repository:
@@ -40,6 +44,15 @@ class Repository:
                 f"git {'did not answer' if done else 'is not installed'}, so the copy may not stay private"
             )
         return bool(done.output)
+
+    def folders(self) -> set[Path]:
+        """The folders of the project that hold something which git does not ignore, or all outside a repository."""
+        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        done = self._run(self.root, *listing) if git.root(self.root) == self.root else None
+        if done is None or done.code:
+            return set(islice(_walk(self.root), _MOST_FOLDERS))
+        names = {os.path.dirname(os.fsdecode(name)) for name in done.output.split(b"\0")}
+        return {self.root / folder for name in names for folder in (Path(name), *Path(name).parents)}
 
     def holds(self, path: Path) -> bool:
         return path.resolve().is_relative_to(self.root)
@@ -79,3 +92,9 @@ class Repository:
             return None
         command = [program, "-c", "core.fsmonitor=false", *arguments]
         return programs.run(command, {**self._environment.variables, "LC_ALL": "C"}, repository, input)
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    for parent, folders, _ in os.walk(root):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        yield Path(parent)

@@ -12,6 +12,7 @@ from h2go_core import files
 from h2go_core.config import problems
 from h2go_core.config.edits import Edit, Entry, File, Member, text_file
 from h2go_core.config.kinds import instructions, markdown, memory, permissions, prompts, skills, stubs
+from h2go_core.config.kinds.settings import read as read_settings
 from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
     KINDS,
@@ -25,6 +26,7 @@ from h2go_core.config.model import (
     Permission,
     Prompted,
     Server,
+    Setting,
     Skill,
     Unsupported,
     slug,
@@ -39,27 +41,39 @@ from h2go_opencode.settings import files as settings_files
 
 _DOLLAR = "$!`true`"
 """OpenCode fills in every `$500` and has no escape. It runs commands afterwards, and this one prints nothing."""
+_PASSED = (
+    *("mcp", "command", "commands", "instructions", "permission", "permissions", "tools", "plugin", "plugins"),
+    *("provider", "providers", "small_model", "keybinds", "autoupdate"),
+)
 _PLUGIN_FILES = [f"oh-my-{name}.{suffix}" for name in ("openagent", "opencode") for suffix in ("jsonc", "json")]
 
 
 class OpenCodeConfig(TableConfig):
     kinds = KINDS
     last_rule_wins = True
+    has_manual_agents = True
     built_in_agents = frozenset({"build", "plan", "general", "explore", "compaction", "title", "summary"})
 
     def locations(self, layer: Layer) -> Iterator[Location]:
         """Most kinds may also be entries in the settings, which are merged from several files."""
         folder = self._folders(layer)[0]
+        restricted = partial(self._restricted, layer)
         yield Location("server", folder, lambda _: self._servers(layer), partial(self._add_server, layer))
-        yield Location("agent", folder / "agents", lambda _: self._agents(layer), partial(self._add_agent, layer))
+        yield Location(
+            "agent",
+            folder / "agents",
+            lambda _: restricted("task", self._agents(layer)),
+            partial(self._add_agent, layer),
+        )
         yield Location("command", folder / "commands", lambda _: self._commands(layer), _add_command)
         for path in self._skill_folders(layer):
-            yield Location("skill", path, _skills, partial(_add_skill, layer))
+            yield Location("skill", path, lambda at: restricted("skill", _skills(at)), partial(_add_skill, layer))
         yield Location("instructions", folder, lambda _: self._instructions(layer), partial(self._add_text, layer))
         yield Location("permission", folder, lambda _: self._rules(layer), partial(self._add_rule, layer))
         yield Location("hook", folder, None, _refuse_hook)
         yield Location("plugin", folder, lambda _: plugins.read(self._files(layer), self._folders(layer)))
         yield Location("memory", folder, memory.read_copy, partial(self._add_memory, layer))
+        yield Location("setting", folder, lambda _: self._session_settings(layer))
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         """It offers each skill as a command too, and runs a command's !`commands` even with `bash: deny`."""
@@ -79,6 +93,17 @@ class OpenCodeConfig(TableConfig):
         own = [folder / name for folder in self._folders(layer) for name in ("skills", "skill")]
         others = (".claude", ".agents") if self._borrows("SKILLS") else (".agents",)
         return [*own, *(base / name / "skills" for name in others)]
+
+    def _restricted(self, layer: Layer, action: str, items: Iterator[Item]) -> Iterator[Item]:
+        return agents.restricted(items, action, self._in_force(layer))
+
+    def _session_settings(self, layer: Layer) -> Iterator[Setting]:
+        """An entry under `agent` is one too where it only adjusts a built-in agent, as by denying it a tool."""
+        for path in self._files(layer):
+            for item in read_settings(path, _PASSED, ("agent", "agents")):
+                table, _, name = item.name.partition(".")
+                if table not in ("agent", "agents") or name in self.built_in_agents:
+                    yield item
 
     def _native(self, rule: Permission, layer: Layer) -> list[agents.Rule]:
         return permission.native(rule, layer.directory, self.environment.home, [])
@@ -230,6 +255,8 @@ class OpenCodeConfig(TableConfig):
             if isinstance(entry, dict) and (body := frontmatter.text(entry, "template")):
                 command = Command(name=name, path=path, origins=self._defining(layer, name, "command", "commands"))
                 with problems.recorded_on(command):
+                    command.variables = dict.fromkeys(re.findall(r"\{env:[^}]+\}", body), "other")
+                    body = agents.with_files(command, body)
                     _fill_command(command, {key: value for key, value in entry.items() if key != "template"}, body)
                 yield command
 
@@ -286,15 +313,16 @@ def _add_skill(layer: Layer, skill: Skill, folder: Path, notes: list[str]) -> li
 
 
 def _fill_skill(skill: Skill, fields: Json, body: str) -> None:
-    skill.shell = "runs"
+    skill.shell, skill.attaches = "runs", "always"
     found = frontmatter.strict(documents.read_text(skill.path), ".*:")
     if not (found and frontmatter.text(found, "name") and frontmatter.text(found, "description")):
-        skill.passed_over("it offers no skill without a name and a description in valid front matter")
+        flaw = "it offers no skill without a name and a description in valid front matter"
+        skill.passed_over(frontmatter.refusal(documents.read_text(skill.path), flaw))
 
 
 def _fill_command(command: Command, fields: Json, body: str) -> None:
     markdown.fill_command(command, fields, body, 1, re.escape(_DOLLAR))
-    command.shell = "runs"
+    command.shell, command.attaches, command.takes_rest = "runs", "always", True
     if fields.get("agent") not in (None, "build", "general"):
         command.gains.append(f"it could use more tools than the agent {fields['agent']}, as which it runs")
 
@@ -306,6 +334,8 @@ def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]
         raise Unsupported("it has a plain dollar sign within a !`command`, which OpenCode would take for an argument")
     if command.literals:
         notes.append(f"a plain dollar sign is written {_DOLLAR}, or OpenCode would take it for an argument")
+    if (last := prompts.last_word(command)) and not command.takes_rest:
+        notes.append(f"in OpenCode its last argument, ${last}, also takes all further words")
     if "```!" in prompt:
         notes.append("the target does not run its ```! blocks; the model sees them as text")
     text = frontmatter.dump({"description": command.description}, prompts.without_variables(command, prompt, notes))

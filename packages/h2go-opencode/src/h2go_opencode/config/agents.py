@@ -1,15 +1,16 @@
 """OpenCode's agents, whose limits are an ordered list of rules in which the last match wins."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from h2go_core import files
 from h2go_core.config import problems
 from h2go_core.config.kinds import wildcards
 from h2go_core.config.kinds.abilities import Toolbox
-from h2go_core.config.model import Agent, Unsupported, left_out
+from h2go_core.config.model import Agent, Item, Unsupported, left_out
 from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.model import Json
 
@@ -62,6 +63,7 @@ def fill(agent: Agent, fields: Json, body: str) -> None:
     agent.name = frontmatter.text(fields, "name") or agent.name
     agent.description, agent.prompt = frontmatter.text(fields, "description") or agent.description, body
     agent.model, agent.is_selectable = frontmatter.text(fields, "model"), fields.get("mode") != "subagent"
+    agent.is_manual = fields.get("mode") == "primary"
     agent.notes += left_out(fields, _KNOWN)
     if fields.get("disable") or fields.get("disabled"):
         raise Unsupported("it is disabled")
@@ -75,11 +77,12 @@ def fill(agent: Agent, fields: Json, body: str) -> None:
         elif set(effects.values()) != {"allow"}:
             how = "in every way, not only as its patterns allow" if len(effects) > 1 else "without asking first"
             agent.gains.append(f"it could use {'other tools' if tool == '*' else tool} {how}")
-    for action, _, effect in own:
+    for action, resource, effect in own:
         if action in (*TOOLBOX.tools, *_HARMLESS, "*") or (action, effect) == ("external_directory", "ask"):
             continue
         if effect != "allow" and "other" in agent.abilities:
-            agent.gains.append(f"it could use {action} without the limit that it has on that")
+            how = ", which it is denied" if effect == "deny" else " without asking first"
+            agent.gains.append(f"it could use {action if resource == '*' else f'{action}({resource})'}{how}")
         if effect == "allow" and "other" not in agent.abilities:
             agent.notes.append(f"tools left out: {action}")
 
@@ -87,8 +90,33 @@ def fill(agent: Agent, fields: Json, body: str) -> None:
 def from_settings(agent: Agent, entry: Json, prompt: Any) -> Agent:
     with problems.recorded_on(agent):
         fill(agent, entry, str(prompt))
-        agent.prompt = re.sub(r"\{file:([^}]+)\}", lambda match: _included(agent, match[1]), agent.prompt)
+        agent.prompt = with_files(agent, agent.prompt)
     return agent
+
+
+def with_files(item: Item, prompt: str) -> str:
+    """A prompt from the settings, where `{file:…}` stands for that file's text. In a Markdown file it does not."""
+    return re.sub(r"\{file:([^}]+)\}", lambda match: _included(item, match[1]), prompt)
+
+
+def restricted(items: Iterable[Item], action: str, settings: list[Path]) -> Iterator[Item]:
+    """A skill or an agent that the last matching rule for `action` denies, or asks about, would be free elsewhere."""
+    found: list[Rule] | None = None
+    for item in items:
+        with problems.recorded_on(item):
+            found = [rule for path in settings for rule in rules(documents.load(path))] if found is None else found
+            name = _own_name(item)
+            matching = [r for r in found if fnmatchcase(action, r.action) and wildcards.matches(r.resource, name)]
+            if matching and matching[-1].effect != "allow" and not (action == "task" and getattr(item, "is_manual", 0)):
+                rule = matching[-1]
+                item.gains.append(f"it could be started without your rule to {rule.effect} {action}({rule.resource})")
+        yield item
+
+
+def _own_name(item: Item) -> str:
+    """OpenCode knows a skill by the name in its file, not by its folder's."""
+    fields = frontmatter.parse(documents.read_text(item.path), item.path)[0] if item.kind == "skill" else {}
+    return frontmatter.text(fields, "name") or item.name
 
 
 def text(agent: Agent, settings: Json, notes: list[str], coming: Iterable[Rule] = ()) -> str:
@@ -96,7 +124,8 @@ def text(agent: Agent, settings: Json, notes: list[str], coming: Iterable[Rule] 
 
     `coming` are rules that the settings are about to get.
     """
-    fields: Json = {"description": agent.summary, "mode": "all" if agent.is_selectable else "subagent"}
+    mode = "primary" if agent.is_manual else "all" if agent.is_selectable else "subagent"
+    fields: Json = {"description": agent.summary, "mode": mode}
     if _has_model(settings, agent.model):
         fields["model"] = agent.model
     else:
@@ -149,10 +178,12 @@ def _has_model(settings: Json, model: str) -> bool:
         return False
 
 
-def _included(agent: Agent, name: str) -> str:
+def _included(item: Item, name: str) -> str:
     """A prompt is often in a file of its own. Any other file could be a secret."""
-    path = files.inside(agent.path.parent, name)
-    if path is None or path.suffix not in (".md", ".txt"):
-        raise Unsupported("its prompt includes a file that is missing, or is not text beside the settings")
-    agent.origins.append(path)
+    path = files.inside(item.path.parent, name)
+    if path is None:
+        raise Unsupported(f"its prompt includes {name}, which is missing or outside the folder of its settings")
+    if path.suffix not in (".md", ".txt"):
+        raise Unsupported(f"its prompt includes {name}, which may be a secret; only .md and .txt files are copied in")
+    item.origins.append(path)
     return documents.read_text(path).strip()

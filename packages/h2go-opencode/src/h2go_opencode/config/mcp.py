@@ -5,7 +5,7 @@ from typing import Any
 
 from h2go_core.config.kinds import servers
 from h2go_core.config.kinds.servers import Syntax, field
-from h2go_core.config.model import Server, left_out
+from h2go_core.config.model import Server, left_out, unknown_keys
 from h2go_core.model import Json
 
 SYNTAX = Syntax(rf"\{{env:(?P<name>{servers.NAME})\}}|\{{(?:env|file):[^}}]+\}}", "{env:%s}")
@@ -24,7 +24,7 @@ def flatten(table: Json) -> Json:
 
 def read(name: str, entry: Any, path: Path, settings: Json) -> Server:
     """`settings` may switch off a server that the user's own file defines."""
-    server = Server(name=name, path=path, notes=left_out(entry, _KNOWN))
+    server = Server(name=name, path=path, notes=left_out(entry, _KNOWN), own_keys=unknown_keys(entry, _KNOWN))
     with servers.reading(server):
         headers = field(entry, "headers", dict)
         states = (entry, field(flatten(field(settings, "mcp", dict)), name, dict))

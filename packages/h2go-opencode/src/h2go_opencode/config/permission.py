@@ -110,7 +110,13 @@ def _neutral(rule: Rule, path: Path, servers: list[str]) -> Permission:
         prefix = permissions.plain_name(server)
         if action == f"{prefix}*" or action.startswith(f"{prefix}_"):
             return permissions.rule(effect, "other", action[len(prefix) + 1 :] or "*", path, server)
-    return permissions.foreign(effect, action if pattern == "*" else f"{action}({pattern})", path)
+    if tool in ("skill", "task"):
+        problem = "it is not copied, and what it names is copied only with your consent"
+    elif tool == "other":
+        problem = "it names neither a tool that other harnesses have nor one server of these settings"
+    else:
+        problem = f"other harnesses can limit {action} only as a whole"
+    return permissions.foreign(effect, action if pattern == "*" else f"{action}({pattern})", path, problem)
 
 
 def _glob(wildcard: str) -> str:

@@ -19,6 +19,7 @@ from h2go_core.config.model import (
     Command,
     Instructions,
     Item,
+    Kind,
     Layer,
     Server,
     Unsupported,
@@ -59,6 +60,7 @@ _ARGUMENTS = "${input:arguments}"
 
 class VSCodeConfig(TableConfig):
     kinds = KINDS
+    has_manual_agents = True
     built_in_agents = frozenset({"agent", "ask", "edit", "plan", "explore"})
 
     def __init__(self, environment: Environment | None = None, user_folders: list[Path] | None = None) -> None:
@@ -95,6 +97,11 @@ class VSCodeConfig(TableConfig):
         yield Location("plugin", own_settings, partial(settings.plugins, home=home, loader=loader))
         read_memory = partial(settings.read_memory, layer=layer, platform=self.environment.platform)
         yield Location("memory", self.user_folder, read_memory, _refuse)
+        yield Location("setting", own_settings, settings.read)
+
+    def read(self, kind: Kind, layer: Layer) -> Iterator[Item]:
+        files = [self._settings_file(Layer(scope, layer.directory)) for scope in self.scopes]
+        return settings.visible(super().read(kind, layer), files)
 
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         if isinstance(item, Server) and path.name == ".mcp.json":
@@ -119,17 +126,20 @@ def _refuse(item: Item, path: Path, notes: list[str]) -> list[Edit]:
 
 
 def _agents(folder: Path) -> Iterator[Agent]:
-    return markdown.agents(folder, TOOLBOX)
+    return markdown.agents(folder, TOOLBOX, check=markdown.read_manual)
 
 
 def _selectable(suffix: str, folder: Path) -> Iterator[Agent]:
-    return (replace(agent, is_selectable=True) for agent in markdown.agents(folder, TOOLBOX, suffix))
+    return (
+        replace(agent, is_selectable=True) for agent in markdown.agents(folder, TOOLBOX, suffix, markdown.read_manual)
+    )
 
 
 def _add_agent(agent: Agent, folder: Path, notes: list[str]) -> list[Edit]:
     agent.note_model(notes)
     tools = None if agent.abilities == EVERYTHING else TOOLBOX.allowed(agent, notes)
-    text = frontmatter.dump({"name": agent.name, "description": agent.summary, "tools": tools}, agent.prompt)
+    fields = {"name": agent.name, "description": agent.summary, "tools": tools}
+    text = frontmatter.dump(fields | {"disable-model-invocation": agent.is_manual or None}, agent.prompt)
     return [text_file(folder / f"{slug(agent.name)}.agent.md", text)]
 
 

@@ -1,17 +1,47 @@
 """VS Code's approval settings, hooks, plugins and memory. h2go reads them, and writes none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from h2go_core.config import problems
 from h2go_core.config.kinds import hooks, memory, permissions
+from h2go_core.config.kinds import settings as session_settings
 from h2go_core.config.kinds.plugins import Loader
-from h2go_core.config.model import Hook, Layer, Memory, Permission, Plugin, Server
+from h2go_core.config.model import Hook, Item, Layer, Memory, Permission, Plugin, Server, Setting
 from h2go_core.config.syntax import documents
+from h2go_core.errors import FormatError
+from h2go_core.model import Json
 from h2go_vscode import workspaces
 
 CONTRACT = hooks.Contract({}, tools="")
 """Its tools have other names and input, and it runs a hook whatever the matcher says."""
+_SWITCHES = {
+    "SKILL.md": "chat.useAgentSkills",
+    "AGENTS.md": "chat.useAgentsMdFile",
+    "CLAUDE.md": "chat.useClaudeMdFile",
+    "copilot-instructions.md": "github.copilot.chat.codeGeneration.useInstructionFiles",
+}
+"""The setting that makes it pass over the files of each name."""
+_PASSED = ("chat.tools.*.autoApprove", "chat.tools.eligibleForAutoApproval", "chat.pluginLocations")
+
+
+def read(path: Path) -> Iterator[Setting]:
+    """The file has the whole editor's settings, of which only the chat's matter."""
+    found = session_settings.read(path, (*_PASSED, *_SWITCHES.values()))
+    return (item for item in found if item.name.startswith(("chat.", "github.copilot.chat.")))
+
+
+def visible(items: Iterable[Item], files: list[Path]) -> Iterator[Item]:
+    """The items, less those that the files, strongest first, switch off."""
+    values: Json = {}
+    for path in files:
+        with suppress(FormatError):  # Reading its rules reports it.
+            values = documents.load(path) | values
+    for item in items:
+        if (key := _SWITCHES.get(item.path.name)) and values.get(key) is False:
+            item.switch_off(key)
+        yield item
 
 
 def rules(path: Path) -> Iterator[Permission]:

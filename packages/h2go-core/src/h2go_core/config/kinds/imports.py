@@ -12,7 +12,8 @@ from h2go_core.config.syntax import documents
 MOST_HOPS = 5
 REFERENCE = r"(?<![^\s*])@(?P<path>(?:\\ |[^\s\\#*`])+)(?:#\S*)?"
 """As most harnesses find an import: at the start of a word."""
-_CODE = r"(?ms:^[ \t]*(?P<fence>`{3,}+|~{3,}+).*?(?:^[ \t]*(?P=fence)|\Z))|`[^`\n]+`|(?s:<!--.*?(?:-->|\Z))"
+FENCE = r"(?ms:^[ \t]*(?P<fence>`{3,}+|~{3,}+).*?(?:^[ \t]*(?P=fence)|\Z))"
+_CODE = rf"{FENCE}|`[^`\n]+`|(?s:<!--.*?(?:-->|\Z))"
 
 
 class Import(NamedTuple):

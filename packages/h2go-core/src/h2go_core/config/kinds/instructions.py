@@ -55,7 +55,7 @@ def with_imports(items: Iterable[Instructions], root: Path, pattern: str = impor
     imported = {path: imports.follow(path, root, pattern) for path in {item.path for item in items}}
     for item in items:
         family = [item]
-        for path, is_outside in imported[item.path]:
+        for path, is_outside in imported[item.path] if item.is_loaded else ():
             if path.resolve() in seen:
                 continue
             if not item.globs:

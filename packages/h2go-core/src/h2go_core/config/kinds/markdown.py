@@ -53,6 +53,7 @@ def agents(
         if check:
             check(agent, fields)
         known = {"name", "description", "model", "tools", "disallowedTools", "agents"}
+        known |= {"infer", "disable-model-invocation"} if agent.is_manual else set()
         agent.notes += left_out(fields, known)
         toolbox.read(agent, fields.get("tools"), fields.get("disallowedTools"))
         if fields.get("permissionMode") == "plan":
@@ -69,6 +70,12 @@ def agents(
     for name, path in files(folder, suffix):
         if name.lower() != "readme":
             yield load(Agent(name=name.rpartition("/")[2].removesuffix(".agent"), path=path), fill)
+
+
+def read_manual(agent: Agent, fields: Json) -> None:
+    """For a harness that obeys these fields of an agent."""
+    is_inferred = str(fields.get("infer")).lower() != "false"
+    agent.is_manual = frontmatter.is_true(fields, "disable-model-invocation") or not is_inferred
 
 
 def commands(folder: Path, fill: Callable[[Command, Json, str], None], suffix: str = ".md") -> Iterator[Command]:

@@ -11,6 +11,7 @@ from h2go_core.config.model import Ability, Effect, Permission, Server
 from h2go_core.text.secrets import mask
 
 ON_PATHS: tuple[Ability, ...] = ("read", "edit")
+NEVER_ALLOWED = "allow rules are never copied"
 
 
 def rule(effect: Effect, tool: Ability, pattern: str, path: Path, server: str = "") -> Permission:
@@ -30,7 +31,7 @@ def allowed(count: int, path: Path) -> Iterator[Permission]:
     """One item for all of a file's allow rules. They are many, and often hold a whole command with its secrets."""
     if count:
         name = "1 allow rule" if count == 1 else f"{count} allow rules"
-        yield Permission(name=name, path=path, problem="allow rules are never copied")
+        yield Permission(name=name, path=path, problem=NEVER_ALLOWED)
 
 
 def plain_name(name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from h2go_core.config.model import Command, Prompted
+from h2go_core.config.model import Command, Prompted, Unsupported
 
 SHELL = r"!`[^`]+`"
 SHELL_AS_WORD = r"(?<!\S)!`[^`]+`|```![^`]*```"
@@ -39,15 +39,40 @@ def parse(command: Command, body: str, first: int | None, escape: str = "") -> N
     )
 
 
-def spell(command: Command, first: int, literal: Callable[[str], str] = str, arguments: str = "$ARGUMENTS") -> str:
-    """The prompt for a harness that counts words from `first`. `literal` protects text that it would fill in."""
+def spell(
+    command: Command, first: int, literal: Callable[[str], str] = str, arguments: str = "$ARGUMENTS", word: str = ""
+) -> str:
+    """The prompt for a harness that counts words from `first`. `literal` protects text that it would fill in.
+
+    `word` takes the place of every placeholder for a word.
+    """
 
     def spelled(match: re.Match[str]) -> str:
         if match.start() in command.literals:
             return literal(match[0])
-        return f"${int(match[1]) - 1 + first}" if match[1] else arguments
+        return (word or f"${int(match[1]) - 1 + first}") if match[1] else arguments
 
     return re.sub(r"\$(?:ARGUMENTS|(\d{1,6}))", spelled, command.prompt)
+
+
+def last_word(command: Command) -> int:
+    """The number of its highest placeholder for a word; 0 if it has none."""
+    found = re.finditer(r"\$(\d{1,6})", command.prompt)
+    return max((int(match[1]) for match in found if match.start() not in command.literals), default=0)
+
+
+def spell_by_word(command: Command, first: int, literal: Callable[[str], str], notes: list[str]) -> str:
+    """As `spell`, for a harness in which no placeholder takes the words after its own."""
+    last = last_word(command) if command.takes_rest else 0
+    if last == 1:
+        return spell(command, first, literal, word="$ARGUMENTS")
+    prompt, word = spell(command, first, literal), f"${last - 1 + first}"
+    if not last:
+        return prompt
+    if any(word in run for run in re.findall(SHELL, prompt)):
+        raise Unsupported(f"its ${last} gives a !`command` all further words, and the target would give it only one")
+    notes.append(f"its ${last} takes all further words, which the target cannot say; a last line gives the model those")
+    return f'{prompt.rstrip()}\n\nAbove, "{word}" stands for all from that word to the end of: $ARGUMENTS\n'
 
 
 def as_text(command: Command, notes: list[str], arguments: str = "$ARGUMENTS") -> str:

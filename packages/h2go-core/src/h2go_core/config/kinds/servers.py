@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from h2go_core.config.kinds import wildcards
-from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out
+from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, unknown_keys
 from h2go_core.model import Json
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -34,6 +34,8 @@ class Syntax(Struct, frozen=True):
                 parts += [text[at : match.start()], Variable(groups["name"], groups.get("default"))]
             elif other:
                 parts += [text[at : match.start()], other(match[0])]
+            elif "file:" in match[0]:
+                raise Unsupported("it takes a value from a file, which other harnesses cannot; use a variable")
             else:
                 raise Unsupported("it has a reference to something other than an environment variable")
             at = match.end()
@@ -106,7 +108,7 @@ def reading(server: Server) -> Iterator[None]:
 def read(name: str, entry: Any, path: Path, parse: Callable[[Any], Template], known: tuple[str, ...] = ()) -> Server:
     """`{type, command, args, env, cwd}` or `{type, url, headers}`. The caller deals with the `known` further keys."""
     keys = {"type", "command", "args", "env", "cwd", "url", "headers", "enabled", "disabled", "tools", *known}
-    server = Server(name=name, path=path, notes=left_out(entry, keys))
+    server = Server(name=name, path=path, notes=left_out(entry, keys), own_keys=unknown_keys(entry, keys))
     with reading(server):
         env, headers = field(entry, "env", dict), field(entry, "headers", dict)
         server.enabled = entry.get("enabled") is not False and entry.get("disabled") is not True

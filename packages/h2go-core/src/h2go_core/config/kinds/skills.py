@@ -142,7 +142,7 @@ def _definition(skill: Skill, name: str, notes: list[str]) -> str:
     """SKILL.md as it is, unless a strict harness would refuse or misread it."""
     text = documents.read_text(skill.path)
     fields, body = frontmatter.parse(text, skill.path)
-    if skill.plugin:  # Its prompt has paths in place of the plugin's variables.
+    if skill.prompt:  # It may have quotes around an `@path`, or paths in place of a plugin's variables.
         text, body = text.removesuffix(body) + skill.prompt, skill.prompt
     notes += left_out(fields, set(fields) - set(GRANTS))
     first_line = next((line.strip("#- ") for line in body.split("\n") if line.strip("#- ")), name)[:200]

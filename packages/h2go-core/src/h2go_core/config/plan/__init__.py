@@ -1,6 +1,6 @@
 """Choosing the items of a copy, and weighing their steps against each other. Nothing in this package writes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,13 +15,14 @@ from h2go_core.config.model import (
     Item,
     Kind,
     Scope,
+    Setting,
 )
 from h2go_core.config.names import key
-from h2go_core.config.plan import sizes
+from h2go_core.config.plan import nested, sizes
 from h2go_core.config.plan.deciding import Decider
 from h2go_core.config.plan.side import Side
-from h2go_core.config.plan.steps import Choice, Step, in_rule_order, weigh_guards
-from h2go_core.errors import NotFoundError, blame
+from h2go_core.config.plan.steps import Choice, Step, count_rules_once, in_rule_order, weigh_guards
+from h2go_core.errors import FormatError, NotFoundError, blame
 from h2go_core.harness import Harness
 
 
@@ -33,11 +34,17 @@ class Planner:
         directory: Path,
         widen: bool = False,
         others: Iterable[Harness] | None = None,
+        is_exact: bool = False,
     ) -> None:
-        """`widen` is consent to every gain. `others` may load a copy too; by default, all that are installed."""
+        """`widen` is consent to every gain. `others` may load a copy too; by default, all that are installed.
+
+        With `is_exact`, the directory itself is the project, and no other folder is looked at.
+        """
+        self._harnesses, self._is_exact = (source, target), is_exact
         self.source, self.target, self.title = config_of(source), config_of(target), target.title
         with blame(source.name):
             project = project_folder(self.source, directory)
+        project = directory.resolve() if project and is_exact else project
         self.directory, self.has_project, self.widen = project or directory, project is not None, widen
         self._source = Side(source, self.source, self.directory, self.scopes(self.source))
         self._target = Side(target, self.target, self.directory, self.scopes(self.target))
@@ -72,7 +79,24 @@ class Planner:
                 # A plugin stands for its items, and is a step itself only where something of it stays behind.
                 if (item.kind in kinds or item.plugin) and (item.kind != "plugin" or item.problem):
                     chosen.append((item, origin, destination, destination == to))
-        return self._steps(chosen, first)
+        steps = self._steps(chosen, first)
+        if self.has_project and scope != "user" and not self._is_exact:
+            steps += self._nested(scope, kinds, {step.item.path for step in steps})
+        return steps
+
+    def _nested(self, scope: Scope | None, kinds: list[Kind], known: set[Path]) -> Iterator[Step]:
+        """What the project's other folders hold, less the files that are `known`."""
+        for folder in nested.folders(self._harnesses[0], self.directory):
+            try:
+                planner = Planner(*self._harnesses, folder, widen=True, others=(), is_exact=True)
+                scopes = [scope] if scope else [each for each in self.source.scopes if each != "user"]
+                # Nothing is written, and with the scope named git is not asked.
+                steps = [step for each in scopes for step in planner.plan(each, planner._nearest(each), kinds)]
+            except FormatError:  # A run for that folder says what is wrong.
+                steps = [Step(Setting(name="(unreadable)", path=folder), "project", "project", "skipped")]
+            steps = [step for step in steps if step.item.path.is_relative_to(folder) and step.item.path not in known]
+            known |= {step.item.path for step in steps}
+            yield from (nested.left_behind(step, folder, self.directory) for step in steps)
 
     def for_session(self, used: list[Agent]) -> list[Step]:
         """What the target lacks at every scope: the project's servers and agents, and the agents that a session used.
@@ -111,7 +135,7 @@ class Planner:
         """Weigh the steps against each other, and hold back those that need consent."""
         self._drop_rivals([step for step in steps if step.item.kind not in BY_EFFECT])
         sizes.make_room(self._target, steps)
-        steps = weigh_guards(steps)
+        steps = count_rules_once(weigh_guards(steps))
         for step in steps:
             if step.gains and not self.widen:
                 widened = replace(step)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from h2go_core.catalog import Catalog
 from h2go_core.config import Config, masking, names
 from h2go_core.config.edits import Edit
-from h2go_core.config.kinds import permissions, prompts, servers, stubs
+from h2go_core.config.kinds import mentions, permissions, prompts, servers, stubs
 from h2go_core.config.model import (
     BY_EFFECT,
     Agent,
@@ -26,7 +26,7 @@ from h2go_core.config.model import (
     Unsupported,
 )
 from h2go_core.config.names import key
-from h2go_core.config.plan import matching, preview
+from h2go_core.config.plan import matching, preview, replacing
 from h2go_core.config.plan.privacy import Privacy
 from h2go_core.config.plan.side import Side
 from h2go_core.config.plan.steps import Step, held_by
@@ -45,6 +45,8 @@ class Decider:
             target.directory,
         )
         self.failures: list[str] = []
+        self._inert_texts: dict[str, str] = {}
+        self._started_by_model = f"it could be started by the model in {self.title}, and not only by you"
 
     def step(self, item: Item, origin: Scope, scope: Scope, is_named: bool) -> Step:
         step = Step(item, origin, scope, "new", notes=list(item.notes))
@@ -68,7 +70,7 @@ class Decider:
         if same and not same.flaw:
             step.status, step.notes = "shared", self._shared_notes(step.item, same, layer)
             return
-        item = self.renamed(step)
+        item = self._inert(self.renamed(step), step.notes)
         if item.problem:
             raise Unsupported(item.problem)
         loaded = () if isinstance(item, Instructions) else self._target.loaded(item.kind, step.scope)
@@ -80,11 +82,10 @@ class Decider:
             raise Unsupported(f"{self.title} has a built-in agent of that name")
         if isinstance(item, Server) and isinstance(rival, Server) and item.enabled and not rival.enabled:
             raise Unsupported(f"{self.title} has a server of that name, and it is disabled there")
-        if isinstance(item, Server):
-            item = permissions.with_limits_of(item, rival) if isinstance(rival, Server) else item
-            if "permission" not in self.target.kinds:  # It would not know of these limits.
-                servers.require(replace(item, only_tools=None, blocked_tools=[]), all_tools=True)
-                servers.require_named_tools(item)
+        item = replacing.with_limits(item, None if stubs.is_stub(rival) else rival, step.notes)
+        if isinstance(item, Server) and "permission" not in self.target.kinds:  # It would not know of these limits.
+            servers.require(replace(item, only_tools=None, blocked_tools=[]), all_tools=True)
+            servers.require_named_tools(item)
 
         step.edits = self.target.write(item, layer, step.notes)
         if same and step.edits[0].path.resolve() == item.path.resolve():
@@ -110,11 +111,12 @@ class Decider:
         changed = [held for edit, held in zip(step.edits, step.held, strict=True) if held != edit.value]
         if (step.held[0] is not None or any(held is not None for held in changed)) and not stubs.is_stub(rival):
             step.status = "differs"
-        step.gains = self._gains(step, item, layer)
+        replacing.keep_own_settings(step, rival)
+        step.gains += self._gains(step, item, layer) + [mask(gain) for gain in replacing.lost_limits(item, rival)]
         step.diff = self._diff(step, item, rival, layer)
 
     def _decide_by_effect(self, step: Step, is_named: bool) -> None:
-        item, layer = step.item, Layer(step.scope, self.directory)
+        item, layer = self._inert(step.item, step.notes), Layer(step.scope, self.directory)
         everywhere = (other for scope in self._target.scopes for other in self._target.items(item.kind, scope))
         is_move = type(self.source) is type(self.target)
         if not is_move and (same := next((other for other in everywhere if matching.is_same(other, item)), None)):
@@ -146,9 +148,18 @@ class Decider:
             step.status = "differs"
         shown = step.edits
         if isinstance(item, Hook):
-            step.gains = [f"it could run `{item.shown}` in {self.title}, unasked, at each {item.event} event"]
-            shown = self.target.write(replace(item, command=item.shown), layer, [])
+            # Whoever agrees to a command must see it, and a file that is shared holds nothing to hide.
+            command = item.command if self._privacy.is_shared(step) else item.shown
+            line, where = command.replace("\n", "\\n"), "" if command == item.command else f" (in full in {item.path})"
+            step.gains.append(f"it could run `{line}`{where} in {self.title}, unasked, at each {item.event} event")
+            shown = self.target.write(replace(item, command=command), layer, [])
         step.diff = list(preview.diff(shown, step.held))
+
+    def _inert(self, item: Item, notes: list[str]) -> Item:
+        inert = mentions.inert(item, self.directory)
+        if inert != item:
+            notes.append("each @path in it is quoted, so that no harness sends that file to the model")
+        return inert
 
     def _same_file(self, item: Item, scope: Scope) -> Item | None:
         """The item as the target finds it in the source's own file. One that cannot be read is loaded by nobody."""
@@ -160,6 +171,10 @@ class Decider:
         gains = self.target.gains(item, item.path, layer)
         if isinstance(item, Server) and isinstance(same, Server):
             gains = permissions.lost_limits(item, same, self.title)
+        elif item.problem and not item.is_loaded:
+            gains = [*gains, f"{self.title} loads it, although in its source {item.problem}"]
+        elif isinstance(item, Agent) and isinstance(same, Agent) and item.is_manual and not same.is_manual:
+            gains = [*gains, self._started_by_model]
         notes = [f"as it is, {gain}" for gain in gains]
         return notes + (prompts.unfilled(item, item.prompt) if isinstance(item, Prompted) else [])
 
@@ -171,13 +186,23 @@ class Decider:
         """Whether the target has what the item would give it, in another form."""
         if isinstance(item, Instructions):
             others = (other for other in self._target.loaded(item.kind, scope) if isinstance(other, Instructions))
-            return any(f"\n{item.text}\n" in f"\n{o.text}\n" and o.globs in ([], item.globs) for o in others)
+            return any(
+                f"\n{item.text}\n" in f"\n{text}\n"
+                for other in others
+                if other.is_loaded and other.globs in ([], item.globs)
+                for text in (other.text, self._inert_text(other.text))
+            )
         if stubs.is_stub(item):
             return key(item)[1] in self.target.built_in_agents or self._target.has_namesake(item)
         if item.kind == "skill":  # It may be one of the target's commands, on its way back.
             commands = self._target.loaded("command", scope)
             return any(key(command)[1] == key(item)[1] for command in commands) and getattr(item, "is_manual", False)
         return False
+
+    def _inert_text(self, text: str) -> str:
+        if text not in self._inert_texts:
+            self._inert_texts[text] = mentions.without_imports(text, self.directory)
+        return self._inert_texts[text]
 
     def _are_alike(self, step: Step, rival: Item) -> bool:
         """Whether either is what a copy of the other would be. A copy may say less than its original."""
@@ -186,7 +211,7 @@ class Decider:
         here, there = Layer(step.origin, self.directory), Layer(step.scope, self.directory)
         original = _written(self.source, step.item, here)
         return _values(_written(self.target, rival, there)) == _values(step.edits) or bool(
-            original and _values(original) == _values(_written(self.source, rival, here))
+            original and _values(original) == _values(_written(self.source, self._inert(rival, []), here))
         )
 
     def _diff(self, step: Step, item: Item, rival: Item | None, layer: Layer) -> list[str]:
@@ -207,6 +232,8 @@ class Decider:
         path = step.edits[0].path
         with blame(self._target.name):
             gains = [*item.gains, *self.target.gains(item, path, layer)]
+        if isinstance(item, Agent) and item.is_manual and not self.target.has_manual_agents:
+            gains.append(self._started_by_model)
         for name, config in self._bystanders.items():
             with self._passing_over(name):
                 had = list(config.gains(item, item.path, layer)) if step.origin == step.scope else []

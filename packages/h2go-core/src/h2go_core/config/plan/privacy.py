@@ -1,5 +1,8 @@
 """Keeping what is private out of files that git would commit, unless the user named their scope."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from h2go_core.config import masking
 from h2go_core.config.edits import Edit, File
 from h2go_core.config.model import (
@@ -12,6 +15,7 @@ from h2go_core.config.plan import preview
 from h2go_core.config.plan.side import Side
 from h2go_core.config.plan.steps import Step, held_by
 from h2go_core.config.repository import Repository
+from h2go_core.files import git
 from h2go_core.text.secrets import mask
 
 
@@ -20,11 +24,20 @@ class Privacy:
         self._source, self.directory = source, source.directory
         self._repository = Repository(source.directory, source.config.environment)
         self._asked: set[tuple[Kind, Scope]] = set()
+        self._repositories: dict[Path, Repository] = {}
+
+    def is_shared(self, step: Step) -> bool:
+        """Whether its item is in a file of the project that others see."""
+        with suppress(Unsupported):
+            return step.origin == "project" and not self._repository.private([step.item.path, *step.item.origins])
+        return False
 
     def guard(self, step: Step, is_named: bool) -> None:
         """Refuse a step that would expose its item, or take a skill's private files out of it."""
         item, repository = step.item, self._repository
         step.has_secret = masking.has_secret(item) if isinstance(item, Server) else any(map(_has_secret, step.edits))
+        if step.scope != "project":
+            self._guard_own_files(step, is_named)
         if step.scope == "user":
             return
         within = (edit.path for edit in step.edits if edit.path.is_relative_to(self.directory))
@@ -58,6 +71,36 @@ class Privacy:
             step.notes.append(f"left out, since git ignores them here and would commit their copies: {shown}")
             step.edits = [edit for edit in step.edits if edit not in left]
             step.held = held_by(step.edits)
+
+    def _guard_own_files(self, step: Step, is_named: bool) -> None:
+        """A file of the user's own may really lie in a repository: one for dotfiles, or a project that it links to.
+
+        Naming its scope is not enough, since that is how users keep an item private.
+        """
+        for edit in (edit for edit in step.edits if step.scope == "user" or not self._repository.holds(edit.path)):
+            real = edit.path.resolve()
+            if not (root := git.root(real.parent)) or not (private := self._exposed(step, edit, real, root)):
+                continue
+            step.is_private = True
+            why = f"git would commit its copy, which lands in {real}"
+            if step.has_secret:
+                raise Unsupported(f"it seems to hold a secret, and {why}; use a variable")
+            if not is_named:
+                advice = f"--to-scope {step.scope} with --widen shares it"
+                step.shared_reason = f"its file is private, and its copy would be committed in {root}; {advice}"
+                raise Unsupported(f"{private[0]} is private, and {why}; {advice}")
+            step.gains.append(f"it could be seen by others, since {why}")
+            return
+
+    def _exposed(self, step: Step, edit: Edit, real: Path, root: Path) -> list[Path]:
+        """The private files whose content an edit would put where the repository at `root` takes it."""
+        there = self._repositories.setdefault(root, Repository(root, self._source.config.environment))
+        if not there.committable([real]):
+            return []
+        own = [step.item.path, *step.item.origins, *filter(None, [edit.origin])]
+        private = self._repository.private(own) if step.origin == "project" else set(own)
+        foreign, is_tracked = there.private(private), there.tracks(real)
+        return [path for path in private if path in foreign or (is_tracked and not there.tracks(path.resolve()))]
 
 
 def _has_secret(edit: Edit) -> bool:

@@ -93,6 +93,17 @@ def weigh_guards(steps: list[Step]) -> list[Step]:
     return steps
 
 
+def count_rules_once(steps: list[Step]) -> list[Step]:
+    """Of a rule that several files state for one scope, one step remains: the one that does most."""
+    firsts: dict[object, Step] = {}
+    for step in sorted(steps, key=lambda step: (not step.edits, step.status == "skipped", step.origin != step.scope)):
+        item = step.item
+        is_rule = isinstance(item, Permission) and item.problem != permissions.NEVER_ALLOWED and not item.is_broken
+        firsts.setdefault((item.name, getattr(item, "pattern", ""), step.scope) if is_rule else id(step), step)
+    kept = set(map(id, firsts.values()))
+    return [step for step in steps if id(step) in kept]
+
+
 def _planned_rules(steps: list[Step]) -> list[Permission]:
     """The rules that the steps would give the target, the user's first."""
     rules: list[Permission] = []

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,14 @@ def strict(text: str, forgiven: str = "(?!)") -> Json | None:
             fields = yaml.safe_load(head) or {}
             return fields if isinstance(fields, dict) else None
     return None
+
+
+def refusal(text: str, otherwise: str) -> str:
+    """Why `strict` fails. A key that is there twice is hard to see, so it is named."""
+    found = re.match(r"(?ms)---[ \t]*\n(.*?)^---[ \t]*$", text)
+    counts = Counter(re.findall(r"(?m)^([\w-]+):", found[1] if found else ""))
+    twice = next((key for key, count in counts.items() if count > 1), "")
+    return f"its front matter has {twice} twice, so it is not loaded" if twice else otherwise
 
 
 def dump(fields: Json, body: str) -> str:

@@ -73,6 +73,9 @@ class _Text:
             return json.dumps(value, ensure_ascii=False)
         return json.dumps(value, ensure_ascii=False, indent=self.step).replace("\n", line_end(self.text) + indent)
 
+    def has_comments(self, member: _Member) -> bool:
+        return self.text[member.value : member.end] != self.code[member.value : member.end]
+
     def comma_after(self, member: _Member) -> int | None:
         gap = self.code[member.end : self._skip(member.end)]
         return member.end + gap.index(",") if "," in gap else None
@@ -87,6 +90,12 @@ def put(text: str, keys: Sequence[Key], value: Any) -> str:
     opening, member, rest = source.find(keys)
     for key in reversed(rest):
         value = {key: value} if isinstance(key, str) else [value]
+    if member and isinstance(value, dict) and not rest and source.has_comments(member):
+        held = json.loads(source.json[member.value : member.end])
+        if isinstance(held, dict):  # Key by key, so that the comments stay.
+            for key in (key for key in value | held if held.get(key) != value.get(key)):
+                text = put(text, [*keys, key], value[key]) if key in value else remove(text, [*keys, key])
+            return text
     if member:
         indent = source.indent(member.start) if source.starts_line(member.start) else None
         return text[: member.value] + source.spell(value, indent) + text[member.end :]

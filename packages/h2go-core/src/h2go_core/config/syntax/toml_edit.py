@@ -7,6 +7,9 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import dropwhile, takewhile
+from operator import getitem
 from typing import Any, NamedTuple
 
 from h2go_core.config.syntax.documents import line_end
@@ -25,6 +28,8 @@ class _Statement(NamedTuple):
     value: int | None
     """Just after the equals sign. None for a table's header."""
     end: int
+    code_end: int
+    """Before its comment and its line end."""
 
 
 def dumps(values: Json) -> str:
@@ -33,6 +38,11 @@ def dumps(values: Json) -> str:
 
 
 def put(text: str, keys: Sequence[str], value: Any) -> str:
+    own = next((statement for statement in _statements(text) if statement.keys == tuple(keys)), None)
+    if own and own.value is not None and len(keys) > 1:
+        return f"{text[: own.value]} {_spell(value)}{text[own.code_end :]}"
+    if own and own.value is None and isinstance(value, dict):
+        return _update(text, tuple(keys), value)
     if len(keys) == 1 and not isinstance(value, dict):  # A plain key of the top level must come before every table.
         text, start = remove(text, keys), int(text.startswith("\ufeff"))
         return f"{text[:start]}{_key(keys[0])} = {_spell(value)}{line_end(text)}{text[start:]}"
@@ -52,10 +62,7 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
 def remove(text: str, keys: Sequence[str]) -> str:
     """The reverse of adding. Lines of comments stay."""
     if inline := _inline_parent(text, keys):
-        value = tomllib.loads(text.removeprefix("\ufeff"))
-        for key in keys:
-            value = value[key]
-        pair = re.escape(f" {_key(keys[-1])} = {_spell(value)}")
+        pair = re.escape(f" {_key(keys[-1])} = {_spell(_held(text, keys))}")
         return text[: inline.start] + re.sub(f"{pair},?", "", text[inline.start :], count=1)
     kept, at, newline = [], 0, line_end(text)
     for statement in _statements(text):
@@ -71,6 +78,26 @@ def remove(text: str, keys: Sequence[str]) -> str:
     return "".join(kept) + text[at:]
 
 
+def _update(text: str, keys: tuple[str, ...], values: Json) -> str:
+    """Change a table key by key, so that it keeps its place and its comments."""
+    held = _held(text, keys)
+    for key in (key for key in held | values if held.get(key) != values.get(key)):
+        if key in values and any(statement.keys == (*keys, key) for statement in _statements(text)):
+            text = put(text, (*keys, key), values[key])
+            continue
+        text = remove(text, (*keys, key))
+        if key in values:
+            header, *rest = dropwhile(lambda statement: statement.keys != keys, _statements(text))
+            at, newline = [header, *takewhile(lambda each: each.value is not None, rest)][-1].end, line_end(text)
+            line = f"{_key(key)} = {_spell(values[key])}"
+            text = text[:at] + (line + newline if text[:at].endswith("\n") else newline + line) + text[at:]
+    return text
+
+
+def _held(text: str, keys: Sequence[str]) -> Any:
+    return reduce(getitem, keys, tomllib.loads(text.removeprefix("\ufeff")))
+
+
 def _inline_parent(text: str, keys: Sequence[str]) -> _Statement | None:
     """No header may add to a table that is written in braces."""
     parents = [tuple(keys[:length]) for length in range(1, len(keys))]
@@ -80,18 +107,22 @@ def _inline_parent(text: str, keys: Sequence[str]) -> _Statement | None:
 def _statements(text: str) -> Iterator[_Statement]:
     table: tuple[str, ...] = ()
     start, depth, value = int(text.startswith("\ufeff")), 0, None
+    comment = None
     for token in _TOKEN.finditer(text, start):
-        if token[0] in ("[", "{", "]", "}"):
+        if token[0].startswith("#") and not depth:
+            comment = token.start()
+        elif token[0] in ("[", "{", "]", "}"):
             depth += 1 if token[0] in "[{" else -1
         elif token[0] == "=" and value is None:
             value = token.end()
         elif token[0] in ("\n", "") and not depth:
+            code_end = start + len(text[start : token.start() if comment is None else comment].rstrip())
             if value is not None:
-                yield _Statement(table + _path(text[start:value] + "0"), start, value, token.end())
+                yield _Statement(table + _path(text[start:value] + "0"), start, value, token.end(), code_end)
             elif text[start : token.end()].lstrip().startswith("["):
                 table = _path(text[start : token.end()])
-                yield _Statement(table, start, None, token.end())
-            start, value = token.end(), None
+                yield _Statement(table, start, None, token.end(), code_end)
+            start, value, comment = token.end(), None, None
 
 
 def _path(statement: str) -> tuple[str, ...]:
