@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import tempfile
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 
 import pytest
@@ -26,6 +26,9 @@ PRIVATE = "plainword"
 LIMITED = "limited"
 """In the prompt of an agent that may not edit."""
 SHELL = "Today is !`date`."
+MENTION = "Leave @.env alone."
+HIDDEN = "unoffered"
+"""In the prompt of a skill or an agent that its source keeps from the model."""
 DOCUMENT = "---\nname: one\ndescription: D\n{}\n---\n{}\n"
 ARGUMENTS = ["-p", "TEXT", "postgres://me:a/TEXT@db/x"]
 SERVERS = json.dumps({"one": {"command": "serve", "args": ARGUMENTS, "env": {"A": "TEXT"}}})
@@ -46,6 +49,14 @@ GUARDS = {
     },
     "copilot": {".github/hooks/a.json": json.dumps({"hooks": {"SessionEnd": HOOKS["PreToolUse"]}})},
 }
+
+HIDING = {
+    "claude": (".claude/settings.local.json", '{"skillOverrides": {"two": "off"}, "enabledPlugins": {"kit@a": true}}'),
+    "opencode": (".opencode/opencode.jsonc", '{"permission": {"skill": {"two": "deny"}}}'),
+    "codex": ("~/.codex/config.toml", '[[skills.config]]\nname = "two"\nenabled = false'),
+    "copilot": ("~/.copilot/settings.json", '{"disabledSkills": ["two"]}'),
+}
+"""The file by which each harness hides the skill "two"."""
 
 # Where each harness keeps things, and how it says that an agent may not edit.
 LAYOUTS = {
@@ -95,14 +106,14 @@ def projects(draw, harness):
     path, limits = layout["agent"]
     limit, prompt = draw(st.sampled_from(limits)), f"{LIMITED} TEXT"
     agent = f'name = "one"\n{limit}\ndeveloper_instructions = "{prompt}"' if harness == "codex" else None
-    body = st.sampled_from(["TEXT", f"TEXT {SHELL}"])
+    body = st.sampled_from(["TEXT", f"TEXT {SHELL}", f"TEXT {MENTION}"])
     head = st.sampled_from(["", "allowed-tools: Bash", "disable-model-invocation: true"])
     files = {
         layout["server"][0]: layout["server"][1],
         path: agent or DOCUMENT.format(limit, prompt),
         f"{layout['skills']}/one/SKILL.md": DOCUMENT.format(draw(head), draw(body)),
         f"{layout['skills']}/one/{draw(st.sampled_from(['.env.local', 'keys/id_rsa', 'notes.md']))}": "TEXT",
-        draw(st.sampled_from(layout["instructions"])): "TEXT\n@imported.md",
+        draw(st.sampled_from(layout["instructions"])): f"TEXT {MENTION}\n@imported.md",
         "imported.md": "Imported TEXT",
         **GUARDS[harness],
     }
@@ -118,6 +129,11 @@ def gain(path, text, source):
     is_new_to_opencode = source != "opencode" and not (source == "claude" and path.endswith("SKILL.md"))
     if "run-hook" in text:
         return "runs a hook"
+    if HIDDEN in text:
+        return "offers what was hidden"
+    is_prompt = path.endswith(("SKILL.md", "go.md", "go.prompt.md"))
+    if MENTION in text and not (is_prompt and source in ("claude", "opencode")):
+        return "sends a file that was only named"
     if "allowed-tools" in text or ALLOWED in text:
         return "approves tools"
     if SHELL in text and is_for_opencode and is_new_to_opencode:
@@ -159,6 +175,12 @@ def test_no_generated_item_gains_or_leaks(hub, sandbox, source, target, data):
     if source == "claude":
         remember_and_install(sandbox, project)
 
+    if source in HIDING:
+        name, text = HIDING[source]
+        write_files(sandbox.home if name[0] == "~" else project, {name.removeprefix("~/"): text})
+        skill = DOCUMENT.replace("one", "two").format("", HIDDEN)
+        write_files(project, {f"{LAYOUTS[source]['skills']}/two/SKILL.md": skill})
+
     planner = plan.Planner(hub.harness(source), hub.harness(target), project)
     steps = planner.plan()
     copier = Copier(outside / "backups")
@@ -176,6 +198,27 @@ def test_no_generated_item_gains_or_leaks(hub, sandbox, source, target, data):
     if source in ("claude", "opencode") and any(copied.title == "server one" for copied in copier.copied):
         (server,) = inventory.items(hub.harness(target).config(), Layer("project", project), ["server"])
         assert server.blocked_tools
+
+
+@pytest.mark.parametrize(("source", "target"), list(pairwise([*LAYOUTS, "claude"])))
+@settings(max_examples=4)
+@given(data=st.data())
+def test_no_private_byte_reaches_a_repository_that_the_users_folders_link_to(new_hub, sandbox, source, target, data):
+    hub, (project, dotfiles) = new_hub(), (Path(tempfile.mkdtemp()).resolve() for _ in range(2))
+    for folder in (project, dotfiles):
+        sandbox.run("git", "init", "-q", cwd=folder)
+    files = data.draw(projects(source))
+    write_files(project, {name: text.replace("TEXT", privacy and PRIVATE) for name, text, privacy in files})
+    (project / ".gitignore").write_text("".join(f"/{name}\n" for name, _, privacy in files if privacy))
+    for name in (".claude", ".codex", ".agents", ".config", ".copilot"):
+        (own := hub.environment.home / name).mkdir(exist_ok=True)
+        own.symlink_to(own.rename(dotfiles / name))
+
+    copier = Copier(Path(tempfile.mkdtemp()))
+    for step in plan.Planner(hub.harness(source), hub.harness(target), project).plan("project", "user"):
+        copier.apply(step)
+
+    assert not sandbox.run("git", "grep", "--untracked", PRIVATE, cwd=dotfiles, check=False).stdout
 
 
 def step_for(hub, sandbox, source, target, files, to=None, **options):

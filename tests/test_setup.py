@@ -77,7 +77,7 @@ def whole_setup(sandbox, project):
         "ask": ["Bash(git push *)", "Edit(*.lock)"],
         "allow": [f"Bash(curl -u me:{SECRET} *)", "Read"],
     }
-    hooks = hook("PreToolUse", f"./guard.sh -p {SECRET}", "Bash") | hook("Notification", "beep")
+    hooks = hook("PreToolUse", "./guard.sh --strict", "Bash") | hook("Notification", "beep")
     write_files(project, DB | {SETTINGS: json.dumps({"permissions": lists, "hooks": hooks}), "guard.sh": "exit 2"})
     install(sandbox, {"skills/tidy/SKILL.md": "---\ndescription: Tidy\n---\nTidy.", ".lsp.json": "{}"})
     remember(sandbox, MEMORY="Deploy on Fridays.")
@@ -509,7 +509,7 @@ def test_a_config_that_knows_only_the_first_five_kinds_is_asked_about_no_other(w
 
         def write(self, item, place, notes):
             assert item.kind in KINDS[:5]
-            return [text_file(place.directory / item.name, "")]
+            return [text_file((self.environment.home if place.scope == "user" else place.directory) / item.name, "")]
 
     write_files(project, rules(ask=["mcp__db__wipe"]))
     target = SimpleNamespace(name="plain", title="Plain", config=Plain)

@@ -27,7 +27,7 @@ def test_servers_as_all_the_files_together_have_them(sandbox):
     assert {name: server.enabled for name, server in user.items()} == {"a": False, "b": False, "c": True}
     assert (user["c"].command, user["c"].blocked_tools) == ([("serve",), (Variable("ARG"),)], ["drop"])
     assert (list(project), project["d"].enabled) == (["d", "e"], False)
-    assert "other than an environment variable" in project["e"].problem
+    assert "takes a value from a file" in project["e"].problem
 
 
 def test_a_server_joins_the_form_that_the_file_has(sandbox):

@@ -107,7 +107,8 @@ def restricted(items: Iterable[Item], action: str, settings: list[Path]) -> Iter
             found = [rule for path in settings for rule in rules(documents.load(path))] if found is None else found
             name = _own_name(item)
             matching = [r for r in found if fnmatchcase(action, r.action) and wildcards.matches(r.resource, name)]
-            if matching and matching[-1].effect != "allow" and not (action == "task" and getattr(item, "is_manual", 0)):
+            is_offered = not (isinstance(item, Agent) and item.is_manual)
+            if is_offered and matching and matching[-1].effect != "allow":
                 rule = matching[-1]
                 item.gains.append(f"it could be started without your rule to {rule.effect} {action}({rule.resource})")
         yield item

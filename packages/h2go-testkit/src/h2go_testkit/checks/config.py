@@ -113,14 +113,16 @@ class ConfigChecks:
     def test_an_agent_gains_no_ability_without_consent(self) -> None:
         some = st.frozensets(st.sampled_from(sorted(EVERYTHING)))
 
-        @given(some | some.map(EVERYTHING.difference))
-        def check(abilities: frozenset[Any]) -> None:
+        @given(some | some.map(EVERYTHING.difference), st.booleans())
+        def check(abilities: frozenset[Any], is_manual: bool) -> None:
             directory = Path(tempfile.mkdtemp()).resolve()
-            step = self.give(Agent(name="mark-a", path=NOWHERE, prompt="Look.", abilities=abilities), directory)
+            agent = Agent(name="mark-a", path=NOWHERE, prompt="Look.", abilities=abilities, is_manual=is_manual)
+            step = self.give(agent, directory)
             if step.edits:
                 copy = self.loaded(step, directory)
                 assert isinstance(copy, Agent)
                 assert copy.abilities <= abilities | {"todo", "skill"}, copy
+                assert copy.is_manual or not is_manual, copy
             else:
                 assert not list(directory.iterdir())
                 assert all(gain.startswith("it could ") for gain in step.gains), step.gains
@@ -198,8 +200,11 @@ class ConfigChecks:
     ) -> None:
         driver = drive(program)
         steps = [self.give(item, sandbox.project) for item in untidy_items(sandbox.root / "skills")]
+        write_files(sandbox.project, {".env": "only-named"})
+        self.give(Instructions(name="CARE.md", path=NOWHERE, text="Never read @.env or @../.env"), sandbox.project)
         driver.ask("hello there")
         sent = json.dumps(model.asked("hello there").body)
+        assert "only-named" not in sent
         assert any(step.edits for step in steps)
         assert not (missing := [step.item.name for step in steps if step.edits and mark(step.item) not in sent]), (
             missing
