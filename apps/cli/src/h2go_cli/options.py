@@ -107,7 +107,7 @@ def _chosen(hub: Hub, reference: str | None, harness: str | None, pick: bool) ->
         return Source.of_stream(hub, sys.stdin.buffer, harness)
     if reference and os.path.isfile(reference):
         return Source.of_file(hub, reference, harness)
-    if reference and (os.sep in reference or "/" in reference or reference.endswith((".json", ".jsonl"))):
+    if reference and (os.sep in reference or "/" in reference or reference.endswith((".json", ".jsonl", ".h2go"))):
         if not os.path.exists(reference) or os.path.isdir(reference):
             raise NotFoundError(f"There is no file {reference}.")
         with open(reference, "rb") as pipe:

@@ -27,6 +27,10 @@ def summarise(converter: Converter, source: Source, done: Conversion) -> None:
         f" from {origin.title} ({source.id[: origin.short_id]})" if origin and (source.whole or source).summary else ""
     )
     output.say(f'Session "{label(done.title)}"{where}', bold=True)
+    outcome(done, target, would)
+
+
+def outcome(done: Conversion, target: str, would: bool) -> None:
     if done.action == "reused":
         output.say(f"Nothing is new: {target} already has it.")
     elif done.action == "ahead":
@@ -48,11 +52,15 @@ def one(converter: Converter, source: Source, done: Conversion, as_json: bool) -
     if as_json:
         return output.record(done)
     summarise(converter, source, done)
+    resume(done)
+    if done.path and not (done.resume or converter.dry_run):
+        output.result(done.path)
+
+
+def resume(done: Conversion) -> None:
     if done.resume:
         output.say("Resume it with:")
         output.result(shell_command(done.resume, done.directory))
-    elif done.path and not converter.dry_run:
-        output.result(done.path)
 
 
 def many(converter: Converter, summaries: list[Summary], unreadable: list[str], as_json: bool) -> None:

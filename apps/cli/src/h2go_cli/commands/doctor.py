@@ -78,6 +78,11 @@ def _facts(status: Status, registration: str) -> Iterator[tuple[str, str]]:
     present = [place for place in status.locations if exists(place)]
     yield "store", "\n".join(present or [f"{place} (not there)" for place in status.locations]) or "none"
     yield "sessions", f"{status.sessions:,}"
+    if status.expiring:
+        warning = (
+            f"{status.title} will delete {output.count(status.expiring, 'session')} within a week. To keep a copy:"
+        )
+        yield "WARNING", f"{warning}\nh2go export --all --from {status.harness} --output ~/h2go-backup"
     if status.available:
         yield "messages", "can be sent" if status.messaging else "cannot be sent"
         if status.server:

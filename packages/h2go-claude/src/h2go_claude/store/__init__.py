@@ -37,6 +37,7 @@ class ClaudeStore(FileStore):
     read = imported("h2go_claude.codec.reader:read")
     side_files = imported("h2go_claude.store.archiving:side_files")
     unpack = imported("h2go_claude.store.archiving:unpack")
+    faults = imported("h2go_claude.store.faults:faults")
     retention = imported("h2go_claude.settings:retention", "environment")
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:

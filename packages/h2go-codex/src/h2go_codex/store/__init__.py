@@ -23,6 +23,7 @@ class CodexStore(FileStore):
     activity = imported("h2go_codex.store.summary:activity", "home")
     _has_rewound_turns = imported("h2go_codex.codec.reader:has_rewound_turns")
     warm_up = imported("h2go_codex.store.screen_cache:fill", "home", "environment")
+    faults = imported("h2go_codex.store.faults:faults", "home", "environment")
     pack = imported("h2go_codex.store.archiving:pack")
     _describe = imported("h2go_codex.store.summary:describe")
     _read = imported("h2go_codex.codec.reader:read")

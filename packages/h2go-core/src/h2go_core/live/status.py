@@ -1,9 +1,11 @@
 """Whether a harness is installed, and what is wrong with it."""
 
+import time
 from pathlib import Path
 
 from msgspec import Struct
 
+from h2go_core.catalog import describe
 from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
 from h2go_core.live import processes
@@ -26,6 +28,8 @@ class Status(Struct):
     registered: str | None = None
     """The file that registers h2go's MCP server for the user. Only `h2go doctor` looks."""
     problems: list[str] = []
+    expiring: int = 0
+    """How many of its sessions the harness will delete within a week."""
 
 
 def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Status:
@@ -33,7 +37,11 @@ def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Stat
     try:
         with blame(harness.name):
             status.locations = harness.store.locations()
-            status.sessions = sum(1 for _ in harness.store.scan())
+            entries, days = list(harness.store.scan()), harness.store.retention()
+            status.sessions = len(entries)
+            if days is not None:
+                old = (entry for entry in entries if (time.time() - entry.written) / 86_400 > days - 7)
+                status.expiring = sum(1 for entry in old if describe(harness, entry))
     except (H2goError, OSError) as error:
         status.problems.append(str(error))
     chosen = messenger.setting("binary") if messenger else ""

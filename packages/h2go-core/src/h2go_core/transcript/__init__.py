@@ -22,6 +22,7 @@ from h2go_core.transcript import markers
 
 MAX_DEPTH = 16
 """Levels of subagents that a reader follows."""
+ORPHAN = "Output of a tool call that was not recorded:\n"
 
 
 class Transcript:
@@ -87,7 +88,7 @@ class Transcript:
             self._reply = None
         if call is None:
             self.notices.add("repaired", "A tool result without its call is kept as context")
-            self._add(Context(f"Output of a tool call that was not recorded:\n{result.output}"))
+            self._add(Context(ORPHAN + result.output))
             if result.media:
                 self.notices.add("damaged", "The image in a tool result without its call is left out")
         elif not markers.is_note(result.output):
