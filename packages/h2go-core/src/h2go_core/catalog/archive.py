@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
 from h2go_core import files, ids, jsonl, portable
@@ -179,6 +179,9 @@ class Archive:
                 yield self._unpacked
             except FormatError as error:
                 raise FormatError(str(error).replace(self._folder, self.name)) from None
+            except (TypeError, ValueError, LookupError, AttributeError, RecursionError, DecodeError) as error:
+                # A codec may rely on what its program always writes, and an archive can hold anything.
+                raise self._refusal(f"its records are not as {harness.title} writes them ({error!r})") from error
             finally:
                 self._unpacked = None
 

@@ -88,9 +88,11 @@ def unpack(id: str, transcript: Path, notices: Notices) -> Entry:
             for table, columns in _COLUMNS.items():
                 db.execute(f"CREATE TABLE {table} ({columns})")
                 db.execute(f"CREATE INDEX {table}_order ON {table} ({', '.join(columns.split(', ')[:2])})")
+                if "id" in columns.split(", "):  # A repeated row would have its parts read each time.
+                    db.execute(f"CREATE UNIQUE INDEX {table}_id ON {table} (id)")
             for _, _, line in jsonl.records(Decoder(_Row), file, transcript, notices):
                 values = _values(line)
-                db.execute(f"INSERT INTO {line.table} VALUES ({', '.join('?' * len(values))})", values)
+                db.execute(f"INSERT OR IGNORE INTO {line.table} VALUES ({', '.join('?' * len(values))})", values)
             for table in SESSIONS.values():  # Which of them there are tells the version.
                 db.execute(f"CREATE INDEX {table}_children ON {table} (parent_id)")
                 if not db.execute(f"SELECT 1 FROM {table}").fetchone():
@@ -106,7 +108,7 @@ def unpack(id: str, transcript: Path, notices: Notices) -> Entry:
 
 
 def _values(line: _Row) -> list[Any]:
-    row: Json = line.row | {"permission": _denials(line.row.get("permission"))}
+    row: Json = line.row | {"data": line.row.get("data") or "", "permission": _denials(line.row.get("permission"))}
     if line.table == "blob":
         row["data"] = a2b_base64(row["data"])
     return [row.get(column) for column in _COLUMNS[line.table].split(", ")]
