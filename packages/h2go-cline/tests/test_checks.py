@@ -3,6 +3,7 @@ from pathlib import Path
 from h2go_cline import Cline
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat
+from h2go_testkit.checks.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 
@@ -34,3 +35,16 @@ class TestCline(HarnessChecks):
 
     def grant(self, harness, entry):
         return []  # Cline keeps approvals in its settings, and none in a session.
+
+
+class TestClineMessenger(MessengerChecks):
+    harness = Cline
+    driver = "cline"
+    listening = """
+text = ""
+for line in sys.stdin:
+    text += line
+    if "session/prompt" in line:
+        break
+    print(json.dumps({"id": json.loads(line)["id"], "result": {}}), flush=True)
+"""

@@ -17,6 +17,7 @@ class Cline(Harness):
     budget = imported("h2go_cline.settings:budget", "environment", "location")
     decode = imported("h2go_cline.codec.reader:read")
     encode = imported("h2go_cline.codec.writer:write")
+    messenger = imported("h2go_cline.live:ClineMessenger", "self")
 
     def recognises(self, head: bytes) -> bool:
         session = rb'\s*\{\s*"version": ?1,[^\[]{0,500}"agent": ?"(lead|subagent|teammate)"'

@@ -87,17 +87,20 @@ class ClineStore(FileStore):
         self.discard(entry.id)
 
     def check_removable(self, entry: Entry) -> None:
+        from h2go_cline.store import summary
         from h2go_core.processes import folders
 
         if not self.can_resume(entry):
             raise RefusedError("h2go only reads the older tasks of Cline's extension.")
-        if summary := self.describe(entry):
-            folders.check_closed(summary.directory, "Cline", "cline", ignoring=HUB)
+        if held := summary.holder(entry):
+            raise RefusedError(f"Session {entry.id} is open in Cline (process {held[0]}). Close it first.")
+        if found := summary.describe(entry):
+            folders.check_closed(found.directory, "Cline", "cline", ignoring=HUB)
 
     def activity(self, entries: list[Entry]) -> dict[str, Activity]:
         from h2go_cline.store import summary
 
-        return {entry.id: "working" for entry in entries if summary.is_working(entry)}
+        return {entry.id: held[1] for entry in entries if (held := summary.holder(entry))}
 
     def resume_command(self, entry: Entry) -> list[str]:
         return ["cline", "--id", entry.id]

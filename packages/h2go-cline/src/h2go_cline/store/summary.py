@@ -16,9 +16,10 @@ from h2go_core.jsonl import ends
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.processes import pids
-from h2go_core.store import Entry, Summary
+from h2go_core.store import Activity, Entry, Summary
 from h2go_core.text.titles import headline
 
+_LIVE = ("running", "pending", "idle")
 _TAILS = (1 << 15, 1 << 20)
 """The system prompt comes after the last message."""
 
@@ -61,9 +62,12 @@ def label(entry: Entry) -> str:
     return _manifest(entry).title
 
 
-def is_working(entry: Entry) -> bool:
-    manifest = _manifest(entry)
-    return manifest.status == "running" and pids.is_alive(manifest.pid)
+def holder(entry: Entry) -> tuple[int, Activity] | None:
+    """The process that began the session, if it still has it. One that resumes a session leaves no such sign."""
+    manifest = Manifest.load(path := paths.beside(entry.path, paths.MANIFEST))
+    if path and manifest.status in _LIVE and 0 < manifest.pid < 2**31 and pids.started_before(manifest.pid, path):
+        return manifest.pid, "working" if manifest.status == "running" else "open"
+    return None
 
 
 def _manifest(entry: Entry) -> Manifest:

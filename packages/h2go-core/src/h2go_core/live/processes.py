@@ -6,10 +6,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryFile
+from threading import Thread
 from typing import IO, TypeVar
 
 import psutil
@@ -89,6 +91,83 @@ def run(command: Sequence[str], directory: str, delivery: Delivery, transport: s
         output.seek(0)
         errors.seek(0)
         return Finished(child.returncode, output.read(), errors.read())
+
+
+class Dialogue:
+    """A program that is spoken to in lines, on its standard input and output."""
+
+    def __init__(self, child: subprocess.Popen[bytes], errors: IO[bytes], delivery: Delivery) -> None:
+        self._child, self._errors, self._delivery = child, errors, delivery
+        self._said: SimpleQueue[bytes] = SimpleQueue()
+        self._heard: SimpleQueue[bytes] = SimpleQueue()
+        for work in (self._speak, self._listen):  # Pipes block, and every wait must be one that can be cancelled.
+            Thread(target=work, daemon=True).start()
+
+    def say(self, line: bytes) -> None:
+        """An empty line closes its input."""
+        self._said.put(line)
+
+    def hear(self, program: str) -> bytes:
+        """Its next line. Raises SendError if it has ended."""
+        while True:
+            self._delivery.check()
+            try:
+                if line := self._heard.get(timeout=TICK):
+                    return line
+            except Empty:
+                if self._child.poll() is None:
+                    continue
+            while self._child.poll() is None:
+                self._delivery.pause()
+            self._errors.seek(0)
+            raise Finished(self._child.returncode, b"", self._errors.read()).failure(program)
+
+    def _speak(self) -> None:
+        assert self._child.stdin
+        with suppress(OSError), self._child.stdin as pipe:
+            for line in iter(self._said.get, b""):
+                pipe.write(line + b"\n")
+                pipe.flush()
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        with self._child.stdout as pipe:
+            for line in pipe:
+                self._heard.put(line)
+        self._heard.put(b"")
+
+
+@contextmanager
+def dialogue(command: Sequence[str], directory: str, delivery: Delivery) -> Iterator[Dialogue]:
+    """For a program that must be answered during its turn. The caller calls `delivery.hand_over`.
+
+    Afterwards its input is closed and it gets a moment to save the session. Then all that is left of it is stopped.
+    """
+    directory = workplace(directory)
+    variables = {**delivery.variables, "PWD": directory, CHAT_VARIABLE: delivery.chat}
+    with TemporaryFile() as errors:
+        delivery.check()
+        try:
+            child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, cwd=directory, env=variables,
+                start_new_session=True,
+            )  # fmt: skip
+        except OSError as error:
+            raise SendError(f"Cannot start {command[0]}: {error.strerror}.") from error
+        talk, grace = Dialogue(child, errors, delivery), GRACE
+        try:
+            yield talk
+        except Abandoned:
+            grace = 0
+            if delivery.transport:
+                delivery.stopped()
+            raise
+        finally:
+            talk.say(b"")
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(grace)
+            if child.poll() != 0:
+                _stop_tree(child)
 
 
 def version(program: str, variables: Mapping[str, str]) -> str:

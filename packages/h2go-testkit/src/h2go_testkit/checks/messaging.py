@@ -27,7 +27,8 @@ import json, os, sys, time
 if "--version" in sys.argv:
     print({version!r})
     sys.exit()
-run = dict(arguments=sys.argv[1:], input=sys.stdin.read(), folder=os.getcwd(), variables=dict(os.environ))
+{listening}
+run = dict(arguments=sys.argv[1:], input=text, folder=os.getcwd(), variables=dict(os.environ))
 with open({log!r}, "a") as log:
     print(json.dumps(run | dict(pid=os.getpid())), file=log)
 {ending}
@@ -43,6 +44,8 @@ class MessengerChecks:
     """Variables that make the messenger start the program, where it would otherwise use a server."""
     version: ClassVar[str] = "1.0.0"
     """What the stand-in program answers to `--version`."""
+    listening: ClassVar[str] = "text = sys.stdin.read()"
+    """The stand-in's Python code that takes its input, as `text`. Replace it for a program that has a handshake."""
     driver: ClassVar[str] = ""
     """The name of a `Driver`, to message the real program too."""
 
@@ -62,7 +65,11 @@ class MessengerChecks:
         """Put the stand-in on PATH. The result lists its runs."""
         log, path = sandbox.root / "runs.jsonl", sandbox.root / "bin" / self.harness.program
         path.parent.mkdir()
-        path.write_text(_PROGRAM.format(python=sys.executable, version=self.version, log=str(log), ending=ending))
+        path.write_text(
+            _PROGRAM.format(
+                python=sys.executable, version=self.version, listening=self.listening, log=str(log), ending=ending
+            )
+        )
         path.chmod(0o755)
         log.touch()
         sandbox.add_to_path(path.parent)
@@ -90,7 +97,7 @@ class MessengerChecks:
         (run,) = runs()
         assert "$(id) `id`" in run["input"]
         assert "$(id)" not in " ".join(run["arguments"])
-        assert any(self.chat.id in argument for argument in run["arguments"])
+        assert any(self.chat.id in given for given in [*run["arguments"], run["input"]])
         assert Path(run["folder"]) == sandbox.root / "chat"
 
     def test_a_program_that_ends_without_a_reply_is_a_failure(
