@@ -49,7 +49,7 @@ def test_a_session_that_hit_its_limit_goes_on_elsewhere_and_comes_back(first, se
     if is_used:
         target.ask("SAY(an unrelated chat)")
     original = source.ask("Look around. RUN(printf 'tool-%s' output) SAY(first answer)")
-    status = 402 if first == "opencode" else 429  # OpenCode 1 would retry a 429 for a minute.
+    status = 402 if first in ("opencode", "qwen") else 429  # These would retry a 429 for a minute.
     source.ask(f"Now the hard part. FAIL({status})", original)
     signatures = model.asked("Now the hard part.").text.count(rules.SEAL)
 

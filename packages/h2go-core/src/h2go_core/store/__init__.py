@@ -91,7 +91,9 @@ class Store(ABC):
 
     @abstractmethod
     def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
-        """Every session but subagents' whose id starts with `prefix`, once each, in any order, opening none.
+        """Every session but subagents' whose id starts with `prefix`, once each, in any order.
+
+        It opens none, unless a file's name lacks the whole id.
 
         `under` is a hint: sessions outside that folder may be left out where that is cheap to tell. A session may
         have reached the folder through a link, so only its last name is sure to be in the session's own path.

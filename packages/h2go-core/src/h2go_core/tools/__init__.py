@@ -136,6 +136,14 @@ def without(arguments: Json, *names: str) -> Json:
     return {name: value for name, value in arguments.items() if name not in names}
 
 
+def rename_in_items(key: str, neutral: str, native: str) -> tuple[Callable[[Json], Json], Callable[[Json], Json]]:
+    """A row's `to_neutral` and `to_native`, where one field has another name in each item of the list `key`."""
+    return (
+        lambda given: {**given, key: [_renamed(item, {native: neutral}) for item in given[key]]},
+        lambda given: {**given, key: [_renamed(item, {neutral: native}) for item in given[key]]},
+    )
+
+
 def _renamed(arguments: Json, renames: dict[str, str]) -> Json:
     if renames.keys().isdisjoint(arguments):
         return arguments.copy()

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from h2go_core.model import ToolCall
+
 
 class Hunk(Struct):
     body: str
@@ -38,6 +40,16 @@ def unified(hunks: list[Hunk]) -> str:
         text.append(f"@@ -{old},{before} +{new},{after} @@{hunk.body}\n")
         old, new = old + before, new + after
     return "".join(text)
+
+
+def of_call(call: ToolCall) -> str:
+    """What an edit or a write changed, as a unified diff with its header. Empty for other calls, and if it failed."""
+    if call.kind not in ("edit", "write") or call.result is None or call.result.is_error:
+        return ""
+    given = call.arguments
+    hunk = Hunk.of_edit(given["old"], given["new"]) if call.kind == "edit" else Hunk.of_edit("", given["content"])
+    name = " ".join(given["path"].splitlines())
+    return f"--- {name}\n+++ {name}\n{unified([hunk])}"
 
 
 def _prefixed(start: str, text: str) -> str:

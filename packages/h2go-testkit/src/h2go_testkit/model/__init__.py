@@ -20,7 +20,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from h2go_core.model import Json
-from h2go_testkit.model import rules, streams
+from h2go_testkit.model import gemini, rules, streams
 from h2go_testkit.model.streams import Call
 
 
@@ -32,7 +32,7 @@ class Request:
 
     @property
     def history(self) -> list[Json]:
-        history: list[Json] = self.body["input" if self.api == "responses" else "messages"]
+        history: list[Json] = self.body[{"responses": "input", gemini.API: "contents"}.get(self.api, "messages")]
         return history
 
     @property
@@ -65,6 +65,7 @@ def _scripted(request: Request, scripts: dict[str, list[str]]) -> tuple[str, boo
     for prompt, directions in scripts.items():
         if prompt in request.text:
             results = request.text.count('"type": "tool_result"') + request.text.count('_call_output"')
+            results += request.text.count('"functionResponse"') + request.text.count('"role": "tool"')
             return (directions[results], False) if results < len(directions) else ("", True)
     return None
 
@@ -95,14 +96,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers["Content-Length"]))
         api = self.path.partition("?")[0].rpartition("/")[2]
-        if api not in streams.APIS:
+        if not (route := gemini.route(self.path)) and api not in streams.APIS:
             return self._refuse(404, "no such route")
         body = json.loads(data)
+        if route:  # The other APIs have these two in the body.
+            api, body["model"], body["stream"] = gemini.API, route[0], route[1].startswith("stream")
         request = Request(api, body, rules.faults(api, body, self.server.window))
         self.server.requests.append(request)
         if request.faults:
             return self._refuse(400, request.faults[0])
-        prompt, answered = _scripted(request, self.server.scripts) or _directions(request.history)
+        history = gemini.as_messages(request.history) if route else request.history
+        prompt, answered = _scripted(request, self.server.scripts) or _directions(history)
         told = dict(re.findall(r"(RUN|SAY|FAIL|WAIT)\(([^)]*)\)", prompt))
         time.sleep(float(told.get("WAIT", 0)))
         call = None
@@ -112,10 +116,15 @@ class _Handler(BaseHTTPRequestHandler):
             call = Call(None, {"command": told["RUN"]})
         if "FAIL" in told and not call:
             return self._refuse(int(told["FAIL"]), "usage limit reached")
-        self._reply(200, "text/event-stream", streams.answer(api, body, told.get("SAY", "done").upper(), call))
+        text = told.get("SAY", "done").upper()
+        if route:
+            return self._reply(200, *streams.gemini_answer(body, text, call))
+        self._reply(200, "text/event-stream", streams.answer(api, body, text, call))
 
     def _refuse(self, status: int, message: str) -> None:
         error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+        if gemini.route(self.path):
+            error = gemini.error(status, message)
         self._reply(status, "application/json", json.dumps(error))
 
     def _reply(self, status: int, kind: str, payload: str) -> None:

@@ -1,4 +1,4 @@
-"""The rules by which the Anthropic Messages, OpenAI Responses and Chat Completions APIs refuse a history."""
+"""The rules by which the Anthropic Messages, OpenAI Responses, Chat Completions and Gemini APIs refuse a history."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from hashlib import sha256
 
 from h2go_core.model import Json, Media
 from h2go_core.prepare import images
+from h2go_testkit.model import gemini
 
 SEAL = "c3RyaWN0LW1vZGVs"
 """The only ciphertext that the stand-in model issues or accepts, and the start of each of its signatures.
@@ -43,6 +44,8 @@ def faults(api: str, body: Json, window: int = WINDOW) -> list[str]:
     tokens += sum(min(width * height // 750, 1_600) for width, height in sides) + pages * PAGE_TOKENS
     if tokens > window:
         return [f"prompt is too long: {tokens} tokens > {window} maximum"]
+    if api == gemini.API:
+        return list(gemini.faults(body, SEAL))
     return list({"messages": _messages, "responses": _responses, "completions": _completions}[api](body))
 
 

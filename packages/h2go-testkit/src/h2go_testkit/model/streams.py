@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from h2go_core.model import Json
+from h2go_testkit.model import gemini
 from h2go_testkit.model.rules import SEAL, signature
 
 THOUGHT = "I should run it."
@@ -24,6 +25,10 @@ def answer(api: str, body: Json, text: str, call: Call | None) -> str:
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
+def gemini_answer(body: Json, text: str, call: Call | None) -> tuple[str, str]:
+    return gemini.answer(body, text, _offered(gemini.tools(body), call), THOUGHT, SEAL)
+
+
 def _fresh(prefix: str) -> str:
     return prefix + os.urandom(12).hex()
 
@@ -39,7 +44,7 @@ def _offered(body: Json, call: Call | None) -> tuple[str, str] | None:
             return name, json.dumps({"cmd": call.input["command"]})
         if not call.name and name == "run_commands":
             return name, json.dumps({"commands": [call.input["command"]]})
-        if not call.name and name.lower() in ("bash", "shell"):
+        if not call.name and name.lower() in ("bash", "shell", "run_shell_command"):
             return name, json.dumps({**call.input, "description": "Run it"})
     return None
 

@@ -1,0 +1,8 @@
+"""Read, write and install Gemini CLI sessions."""
+
+from h2go_gemini.harness import Gemini
+
+__all__ = ["Gemini", "read", "write"]
+
+read = Gemini().read
+write = Gemini().write

@@ -1,0 +1,1 @@
+"""Between Gemini CLI's session files and the neutral model."""

@@ -1,0 +1,170 @@
+"""Replaying a session file, which is a log of changes to a list of messages.
+
+Gemini CLI replays it to what its model should see next. This gives what happened: messages that a compaction or a
+failed request took from the model stay, and so does a result's text after a patch has masked it.
+"""
+
+from pathlib import Path
+
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import Decoder
+
+from h2go_core import jsonl
+from h2go_core.notices import Notices
+from h2go_gemini.codec.records import ACKNOWLEDGEMENT, Header, Line, Origin, Update
+
+LINE = Decoder(Line)
+_UPDATE = Decoder(Update)
+_ANSWERS = "_response"
+"""Ends the id of a message that a resume derives from the results in the message with the rest of that id."""
+
+
+class Message(Struct, gc=False, eq=False):
+    line: Line
+    raw: bytes
+    """Only for a fork."""
+    updates: list[Raw] = []
+    is_removed: bool = False
+    is_refused: bool = False
+    """A prompt that Gemini CLI took back, because its request failed or was cancelled."""
+    is_summary: bool = False
+
+
+class Log:
+    def __init__(self, path: Path, notices: Notices, for_fork: bool = False) -> None:
+        self.path, self.notices, self._for_fork = path, notices, for_fork
+        self.id = self.title = ""
+        self.origin = Origin()
+        self.messages: list[Message] = []
+        self.has_rewound = False
+        self._by_id: dict[str, Message] = {}
+        self._unanswered: Message | None = None
+        """The newest message, if it is a prompt that the running program recorded."""
+        with open(path, "rb", jsonl.BUFFER) as file:
+            is_document = file.read(64).removeprefix(jsonl.BOM).partition(b"\n")[0].strip() == b"{"
+            file.seek(0)
+            if is_document:
+                self._header(jsonl.document(LINE, file, path))
+            else:
+                for _, raw, line in jsonl.records(LINE, file, path, notices):
+                    self._apply(line, raw)
+
+    def _apply(self, line: Line, raw: bytes) -> None:
+        if line.rewind_to is not None:
+            self._rewind(line.rewind_to)
+        elif line.patch:
+            for update in line.patch.updates if self._for_fork else ():
+                for each in jsonl.decodable(_UPDATE, [bytes(update)]):
+                    if message := self._by_id.get(each.id):
+                        message.updates.append(update)
+            self._remove([self._by_id[id] for id in line.patch.remove_ids if id in self._by_id])
+        elif line.id:
+            self._add(line, raw)
+        elif line.set or line.session_id:
+            self._header(line.set or line)
+        else:
+            self.notices.unknown(next(iter(jsonl.decode(Decoder(dict[str, Raw]), raw)), ""))
+
+    def _header(self, header: Header) -> None:
+        self.id, self.title = header.session_id or self.id, header.summary or self.title
+        self.origin = header.origin or self.origin
+        if header.session_id:
+            self._unanswered = None
+        if header.messages is None:
+            return
+        listed = set()
+        for raw in map(bytes, header.messages):
+            try:
+                line = jsonl.decode(LINE, raw)
+            except DecodeError as error:
+                jsonl.damaged(self.notices, self.path, "messages", error)
+                continue
+            listed.add(line.id)
+            if known := self._by_id.get(line.id):
+                known.is_removed = False
+            else:
+                self._add(line, raw)
+        self._remove([each for id, each in self._by_id.items() if id not in listed and not each.is_removed])
+
+    def _add(self, line: Line, raw: bytes) -> None:
+        raw = raw if self._for_fork else b""
+        if message := self._by_id.get(line.id):
+            message.line, message.raw = line, raw
+        elif line.id and not _is_derived(line):
+            self._by_id[line.id] = message = Message(line, raw, is_summary=line.h2go == "summary")
+            self.messages.append(message)
+            if line.type in ("user", "gemini"):
+                self._unanswered = message if line.is_prompt and not line.h2go else None
+
+    def _rewind(self, id: str) -> None:
+        """Gemini CLI drops everything for an id that it does not know."""
+        message = self._by_id.get(id.removesuffix(_ANSWERS))
+        if message and message is self._unanswered:
+            return self._remove([message])
+        dropped = []
+        while self.messages and (self.messages[-1] is not message or not id.endswith(_ANSWERS)):
+            dropped.append(self.messages.pop())
+            if dropped[-1] is message:
+                break
+        self._forget(dropped)
+
+    def _forget(self, dropped: list[Message]) -> None:
+        self.has_rewound |= any(message.line.is_prompt or message.line.is_reply for message in dropped)
+        for message in dropped:
+            self._by_id.pop(message.line.id, None)
+
+    def _remove(self, removed: list[Message]) -> None:
+        for message in removed:
+            message.is_removed = True
+            message.is_refused |= message is self._unanswered
+        if not any(message.line.is_reply for message in removed):
+            return
+        # A whole new history is appended under new ids, and then the old one is removed.
+        gone = set(removed)
+        start = next((at + 1 for at in reversed(range(len(self.messages))) if self.messages[at] in gone), 0)
+        new = [message for message in self.messages[start:] if message.line.type in ("user", "gemini")]
+        if not new or new[0].is_summary or any(_is_live(message) for message in self.messages[:start]):
+            return
+        if len(new) > 1 and new[1].line.text == ACKNOWLEDGEMENT:
+            del self.messages[start:]
+            self._compact(new[0], new[2:], gone)
+        else:  # The user has gone back to a checkpoint.
+            self._forget(self.messages[:start])
+            del self.messages[:start]
+
+    def _compact(self, summary: Message, copies: list[Message], gone: set[Message]) -> None:
+        """The newest turns follow the summary as copies. Put it before their originals, which then stand for them."""
+        at = len(self.messages)
+        for copy in reversed(copies):
+            if not (copy.line.is_reply or copy.line.is_prompt):
+                continue
+            original = self._before(at, copy.line, gone)
+            if original is not None:
+                at = original
+            if at < len(self.messages):
+                self._by_id[copy.line.id] = self.messages[at]
+        for message in self.messages[at:]:
+            message.is_removed = message not in gone and message.is_removed
+        summary.is_summary = True
+        self.messages.insert(at, summary)
+
+    def _before(self, end: int, copy: Line, gone: set[Message]) -> int | None:
+        """The place of the last reply before `end` for a reply, or of the last prompt since that reply for a prompt."""
+        for at in reversed(range(end)):
+            message = self.messages[at]
+            if message.is_summary:
+                break
+            if message in gone and (message.line.is_reply or (message.line.is_prompt and copy.is_prompt)):
+                return at if message.line.type == copy.type else None
+        return None
+
+
+def _is_live(message: Message) -> bool:
+    return not message.is_removed and (message.line.is_prompt or message.line.is_reply)
+
+
+def _is_derived(line: Line) -> bool:
+    """Whether Gemini CLI makes this message anew on every start."""
+    if line.type != "user" or line.h2go:
+        return False
+    return line.id.endswith(_ANSWERS) or line.text.lstrip().startswith("<session_context>")

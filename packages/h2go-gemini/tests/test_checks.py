@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+from h2go_gemini import Gemini
+from h2go_testkit.checks import HarnessChecks
+from h2go_testkit.checks.completeness import RawFormat, parse
+
+HERE = Path(__file__).parent
+
+
+class Raw(RawFormat):
+    bookkeeping = (
+        # Only for the screen.
+        "*.toolCalls.description", "*.toolCalls.displayName", "*.toolCalls.resultDisplay", "(info).content",
+        ".$set.memoryScratchpad",
+    )  # fmt: skip
+    framing = (
+        r"(?s:<(session_context|loaded_context)>.*</\1>)",
+        r"</?untrusted_context>|(?m:^Output: )|Process Group PGID: \d+",
+        r"--- Content from referenced files ---",
+        r"Got it\. Thanks for the additional context!|\[The previous response was interrupted before it completed\.\]",
+    )
+
+    def files(self, path):
+        return [path, *path.parent.glob(f"{path.stem[-8:]}*/*.jsonl")]
+
+    def records(self, path):
+        """Less what a rewind dropped, and the earlier forms of each message."""
+        records = {}
+        for number, record in enumerate(parse(path.read_bytes())):
+            if "$rewindTo" in record:
+                records = dict(list(records.items())[: list(records).index(record["$rewindTo"])])
+            records[record.get("id", number)] = record
+        return list(records.values())
+
+
+class TestGemini(HarnessChecks):
+    harness = Gemini
+    fixtures = sorted(HERE.glob("fixtures/*/chats/session-*"))
+    golden = HERE / "golden"
+    raw = Raw()
+    native_marker = "c3RyaWN0LW1vZGVs"
+
+    def grant(self, harness, entry):
+        """A resume adds these folders to those that the agent may work in."""
+        widening = {"$set": {"directories": ["/srv/private"]}}
+        with open(entry.path, "a") as file:
+            print(json.dumps(widening), file=file)
+            print(json.dumps({"sessionId": entry.id, "messages": [widening]}), file=file)
+        return ["/srv/private"]

@@ -1,0 +1,1 @@
+"""Between Qwen Code's session files and the neutral model."""

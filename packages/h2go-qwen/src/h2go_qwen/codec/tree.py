@@ -1,0 +1,63 @@
+"""The live branch of a session file, whose lines each name the one before them."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from h2go_core import jsonl
+from h2go_core.notices import Notices
+from h2go_qwen.codec.records import OUTSIDE_THE_CHAIN, Record
+
+RECORD = Decoder(Record)
+
+
+class Node(Struct, gc=False):
+    number: int
+    """Of its line."""
+    record: Record
+    parent: int | None
+    """An index into the nodes."""
+
+
+class Tree:
+    def __init__(self, path: Path, notices: Notices) -> None:
+        self.path = path
+        self.title: Record | None = None
+        """The last title counts, whichever branch it is on."""
+        self._nodes: list[Node] = []
+        self._newest: dict[str, int] = {}
+        with open(path, "rb", jsonl.BUFFER) as file:
+            for number, _, record in jsonl.records(RECORD, file, path, notices):
+                if not record.subtype.startswith(OUTSIDE_THE_CHAIN):
+                    self._add(number, record)
+        self.branch: list[Node] = []
+        at = len(self._nodes) - 1 if self._nodes else None
+        while at is not None:
+            self.branch.append(self._nodes[at])
+            at = self._nodes[at].parent
+        self.branch.reverse()
+
+    def _add(self, number: int, record: Record) -> None:
+        """A line that repeats a uuid continues that record. One whose parent is lost follows the line before it."""
+        previous = len(self._nodes) - 1 if self._nodes else None
+        parent = self._newest.get(record.uuid)
+        if parent is None and record.parent_uuid:
+            parent = self._newest.get(record.parent_uuid, previous)
+        self._newest[record.uuid] = len(self._nodes)
+        self._nodes.append(Node(number, record, parent))
+        if record.subtype == "custom_title":
+            self.title = record
+
+    @property
+    def left_prompts(self) -> int:
+        """How many prompts are on other branches."""
+        return _count(self._nodes, "user", "") - _count(self.branch, "user", "")
+
+    @property
+    def has_rewind(self) -> bool:
+        return _count(self._nodes, "system", "rewind") > 0
+
+
+def _count(nodes: list[Node], type: str, subtype: str) -> int:
+    return sum(node.record.type == type and node.record.subtype == subtype for node in nodes)

@@ -1,0 +1,23 @@
+"""Qwen Code as one object. Everything else in the package is imported on first use."""
+
+from h2go_core.harness import Harness
+from h2go_core.harness.lazy import constructed, imported
+
+
+class Qwen(Harness):
+    name = "qwen"
+    title = "Qwen Code"
+    program = "qwen"
+    aliases = ("qwen-code",)
+    session_variables = ("QWEN_CODE_SESSION_ID", "QWEN_CODE_PROJECT_DIR")
+
+    store = constructed("h2go_qwen.store:QwenStore", "environment", "location")
+    dialect = imported("h2go_qwen.tools:DIALECT")
+    budget = imported("h2go_qwen.settings:budget", "environment", "location")
+    decode = imported("h2go_qwen.codec.reader:read")
+    encode = imported("h2go_qwen.codec.writer:write")
+
+    def recognises(self, head: bytes) -> bool:
+        # Inside a text these quotes would be escaped. Claude Code's lines look alike, but have `content` for `parts`.
+        is_linked = b'"parentUuid"' in head[:300] and b'"cwd"' in head
+        return is_linked and (b'"role":"user","parts":' in head or b'"systemPayload":' in head)
