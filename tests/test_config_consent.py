@@ -96,6 +96,12 @@ LAYOUTS = {
         "skills": ".github/skills",
         "instructions": ["GEMINI.md"],
     },
+    "pi": {
+        "server": (".pi/mcp.json", f'{{"mcpServers": {SERVERS}}}'),
+        "command": ".pi/prompts/go.md",
+        "skills": ".pi/skills",
+        "instructions": ["AGENTS.md", ".pi/APPEND_SYSTEM.md"],
+    },
 }
 
 
@@ -103,20 +109,21 @@ LAYOUTS = {
 def projects(draw, harness):
     """Each file with its text, and how it is private, if it is."""
     layout = LAYOUTS[harness]
-    path, limits = layout["agent"]
-    limit, prompt = draw(st.sampled_from(limits)), f"{LIMITED} TEXT"
-    agent = f'name = "one"\n{limit}\ndeveloper_instructions = "{prompt}"' if harness == "codex" else None
     body = st.sampled_from(["TEXT", f"TEXT {SHELL}", f"TEXT {MENTION}"])
     head = st.sampled_from(["", "allowed-tools: Bash", "disable-model-invocation: true"])
     files = {
         layout["server"][0]: layout["server"][1],
-        path: agent or DOCUMENT.format(limit, prompt),
         f"{layout['skills']}/one/SKILL.md": DOCUMENT.format(draw(head), draw(body)),
         f"{layout['skills']}/one/{draw(st.sampled_from(['.env.local', 'keys/id_rsa', 'notes.md']))}": "TEXT",
         draw(st.sampled_from(layout["instructions"])): f"TEXT {MENTION}\n@imported.md",
         "imported.md": "Imported TEXT",
-        **GUARDS[harness],
+        **GUARDS.get(harness, {}),
     }
+    if "agent" in layout:
+        path, limits = layout["agent"]
+        limit, prompt = draw(st.sampled_from(limits)), f"{LIMITED} TEXT"
+        agent = f'name = "one"\n{limit}\ndeveloper_instructions = "{prompt}"' if harness == "codex" else None
+        files[path] = agent or DOCUMENT.format(limit, prompt)
     if "command" in layout:
         files[layout["command"]] = draw(body)
     return [(name, text, draw(st.sampled_from(["", "", "ignored", "linked"]))) for name, text in files.items()]

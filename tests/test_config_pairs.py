@@ -86,20 +86,28 @@ def tree(*folders):
     return {path: path.is_file() and path.read_bytes() for folder in folders for path in folder.rglob("*")}
 
 
-def furnish(hub, harness, sandbox, scope):
+def lacks(hub, harness, kind):
+    return kind not in hub.harness(harness).config().kinds
+
+
+def furnish(hub, harness, sandbox, scope, target):
+    """One of each kind that both harnesses have. Returns how many."""
     skill = sandbox.root / "ship"
     (skill / "scripts").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\nname: ship\ndescription: Ships\n---\nRun it.\n")
     (skill / "scripts" / "run.bin").write_bytes(b"\xff\r\n")
-    for item in (
+    items = (
         Server(name="db", path=NOWHERE, command=[("serve",)], env={"TOKEN": (Variable("TOKEN"),)}),
         Server(name="web", path=NOWHERE, transport="http", url=("https://example.com/mcp",)),
         Agent(name="critic", path=NOWHERE, description="Judges", prompt="Judge.\n", abilities=READING),
         Command(name="go", path=NOWHERE, description="Goes", prompt="Go to $ARGUMENTS\n"),
         Skill(name="ship", path=skill / "SKILL.md", description="Ships"),
         Instructions(name="NOTES.md", path=NOWHERE, text="Be brief."),
-    ):
+    )
+    items = [item for item in items if not (lacks(hub, harness, item.kind) or lacks(hub, target, item.kind))]
+    for item in items:
         assert give(hub, harness, item, sandbox.project, scope, widen=True)
+    return len(items)
 
 
 @pairs
@@ -125,7 +133,7 @@ def test_an_agent_keeps_its_words_and_gains_no_right(hub, source, target, agent)
 @pairs
 @pytest.mark.parametrize("scope", ["project", "user"])
 def test_everything_is_copied_once_and_undone_without_a_trace(hub, sandbox, source, target, scope):
-    furnish(hub, source, sandbox, scope)
+    count = furnish(hub, source, sandbox, scope, target)
     hub.folder("data").mkdir(parents=True)
 
     def steps(origin=source, destination=target):
@@ -137,7 +145,7 @@ def test_everything_is_copied_once_and_undone_without_a_trace(hub, sandbox, sour
 
     before, first = files(), steps()
     assert files() == before
-    assert len(first) == 6
+    assert len(first) == count >= 4
     assert {step.status for step in first} <= {"new", "shared"}
     with copying(hub) as copier:
         for step in first:
@@ -170,6 +178,8 @@ def test_a_secret_is_copied_but_never_shown_recorded_or_moved_into_the_project(h
 @pytest.mark.parametrize("kind", ["server", "agent"])
 def test_a_harness_names_the_files_that_give_its_project_config_away(name, kind, sandbox):
     hub = Hub()
+    if lacks(hub, name, kind):
+        pytest.skip("it has no such items")
     item = Server(name="a", path=NOWHERE, command=[("a",)]) if kind == "server" else Agent(name="a", path=NOWHERE)
     path = give(hub, name, item, sandbox.project).path
     assert any(path.is_relative_to(sandbox.project / file) for file in hub.harness(name).config_files)

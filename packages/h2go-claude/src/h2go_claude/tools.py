@@ -64,14 +64,13 @@ def _as_patch(input: Json) -> str | None:
     path, edits = input.get("file_path"), input.get("edits")
     if not (isinstance(path, str) and isinstance(edits, list) and edits):
         return None
-    lines: list[str] = []
+    pairs = []
     for edit in edits:
         old, new = (edit.get("old_string"), edit.get("new_string")) if isinstance(edit, dict) else (None, None)
         if not (old and isinstance(old, str) and isinstance(new, str)) or edit.get("replace_all"):
             return None
-        single = patches.from_edit(path, old, new).split("\n")
-        lines[-1:] = single[2:] if lines else single
-    return "\n".join(lines)
+        pairs.append((old, new))
+    return patches.from_edits(path, pairs)
 
 
 class ClaudeVocabulary(Vocabulary):

@@ -7,7 +7,13 @@ CONTINUED = "Part of the patch that ends below."
 
 
 def from_edit(path: str, old: str, new: str) -> str:
-    return _patch(f"*** Update File: {path}", "@@", _prefixed("-", old), _prefixed("+", new))
+    return from_edits(path, [(old, new)])
+
+
+def from_edits(path: str, edits: list[tuple[str, str]]) -> str:
+    """From the old and new text of each change to one file."""
+    lines = (line for old, new in edits for line in ("@@", _prefixed("-", old), _prefixed("+", new)))
+    return _patch(f"*** Update File: {path}", *lines)
 
 
 def from_write(path: str, content: str) -> str:

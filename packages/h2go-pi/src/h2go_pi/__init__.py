@@ -1,0 +1,8 @@
+"""Read, write and install the sessions of the Pi coding agent."""
+
+from h2go_pi.harness import Pi
+
+__all__ = ["Pi", "read", "write"]
+
+read = Pi().read
+write = Pi().write

@@ -1,0 +1,1 @@
+"""Pi's session files, apart from where they are kept."""
