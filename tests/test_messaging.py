@@ -91,7 +91,7 @@ def test_a_busy_chat_is_waited_for_and_a_time_out_leaves_nothing_running(chat, m
 
 
 def register(driver, sandbox):
-    """Register the MCP server as the docs say, and allow its tools."""
+    """Register the MCP server by hand, and allow its tools."""
     command = str(Path(sys.executable).with_name("crossharness-mcp"))
     if driver.harness == "claude":
         sandbox.run("claude", "mcp", "add", "--scope", "user", "crossharness", "--", command)

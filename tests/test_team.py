@@ -28,9 +28,10 @@ def approve(sandbox):
     )
 
 
+@pytest.mark.parametrize("provider", ["custom", pytest.param("stock", marks=pytest.mark.all_routes)])
 @pytest.mark.parametrize(("asker", "reviewer"), [("claude", "codex"), ("codex", "claude")])
-def test_an_agent_has_a_new_chat_review_a_file_and_follows_up(asker, reviewer, drive, sandbox, model):
-    asking, reviewing = drive(asker), drive(reviewer)
+def test_an_agent_has_a_new_chat_review_a_file_and_follows_up(asker, reviewer, provider, drive, sandbox, model):
+    asking, reviewing = drive(asker, provider), drive(reviewer, provider)
     sandbox.run("h2go", "setup", "--yes")
     approve(sandbox)
     (sandbox.project / "cart.py").write_text("total = price - tax")
@@ -88,9 +89,22 @@ def test_claude_code_runs_nothing_of_a_folder_that_its_user_has_not_trusted(driv
 
 @pytest.mark.all_routes
 @pytest.mark.parametrize("name", ["opencode", "opencode2"])
-def test_a_new_opencode_chat_in_a_new_home(name, drive, sandbox, model):
+def test_a_new_opencode_chat_has_the_users_default_agent(name, drive, sandbox, model):
     driver = drive(name)
+    careful = {"default_agent": "careful", "agent": {"careful": {"mode": "primary", "prompt": "Take great care."}}}
+    driver.config_file.write_text(json.dumps(json.loads(driver.config_file.read_text()) | careful))
     first = json.loads(sandbox.run("h2go", "send", "--new", "opencode", "Walrus. SAY(first)", "--json").stdout)
     assert (first["reply"], sandbox.run("h2go", "send", first["id"], "SAY(second)").stdout) == ("FIRST", "SECOND\n")
     assert model.asked("SAY(second)").body["model"] == driver.model_name
+    assert all("Take great care." in json.dumps(model.asked(word).body) for word in ("SAY(first)", "SAY(second)"))
     assert driver.lists(first["id"], "Walrus. SAY(first)")
+
+
+@pytest.mark.all_routes
+@pytest.mark.parametrize("name", ["copilot", "opencode"])
+def test_other_agents_are_named_too(name, drive, sandbox, model):
+    asking, _ = drive(name), drive("codex", "stock")
+    sandbox.run("h2go", "setup", "--yes")
+    own = asking.ask(call("start_chat", harness="codex", message="SAY(pong)"))
+    assert "PONG" in model.asked("crossharness transport").text
+    assert model.asked(f"agent in chat {name}:{own}, not from the user")

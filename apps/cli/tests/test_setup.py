@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -9,7 +10,7 @@ from h2go_testkit.config import write_files
 
 PROGRAM = str(Path(sys.executable).with_name("crossharness-mcp"))
 HARNESSES = ("claude", "codex", "opencode", "copilot", "vscode")
-CODEX = """\ufeff# mine\r
+CODEX = """\ufeff#:schema mine.json\r
 model = "x"\r
 \r
 [mcp_servers.team]\r
@@ -78,7 +79,11 @@ def test_an_entry_made_by_hand_keeps_what_its_user_gave_it(sandbox):
     assert "hunter2" not in sandbox.run("h2go", "setup", "codex", "--yes").stderr
     text = path.read_bytes().decode("utf-8-sig")
     ((name, entry),) = tomllib.loads(text)["mcp_servers"].items()
-    assert "# mine\r\n" in text and (name, entry["command"], entry.get("args")) == ("team", PROGRAM, None)
+    assert text.startswith("#:schema mine.json\r\n") and (name, entry["command"], entry.get("args")) == (
+        "team",
+        PROGRAM,
+        None,
+    )
     assert (entry["default_tools_approval_mode"], entry["tool_timeout_sec"]) == ("approve", 5000)
     assert (entry["disabled_tools"], entry["env"]) == (["restart_live_server"], {"OPENCODE_SERVER_PASSWORD": "hunter2"})
     assert {"MINE", "CODEX_HOME"} <= set(entry["env_vars"])
@@ -111,3 +116,11 @@ def test_doctor_says_where_the_server_is_and_whether_it_starts(sandbox):
     assert done.returncode == 1 and "does not start" in done.stdout and "/gone/" in done.stdout
     assert actions(sandbox, "claude", "--yes")["claude", "crossharness"] == "updated"
     assert f"registered in {state}, and starts" in sandbox.run("h2go", "doctor").stdout
+
+
+def test_a_server_in_a_cache_is_not_registered(sandbox, files):
+    cache = sandbox.root / "cache"
+    write_files(cache, {"CACHEDIR.TAG": "", "env/bin/h2go": "from h2go_cli.launch import main; main()"})
+    shutil.copy(shutil.which("crossharness-mcp"), cache / "env" / "bin")
+    done = sandbox.run(sys.executable, cache / "env" / "bin" / "h2go", "setup", "claude", "--yes", check=False)
+    assert "is in a cache" in done.stderr and not files()

@@ -26,7 +26,8 @@ class CopilotMessenger(Messenger):
         self.wait_until_closed(lambda: self._holder(chat), delivery)
         session = [f"--resume={chat.id}", *_agent(chat)]
         if delivery.is_new:
-            session = [f"--session-id={chat.id}", f"--name={chat.title}"]
+            name = chat.title.replace('"', "'")  # It refuses a name with a double quote.
+            session = [f"--session-id={chat.id}", f"--name={name}"]
         # On standard input, a message is never taken for an option, a command or a file's name.
         done = self.run([*session, "--output-format=json"], chat, delivery)
         events = done.events(_Event)

@@ -5,6 +5,7 @@ import shutil
 import sys
 import sysconfig
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -14,7 +15,7 @@ from h2go_core.config import setup
 from h2go_core.config.apply import copying
 from h2go_core.config.inventory import config_of
 from h2go_core.config.plan.steps import Step
-from h2go_core.errors import H2goError, NotFoundError, blame
+from h2go_core.errors import H2goError, NotFoundError, RefusedError, blame
 from h2go_core.harness import Harness
 from h2go_core.hub import Hub
 from h2go_core.text.sanitising import one_line
@@ -91,7 +92,11 @@ def _program() -> str:
     folders = [os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), os.environ.get("PATH", "")]
     if not (found := shutil.which(setup.PROGRAM, path=os.pathsep.join(filter(None, folders)))):
         raise NotFoundError(f"Cannot find {setup.PROGRAM}. Install that package beside h2go.")
-    return os.path.abspath(found)
+    path = Path(found).absolute()
+    # uv gives every environment such a tag, so only one above the environment counts.
+    if any((folder / "CACHEDIR.TAG").exists() for folder in path.parents[2:]):
+        raise RefusedError(f"{path} is in a cache, which gets cleared. Install h2go first, as with `uv tool install`.")
+    return str(path)
 
 
 def _action(step: Step, remove: bool, dry_run: bool) -> str:

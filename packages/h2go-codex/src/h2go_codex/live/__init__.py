@@ -52,6 +52,7 @@ class _Server(Struct):
 
 
 class CodexMessenger(Messenger):
+    needs_opening = False
     # A rule that allows a command also lifts the sandbox for it, and apps and plugins bring tools that run outside it.
     read_only_arguments = (
         '--config=sandbox_mode="read-only"', '--config=approval_policy="never"', "--ignore-rules",

@@ -197,7 +197,7 @@ def _is_above(value: object, least: object) -> bool:
 
 def _is_ours(server: Server) -> bool:
     words = (part for word in server.command for part in word if isinstance(part, str))
-    return any(re.search(rf"(?:^|[/\\]){PROGRAM}(?:\.exe)?$", word) for word in words)
+    return any(re.search(rf"(?:^|[/\\]){PROGRAM}(?:\.exe|@[\w.]+)?$", word) for word in words)
 
 
 def _layer(config: Config) -> Layer:

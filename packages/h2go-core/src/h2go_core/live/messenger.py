@@ -15,6 +15,7 @@ from h2go_core.live.delivery import Delivery, SendError
 from h2go_core.live.processes import Finished
 from h2go_core.live.servers import Health, SharedServer
 from h2go_core.model import Reply, Session, Text, Turn
+from h2go_core.notices import Notices
 from h2go_core.processes import folders
 from h2go_core.store import Entry, Summary
 from h2go_core.transcript import markers
@@ -42,6 +43,9 @@ class Messenger(ABC):
     a read-only chat is refused.
     """
 
+    needs_opening: ClassVar[bool] = True
+    """Whether the program cannot resume a session without turns. See `create`."""
+
     def __init__(self, harness: Harness, binary: str | Path | None = None, **settings: str | bool | None) -> None:
         """An argument that is not None takes the place of its variable: `binary` of `H2GO_<HARNESS>_BINARY`."""
         self.harness = harness
@@ -67,11 +71,15 @@ class Messenger(ABC):
     def create(self, directory: str, title: str) -> Summary:
         """A new chat in that folder, for `send` to give its first message to. The harness must list it afterwards.
 
-        This default stores a session that holds only two of h2go's notes, which readers drop. For a program that
-        takes the id of a new session, return `self.reserve(directory, title)`, and see `delivery.is_new` in `send`.
+        This default stores a session that holds two of h2go's notes, which readers drop, or no turn at all. For a
+        program that takes the id of a new session, return `self.reserve(directory, title)`. `send` then
+        finds `delivery.is_new` set.
         """
         opening = Turn([Text(markers.note("a new chat"))], [Reply([Text(markers.note("no reply is needed"))])])
-        entry, _ = self.harness.install(Session([opening], title, directory, is_named=True))
+        if self.needs_opening:
+            entry, _ = self.harness.install(Session([opening], title, directory, is_named=True))
+        else:
+            entry = self.harness.store.install(Session([], title, directory, is_named=True), Notices())
         return Summary(self.harness.name, entry, title, directory, clock.now())
 
     def reserve(self, directory: str, title: str) -> Summary:

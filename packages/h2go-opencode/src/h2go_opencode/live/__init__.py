@@ -44,6 +44,8 @@ class _Event(Struct):
 
 
 class OpenCodeMessenger(Messenger):
+    needs_opening = False
+
     def __init__(
         self,
         harness: Harness,

@@ -40,6 +40,8 @@ def insert(database: Database, composer: Composer) -> None:
             "time_created": clock.millis(draft.session.created),
             "time_updated": now,
         }
+        if not (draft.session.turns or draft.parent):  # A new chat runs on the user's default agent, and on its model.
+            row |= {"agent": None, "model": None}
         _insert(database, SESSIONS[version], row)
         if version == 1:
             _insert_messages_v1(database, draft)

@@ -147,7 +147,7 @@ class MessengerChecks:
         if not self.driver:
             pytest.skip("no driver is named")
         driver, board = drive(self.driver), Switchboard()
-        first = board.start(self.harness.name, "-x Remember the walrus. SAY(first)", timeout=120)
+        first = board.start(self.harness.name, '-x "it\'s" é😀 Remember the walrus. SAY(first)', timeout=120)
         assert first.text == "FIRST"
         assert board.send(self.harness.name, first.chat, "SAY(second)", 120).text == "SECOND"
         request = model.asked("SAY(second)")

@@ -44,7 +44,9 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
     if own and own.value is None and isinstance(value, dict):
         return _update(text, tuple(keys), value)
     if len(keys) == 1 and not isinstance(value, dict):  # A plain key of the top level must come before every table.
-        text, start = remove(text, keys), int(text.startswith("\ufeff"))
+        text, start = remove(text, keys), 0
+        if header := re.match(r"\ufeff?(?:#[^\n]*\n)*", text):  # A `#:schema` line counts only at the very top.
+            start = header.end() if "#:" in header[0] else int(text.startswith("\ufeff"))
         return f"{text[:start]}{_key(keys[0])} = {_spell(value)}{line_end(text)}{text[start:]}"
     if inline := _inline_parent(text, keys):
         for key in reversed(keys[len(inline.keys) + 1 :]):
