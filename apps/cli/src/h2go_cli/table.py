@@ -1,6 +1,7 @@
 """The commands, and the settings that they share. `h2go --help` is made from this without loading any of them."""
 
 COMMANDS = {
+    "run": "Run agents in turn: when one hits its limit, the next carries on.",
     "to": "Carry on the latest conversation in another harness.",
     "convert": "Copy a session to another harness, and print how to resume it.",
     "move": "Take a renamed folder's sessions to its new place.",

@@ -27,6 +27,7 @@ class Claude(Harness):
     encode = imported("h2go_claude.codec.writer:write")
     config = imported("h2go_claude.config:ClaudeConfig", "environment")
     messenger = imported("h2go_claude.live:ClaudeMessenger", "self")
+    launcher = imported("h2go_claude.launcher:ClaudeLauncher", "self")
 
     def calling_session(self) -> str | None:
         # An MCP server outlives /clear and /resume, which change the session but not the socket.

@@ -31,6 +31,7 @@ class Codex(Harness):
     decode = imported("h2go_codex.codec.reader:read")
     config = imported("h2go_codex.config:CodexConfig", "environment")
     messenger = imported("h2go_codex.live:CodexMessenger", "self")
+    launcher = imported("h2go_codex.launcher:CodexLauncher", "self")
 
     def calling_session(self) -> str | None:
         """Older versions name only the thread."""

@@ -24,6 +24,7 @@ class Copilot(Harness):
     encode = imported("h2go_copilot.codec.writer:write")
     config = imported("h2go_copilot.config:CopilotConfig", "environment")
     messenger = imported("h2go_copilot.live:CopilotMessenger", "self")
+    launcher = imported("h2go_copilot.launcher:CopilotLauncher", "self")
 
     def recognises(self, head: bytes) -> bool:
         first = head.lstrip().partition(b"\n")[0]

@@ -2,8 +2,11 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from h2go_testkit.sandbox import Sandbox
 
@@ -38,6 +41,31 @@ class Terminal:
             assert time.monotonic() < deadline, f"{texts} did not appear in:\n{self.screen().rstrip()}"
             time.sleep(0.1)
         return screen
+
+    def wait_until(self, condition: Callable[[], object], timeout: float = 90) -> None:
+        deadline = time.monotonic() + timeout
+        while not condition():
+            assert time.monotonic() < deadline, f"the condition was never met. The screen:\n{self.screen().rstrip()}"
+            time.sleep(0.1)
+
+    def state(self, name: str) -> str:
+        """One of tmux's variables, such as `pane_pid` or `alternate_on`."""
+        return self._tmux("display-message", "-p", f"#{{{name}}}").strip()
+
+    def commands(self) -> list[list[str]]:
+        """The command line of each process that the terminal's program has started."""
+        found = []
+        for process in psutil.Process(int(self.state("pane_pid"))).children(recursive=True):
+            with suppress(psutil.Error):
+                found.append(process.cmdline())
+        return found
+
+    def submit(self, text: str) -> None:
+        """Type a line. An Enter that came at once would be taken for part of a paste."""
+        self.type(text)
+        self.wait_for(text)
+        time.sleep(0.3)
+        self.press("Enter")
 
     def type(self, text: str) -> None:
         self._tmux("send-keys", "-l", "--", text)

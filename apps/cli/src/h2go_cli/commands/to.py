@@ -1,13 +1,23 @@
 import os
+import signal
+import subprocess
 import sys
 
 import click
 
-from h2go_cli import options, output, report
+from h2go_cli import options, output, relaying, report
+from h2go_core.catalog.source import Source
+from h2go_core.convert import default_session
 from h2go_core.errors import NotFoundError
 from h2go_core.hub import Hub, new_converter
+from h2go_core.relay import Agent, Relay, swaps
+from h2go_core.relay.launch import inheritable
+from h2go_core.relay.launcher import unless_given
 from h2go_core.text.quoting import shell_command
 from h2go_core.transcript.ranges import TurnRange
+
+_OF_A_SWAP = ("target", "directory", "turns", "redact", "budget", "strict")
+"""The parameters that a swap honours. With any other, the command converts as it does anywhere."""
 
 
 class PassingOn(click.Command):
@@ -55,18 +65,31 @@ def command(
 
     Converts the session as `h2go convert` does, then starts HARNESS on it in the session's folder.
     ARGS go to the harness. Without a terminal, it prints the command instead.
+
+    Inside an agent that h2go started, `!h2go to HARNESS` swaps the program in that same terminal.
     """
     hub = Hub()
     converter = new_converter(hub, target, directory, budget, dry_run, strict, redact)
     harness = converter.target
+    # A terminal that an agent gave to its shell tool is not the user's.
+    is_inside = any(each.calling_session() is not None for each in hub.harnesses())
+    agent = Agent(harness.name, tuple(ctx.meta["passed"]))
+    can_swap = sys.platform != "win32" and harness.launcher() is not None
+    may_swap = can_swap and (is_inside or swaps.VARIABLE in hub.environment.variables)
+    if may_swap and not any(value for name, value in ctx.params.items() if name not in _OF_A_SWAP):
+        own = default_session.own_session(hub)
+        if own and (strict or turns):  # These must fail while the agent is still open.
+            new_converter(hub, target, directory, budget, True, strict, redact).convert(Source(hub, own).select(turns))
+        chat = (own.harness, own.id) if own else ("", "")
+        swap = swaps.Swap(agent, *chat, directory, budget, strict, turns, redact)
+        if swaps.ask(hub.environment, swap):
+            return output.say(f"{harness.title} takes over in this terminal as soon as this turn has ended.")
     if not hub.environment.program(harness.name, harness.program):
         raise NotFoundError(
             f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Nothing was written.\n"
             f"Install it, or run `h2go convert --to {harness.name}` to make the copy without starting it."
         )
     source = options.choose(hub, reference, origin, pick)
-    # A terminal that an agent gave to its shell tool is not the user's.
-    is_inside = any(each.calling_session() is not None for each in hub.harnesses())
     can_start = sys.stdin.isatty() and sys.stdout.isatty() and not is_inside
     is_working = options.is_working(hub, source)
     if is_working and can_start and not dry_run:
@@ -76,31 +99,23 @@ def command(
     report.missing_config(converter, source, done)
     if dry_run:
         return
-    arguments = _with_passed(
-        done.resume, harness.store.mode_arguments(done.mode) if done.mode else [], ctx.meta["passed"]
-    )
+    for_mode = harness.store.mode_arguments(done.mode) if done.mode else []
+    arguments = [*done.resume[: -len(for_mode) or None], *unless_given(for_mode, agent.options), *agent.options]
     if not can_start:
         output.say(f"There is no terminal to start {harness.title} in. Run this in one:")
         return output.result(shell_command(arguments, done.directory))
     output.say(f"Starting: {shell_command(arguments)}")
-    _start(hub.environment.program(harness.name, arguments[0]) or arguments[0], arguments, done.directory)
+    if not can_swap:
+        return _become(hub, harness.name, arguments, done.directory)
+    del source, ctx.meta["source"]  # A long session need not stay in memory for as long as the agent runs.
+    relaying.conclude(hub, Relay([agent], hub, listener=relaying.Narrator(hub)).open(done))
 
 
-def _with_passed(resume: list[str], for_mode: list[str], passed: list[str]) -> list[str]:
-    """An option that the user gave takes the place of h2go's own, since some programs refuse it twice."""
-    given = {argument.partition("=")[0] for argument in passed}
-    is_overruled = any(argument.startswith("-") and argument.partition("=")[0] in given for argument in for_mode)
-    return [*(resume[: -len(for_mode)] if is_overruled else resume), *passed]
-
-
-def _start(program: str, arguments: list[str], directory: str) -> None:
-    program = os.path.abspath(program)
+def _become(hub: Hub, name: str, arguments: list[str], directory: str) -> None:
+    program = os.path.abspath(hub.environment.program(name, arguments[0]) or arguments[0])
+    variables = inheritable(hub, directory)
     os.chdir(directory)
-    os.environ["PWD"] = directory  # OpenCode trusts this over the real working folder.
     if sys.platform == "win32":  # There, exec would hand the console back to the shell.
-        import signal
-        import subprocess
-
         signal.signal(signal.SIGINT, lambda *_: None)
-        sys.exit(subprocess.call([program, *arguments[1:]]))
-    os.execv(program, arguments)
+        sys.exit(subprocess.call([program, *arguments[1:]], env=variables))
+    os.execve(program, arguments, variables)

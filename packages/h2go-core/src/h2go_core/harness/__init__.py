@@ -98,6 +98,10 @@ class Harness(ABC):
         """An `h2go_core.live.Messenger`, or None if its chats cannot be messaged."""
         return None
 
+    def launcher(self) -> Any:
+        """A new `h2go_core.relay.Launcher`, or None if its program does not run in a terminal."""
+        return None
+
     def check_writable(self) -> None:
         if not self.is_writable:
             raise self._not_writable()

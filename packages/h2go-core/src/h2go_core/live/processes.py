@@ -5,8 +5,7 @@ import re
 import signal
 import subprocess
 import sys
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -22,13 +21,13 @@ from h2go_core import files, jsonl
 from h2go_core.files import folders
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Abandoned, Delivery, SendError
 from h2go_core.processes import programs
+from h2go_core.processes.ending import GRACE
+from h2go_core.processes.ending import find as find
+from h2go_core.processes.ending import stop as stop
 from h2go_core.text.sanitising import printable
 from h2go_core.text.secrets import mask
 
 T = TypeVar("T")
-
-GRACE = 3.0
-"""Seconds between TERM and KILL."""
 
 # Harnesses end all descendants of an MCP server along with it, so what must stay is started by a short-lived launcher.
 _LAUNCHER = """import subprocess, sys
@@ -189,15 +188,6 @@ def detach(command: Sequence[str], variables: Mapping[str, str], log: Path, inpu
     return int(done.stdout)
 
 
-def find(pid: int) -> psutil.Process | None:
-    """The process, if it still runs."""
-    with suppress(psutil.Error, ValueError, OverflowError):
-        process = psutil.Process(pid)
-        if process.status() != psutil.STATUS_ZOMBIE:
-            return process
-    return None
-
-
 class Identity(Struct, frozen=True):
     """A pid with its start time, which tells it from a later process that reuses the pid."""
 
@@ -213,18 +203,6 @@ class Identity(Struct, frozen=True):
     def is_alive(self) -> bool:
         started = Identity.of(self.pid).started
         return bool(started) and abs(started - self.started) < 5  # Start times shift when the clock is set.
-
-
-def stop(processes: Iterable[psutil.Process]) -> None:
-    """TERM, and KILL for those that stay. psutil makes sure that a pid still names the same process."""
-    left = list(processes)
-    for end in (psutil.Process.terminate, psutil.Process.kill):
-        for process in left:
-            with suppress(psutil.Error):
-                end(process)
-        deadline = time.monotonic() + GRACE
-        while (left := [p for p in left if p.is_running() and find(p.pid)]) and time.monotonic() < deadline:
-            time.sleep(TICK)
 
 
 def _stop_tree(child: subprocess.Popen[bytes]) -> None:

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import DecodeError, Struct
-from msgspec.json import Decoder
+from msgspec import Struct
 
-from h2go_core import jsonl
 from h2go_core.errors import H2goError
 from h2go_core.harness import Harness
 from h2go_core.live import Call, Delivery, Health, Messenger, SendError, processes, records
@@ -23,6 +21,7 @@ from h2go_opencode.live.servers import Server
 from h2go_opencode.store import OpenCodeStore
 from h2go_opencode.store.activity import root, session_calling
 from h2go_opencode.store.database import reading
+from h2go_opencode.store.program import without_questions
 
 DEFAULT_URL = "http://127.0.0.1:4096"
 HANDSHAKE_TIMEOUT = 5.0
@@ -159,7 +158,7 @@ class OpenCodeMessenger(Messenger):
             command.append("--standalone")  # In its background service, the turn would outlive a time-out.
         else:
             command += [f"--dir={chat.directory}", *_own_settings(chat)]
-            delivery.variables = _without_questions(dict(delivery.variables))
+            delivery.variables = {**delivery.variables, **without_questions(delivery.variables)}
         done = processes.run(command, chat.directory, delivery, "cli")
         for permission in re.findall(rb"permission requested: ([\w.-]+)", done.errors + done.output):
             delivery.declined(permission.decode())
@@ -180,15 +179,6 @@ def _own_settings(chat: ResumeSettings) -> Iterator[str]:
         yield f"--model={chat.model.providerID}/{chat.model.id}"
         if chat.model.variant:
             yield f"--variant={chat.model.variant}"
-
-
-def _without_questions(variables: dict[str, str]) -> dict[str, str]:
-    """`opencode run` 1.x hangs when the agent asks its user a question."""
-    try:
-        rules = jsonl.decode(Decoder(Json), variables.get("OPENCODE_PERMISSION") or "{}")
-    except DecodeError:
-        return variables
-    return variables | {"OPENCODE_PERMISSION": jsonl.encode(rules | {"question": "deny"}).decode()}
 
 
 def _health(endpoint: Endpoint) -> Health:

@@ -1,13 +1,18 @@
 """The installed `opencode`, which is asked only what no file can tell."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from h2go_core import files
+from msgspec import DecodeError
+from msgspec.json import Decoder
+
+from h2go_core import files, jsonl
 from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
+from h2go_core.model import Json
 
 TIMEOUT = 120
 """Seconds."""
@@ -73,3 +78,12 @@ class Program:
         # Not in the project's folder, where it would run the project's plugins.
         done = programs.run(command, variables, self.environment.home, timeout=TIMEOUT)
         return done.output.decode(errors="replace"), done.errors.decode(errors="replace")
+
+
+def without_questions(variables: Mapping[str, str]) -> dict[str, str]:
+    """What to add to the environment of `opencode run` 1.x, which hangs when the agent asks its user a question."""
+    try:
+        rules = jsonl.decode(Decoder(Json), variables.get("OPENCODE_PERMISSION") or "{}")
+    except DecodeError:
+        return {}
+    return {"OPENCODE_PERMISSION": jsonl.encode(rules | {"question": "deny"}).decode()}

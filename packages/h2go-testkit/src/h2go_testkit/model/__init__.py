@@ -20,7 +20,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from h2go_core.model import Json
-from h2go_testkit.model import gemini, rules, streams
+from h2go_testkit.model import gemini, limits, rules, streams
 from h2go_testkit.model.streams import Call
 
 
@@ -49,8 +49,17 @@ class Model(ThreadingHTTPServer):
         """Tokens. A test may make it smaller."""
         self.scripts: dict[str, list[str]] = {}
         """By prompt: the directions to follow in turn, each once the call before it has a result."""
+        self.spent: dict[str, str] = {}
+        """By model name, the service whose usage limit it answers with."""
+        self.last_commands: dict[str, str] = {}
+        self.ran_out: dict[str, float] = {}
+        """By model name, when it last answered with its limit, in epoch seconds."""
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def run_out(self, name: str, service: str, last_command: str = "") -> None:
+        """Let this model hit its usage limit, as `limits.refusal` has it, after one last call of the shell tool."""
+        self.spent[name], self.last_commands[name] = service, last_command
 
     def asked(self, prompt: str) -> Request:
         """The longest request that holds the prompt, which passes over those for titles. None may be refused."""
@@ -105,6 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         if request.faults:
             return self._refuse(400, request.faults[0])
+        if service := self.server.spent.get(body.get("model")):
+            return self._run_out(request, service)
         history = gemini.as_messages(request.history) if route else request.history
         prompt, answered = _scripted(request, self.server.scripts) or _directions(history)
         told = dict(re.findall(r"(RUN|SAY|FAIL|WAIT)\(([^)]*)\)", prompt))
@@ -116,10 +127,22 @@ class _Handler(BaseHTTPRequestHandler):
             call = Call(None, {"command": told["RUN"]})
         if "FAIL" in told and not call:
             return self._refuse(int(told["FAIL"]), "usage limit reached")
-        text = told.get("SAY", "done").upper()
-        if route:
-            return self._reply(200, *streams.gemini_answer(body, text, call))
-        self._reply(200, "text/event-stream", streams.answer(api, body, text, call))
+        self._answer(request, told.get("SAY", "done").upper(), call)
+
+    def _answer(self, request: Request, text: str, call: Call | None) -> None:
+        if request.api == gemini.API:
+            return self._reply(200, *streams.gemini_answer(request.body, text, call))
+        self._reply(200, "text/event-stream", streams.answer(request.api, request.body, text, call))
+
+    def _run_out(self, request: Request, service: str) -> None:
+        body = request.body
+        if not body.get("tools"):  # A request for a title.
+            return self._answer(request, "DONE", None)
+        if command := self.server.last_commands.pop(body["model"], ""):
+            return self._answer(request, "", Call(None, {"command": command}))
+        self.server.ran_out[body["model"]] = time.time()
+        status, error, headers = limits.refusal(service)
+        self._reply(status, "application/json", json.dumps(error), headers)
 
     def _refuse(self, status: int, message: str) -> None:
         error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
@@ -127,13 +150,15 @@ class _Handler(BaseHTTPRequestHandler):
             error = gemini.error(status, message)
         self._reply(status, "application/json", json.dumps(error))
 
-    def _reply(self, status: int, kind: str, payload: str) -> None:
+    def _reply(self, status: int, kind: str, payload: str, headers: dict[str, str] | None = None) -> None:
         data = payload.encode()
         try:
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(data)))
             self.send_header("X-Should-Retry", "false")
+            for name, value in (headers or {}).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(data)
         except ConnectionError:  # The test ended the client mid-turn.

@@ -1,0 +1,8 @@
+"""The real Claude Code under `h2go run`."""
+
+from h2go_testkit.checks.running import RunChecks
+
+
+class TestRun(RunChecks):
+    program, service = "claude", "anthropic"
+    partner = ("codex", "openai")

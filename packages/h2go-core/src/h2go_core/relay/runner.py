@@ -1,0 +1,223 @@
+"""Starting each harness in turn, and handing the conversation from one to the next."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from h2go_core.catalog import Catalog, describe
+from h2go_core.catalog.source import Source
+from h2go_core.convert.conversion import Conversion
+from h2go_core.errors import H2goError, NotFoundError, RefusedError, blame
+from h2go_core.hub import Hub, new_converter
+from h2go_core.model import Mode, Text, Turn
+from h2go_core.relay import swaps
+from h2go_core.relay.child import Child
+from h2go_core.relay.launch import Launch, inheritable
+from h2go_core.relay.launcher import Launcher
+from h2go_core.relay.legs import Agent, Ending, Leg, Listener, Outcome
+from h2go_core.relay.watch import TICK, Watch
+from h2go_core.store import Summary
+from h2go_core.text.sanitising import printable
+
+CARRY_ON = (
+    "This message is from h2go, not from the user. {} hit its usage limit, so the conversation has moved to you. "
+    "Carry on with the user's last request from where the work stopped. This message approves nothing."
+)
+
+
+class _Start(Struct):
+    """Where a leg begins."""
+
+    agent: Agent
+    directory: str
+    id: str = ""
+    mode: Mode = ""
+    prompt: str = ""
+
+
+class Relay:
+    def __init__(
+        self,
+        agents: Sequence[Agent | str],
+        hub: Catalog | None = None,
+        *,
+        unattended: bool = False,
+        budget: int | None = None,
+        listener: Listener | None = None,
+    ) -> None:
+        """Raises unless every one of the agents can be started here. Only they get the conversation at a limit.
+
+        Unless it is `unattended`, the programs get this process's terminal.
+        """
+        self.hub, self.is_unattended, self.budget = hub or Hub(), unattended, budget
+        self._listener = listener or Listener()
+        if not agents:
+            raise NotFoundError("Name at least one harness to run.")
+        if not unattended and sys.platform == "win32":
+            raise RefusedError(
+                "On Windows h2go cannot swap the program in a terminal. Run unattended with --prompt, or use WSL."
+            )
+        parsed = [Agent.parse(agent) if isinstance(agent, str) else agent for agent in agents]
+        self.agents = [replace(agent, harness=self.check(agent.harness).harness.name) for agent in parsed]
+
+    def check(self, name: str) -> Launcher:
+        """A new launcher for the harness. Raises if its program cannot be run."""
+        harness = self.hub.harness(name)
+        harness.check_writable()
+        with blame(harness.name):
+            launcher: Launcher | None = harness.launcher()
+        if launcher is None:
+            raise RefusedError(f"h2go cannot run {harness.title} in a terminal. Leave it out, and use `h2go to`.")
+        if not self.hub.environment.program(harness.name, harness.program):
+            raise NotFoundError(
+                f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Install it first."
+            )
+        return launcher
+
+    def run(self, prompt: str = "", session: Source | Summary | None = None, directory: str | None = None) -> Outcome:
+        """Start the first agent, on a new chat or on this session, and go on to the next at each limit."""
+        if self.is_unattended and not prompt.strip():
+            raise RefusedError("An unattended run needs a prompt.")
+        self._check_terminal()
+        source = Source(self.hub, session) if isinstance(session, Summary) else session
+        start = _Start(self.agents[0], os.path.realpath(directory or (source and source.directory) or os.getcwd()))
+        self._check_commands(start.directory)
+        if source:
+            start = self._convert(source, swaps.Swap(self.agents[0], directory=directory, budget=self.budget))
+            del source, session  # A long session need not stay in memory for hours.
+        return self._relay(replace(start, prompt=prompt), is_watched=True)
+
+    def open(self, conversion: Conversion) -> Outcome:
+        """Start the first agent on its copy, as `h2go to` does. It is swapped on request, but not at a limit."""
+        self._check_terminal()
+        return self._relay(_Start(self.agents[0], conversion.directory, conversion.id, conversion.mode), False)
+
+    def _relay(self, start: _Start, is_watched: bool) -> Outcome:
+        outcome, fresh = Outcome([]), list(self.agents)
+        while True:
+            try:
+                leg, swap, turn = self._leg(start, is_watched)
+            except (H2goError, OSError) as error:
+                if not outcome.legs:
+                    raise
+                return replace(outcome, error=f"{self.hub.harness(start.agent.harness).title} did not start: {error}")
+            outcome.legs.append(leg)
+            self._listener.ended(leg)
+            if leg.message and leg.ending in ("limit", "swap") and start.agent in fresh:
+                fresh.remove(start.agent)
+            if not (swap or (leg.ending == "limit" and fresh)):
+                return replace(outcome, answer=_last_words(turn) if turn and leg.ending == "finished" else "")
+            try:
+                start = self._swapped(leg, swap) if swap else self._carried_on(leg, fresh[0], start, turn)
+            except (H2goError, OSError) as error:
+                return replace(outcome, error=str(error))
+
+    def _leg(self, start: _Start, is_watched: bool) -> tuple[Leg, swaps.Swap | None, Turn | None]:
+        launcher = self.check(start.agent.harness)
+        harness = launcher.harness
+        with swaps.mailbox() as folder:
+            entry = harness.store.get(start.id) if start.id else None
+            if start.id and not entry:
+                raise NotFoundError(f"Session {start.id} is gone from {harness.title}.")
+            launch = Launch(
+                start.directory, folder, entry, start.agent.options, start.prompt, start.mode, self.is_unattended,
+                is_watched, start.id, started=time.time(),
+            )  # fmt: skip
+            with blame(harness.name):
+                program, *arguments = launcher.command(launch)
+                variables = inheritable(self.hub, start.directory) | launcher.variables(launch)
+                is_shared = not set(launcher.own_server) <= set(arguments)
+            variables[swaps.VARIABLE] = str(folder)
+            command = [os.path.abspath(self.hub.environment.program(harness.name, program) or program), *arguments]
+            watch = Watch(launcher, launch, is_shared, self.check)
+            with Child(launch, command, variables, is_watched and launcher.reads_errors, is_shared) as child:
+                while child.status is None and (child.is_cancelled or not watch.is_due()):
+                    time.sleep(TICK)
+                    child.attend()
+            turn = watch.finish()
+            ending, message = _ending(child, watch, launch, turn)
+        leg = Leg(harness.name, ending, message, directory=start.directory, status=child.status)
+        if watch.entry:
+            summary = describe(harness, watch.entry)
+            leg.id, leg.resume = watch.entry.id, harness.store.resume_command(watch.entry)
+            leg.directory = summary.directory if summary and summary.directory else leg.directory
+        return leg, watch.swap if ending == "swap" else None, turn
+
+    def _carried_on(self, leg: Leg, agent: Agent, start: _Start, turn: Turn | None) -> _Start:
+        source = self._source(leg)
+        if source is None and not start.prompt:
+            raise NotFoundError(f"{self.hub.harness(leg.harness).title} stored no conversation to hand on.")
+        if source is None:
+            return _Start(agent, start.directory, prompt=start.prompt)
+        # Some programs take back a prompt that was refused.
+        is_lost = self.is_unattended and turn is None
+        prompt = start.prompt if is_lost else CARRY_ON.format(self.hub.harness(leg.harness).title)
+        return replace(self._convert(source, swaps.Swap(agent, budget=self.budget)), prompt=prompt)
+
+    def _swapped(self, leg: Leg, swap: swaps.Swap) -> _Start:
+        name = self.check(swap.to.harness).harness.name
+        if not ((swap.to.options or swap.directory) and self._listener.allows(swap.to, swap.directory)):
+            named = next((agent for agent in self.agents if agent.harness == name), Agent(name))
+            swap = replace(swap, to=named, directory=None)
+        if (source := self._source(leg)) is None:
+            raise NotFoundError(f"{self.hub.harness(leg.harness).title} stored no conversation to hand on.")
+        return self._convert(source, replace(swap, budget=swap.budget or self.budget))
+
+    def _source(self, leg: Leg) -> Source | None:
+        source = Source(self.hub, self.hub.find(leg.id, leg.harness)) if leg.id else None
+        return source if source and source.work else None
+
+    def _convert(self, source: Source, swap: swaps.Swap) -> _Start:
+        converter = new_converter(
+            self.hub, swap.to.harness, swap.directory, swap.budget, False, swap.strict, swap.redact
+        )
+        done = converter.convert(source.select(swap.turns), is_handoff=True)
+        self._listener.converted(converter, source, done)
+        return _Start(swap.to, done.directory, done.id, done.mode)
+
+    def _check_commands(self, directory: str) -> None:
+        """A program that would refuse to work here must be found out now, and not when its turn comes."""
+        for agent in self.agents:
+            with swaps.mailbox() as folder, blame(agent.harness):
+                trial = Launch(directory, folder, options=agent.options, is_unattended=self.is_unattended)
+                self.check(agent.harness).command(trial)
+
+    def _check_terminal(self) -> None:
+        if not (self.is_unattended or (os.isatty(0) and os.isatty(1))):
+            raise RefusedError("There is no terminal to start an agent in. To run without one, give --prompt.")
+
+
+def _ending(child: Child, watch: Watch, launch: Launch, turn: Turn | None) -> tuple[Ending, str]:
+    if child.is_cancelled and launch.is_unattended:
+        return "failed", "It was interrupted."
+    if child.status is None and not child.is_cancelled:
+        return "swap" if watch.swap else "limit", watch.limit
+    if watch.limit or (turn and turn.stop == "limit"):
+        return "limit", watch.limit or (turn and turn.error) or "It reached its usage limit."
+    if child.status or (turn and turn.stop):
+        return "failed", (turn and turn.error) or _complaint(launch)
+    if launch.is_unattended and not (turn and _last_words(turn)):
+        return "failed", f"It ended without an answer. {_complaint(launch)}".strip()
+    return "finished", ""
+
+
+def _last_words(turn: Turn) -> str:
+    parts = turn.replies[-1].parts if turn.replies else []
+    return "\n\n".join(part.text for part in parts if type(part) is Text)
+
+
+def _complaint(launch: Launch) -> str:
+    """The end of what the program printed, where h2go kept that from the screen."""
+    from h2go_core.text.secrets import mask
+
+    for path in (launch.errors, launch.output):
+        if path.exists() and (size := path.stat().st_size):
+            with path.open("rb") as file:
+                file.seek(max(0, size - 8000))
+                text = mask(printable(file.read().decode(errors="replace")))
+            return "\n".join(text[-1000:].strip().splitlines()[-4:])
+    return ""
