@@ -157,6 +157,19 @@ def test_replacing_a_codex_server_keeps_its_own_settings_comments_and_place(hub,
     assert tomllib.loads(path.read_text()) == tomllib.loads(CODEX)
 
 
+def test_replacing_a_server_in_dotted_keys_keeps_its_comments_and_place(hub, steps, sandbox):
+    own = '[mcp_servers]\ndb.command = "old" # Pinned\ndb.env.A = "1" # Level\nlast.command = "last"\n'
+    apply(hub, *steps("claude", "codex", {".mcp.json": SERVER, ".codex/config.toml": own}))
+    expected = own.replace("old", "new").replace('"1" # Level\n', '"2" # Level\ndb.env_vars = ["B"]\n')
+    assert (sandbox.project / ".codex/config.toml").read_text() == expected
+
+
+def test_a_kept_approval_does_not_undo_the_sources_question(steps):
+    files = {".mcp.json": SERVER, ".claude/settings.json": '{"permissions": {"ask": ["mcp__db"]}}'}
+    files[".codex/config.toml"] = '[mcp_servers.db]\ncommand = "old"\ntools.drop.approval_mode = "approve"'
+    assert steps("claude", "codex", files)[0].edits[0].value["tools"] == {"drop": {"approval_mode": "prompt"}}
+
+
 def test_replacing_a_server_in_json_keeps_its_own_settings_and_comments(hub, steps, sandbox):
     apply(hub, *steps("claude", "opencode", {".mcp.json": SERVER, "opencode.json": OPENCODE}))
     assert (

@@ -54,6 +54,11 @@ def test_a_files_name_in_a_prompt_becomes_no_attachment(copy, target):
     assert {step.status for step in copy(target, "vscode").values()} == {"present"}
 
 
+def test_a_skill_within_a_skill_attaches_nothing_without_consent(copy):
+    files = {".github/skills/a/SKILL.md": document("a"), ".github/skills/a/b/SKILL.md": document("b", "", "@.env")}
+    assert "in OpenCode" in copy("copilot", "opencode", files)["a"].gains[0]
+
+
 def test_an_attachment_stays_one(copy):
     step = copy("claude", "opencode", {".claude/commands/a.md": "Read @a.md, not (@.env)."})["a"]
     assert text(step) == "Read @a.md, not ('@.env')."

@@ -8,6 +8,7 @@ from h2go_core.config.edits import Edit, Entry
 from h2go_core.config.kinds import permissions, servers
 from h2go_core.config.kinds.servers import field
 from h2go_core.config.model import Server, Template, Unsupported, Variable, left_out, slug, unknown_keys
+from h2go_core.config.syntax import documents
 from h2go_core.model import Json
 
 _KNOWN = {
@@ -54,7 +55,11 @@ def limit(server: Server, entry: Any, path: Path) -> None:
 
 
 def write(server: Server, path: Path, notes: list[str]) -> list[Edit]:
-    return [Edit(path, Entry(("mcp_servers", _name(server))), _entry(server))]
+    keys, entry = ("mcp_servers", _name(server)), _entry(server)
+    # An entry that is replaced keeps its tools' own modes, and those would beat the mode for all tools.
+    if "*" in server.asked_tools and (tools := documents.load(path, *keys, "tools")):
+        entry["tools"] = {tool: {"approval_mode": "prompt"} for tool in tools}
+    return [Edit(path, Entry(keys), entry)]
 
 
 def _name(server: Server) -> str:

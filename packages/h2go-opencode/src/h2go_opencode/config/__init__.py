@@ -8,10 +8,12 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from h2go_core import files
 from h2go_core.config import problems
 from h2go_core.config.edits import Edit, Entry, File, Member, text_file
-from h2go_core.config.kinds import instructions, markdown, memory, permissions, prompts, skills, stubs
+from h2go_core.config.kinds import instructions, markdown, memory, mentions, permissions, prompts, skills, stubs
 from h2go_core.config.kinds.settings import read as read_settings
 from h2go_core.config.locations import Location, TableConfig
 from h2go_core.config.model import (
@@ -85,6 +87,9 @@ class OpenCodeConfig(TableConfig):
         texts = skills.texts(item) if isinstance(item, Skill) else [item.prompt]
         if item.shell != "runs" and (found := ", ".join(filter(None, map(prompts.commands, texts)))):
             yield f"it could run {found} without asking in OpenCode"
+        inner = (replace(item, prompt=text) for text in texts[1:])
+        if any(mentions.inert(each, layer.directory) != each for each in inner):
+            yield "it could send the model a file in OpenCode, by an @path in a skill within its folder"
         if is_skill and item.is_manual:
             yield "it could be started by the model in OpenCode, where its source lets only you start it"
 

@@ -34,4 +34,6 @@ def left_behind(step: Step, folder: Path, directory: Path) -> Step:
         shown = name if directory == Path.cwd() else str(folder)
         step.skip(f"it belongs to {name}, {_ADVICE.format(shlex.quote(shown))}")
         step.shared_reason = f"it belongs to another folder of the project, {_ADVICE.format('FOLDER')}"
+    elif step.status == "shared":
+        step.notes = [*step.notes, f"the target loads it when it starts in {name}"]
     return step

@@ -8,7 +8,6 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import dropwhile, takewhile
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -30,6 +29,8 @@ class _Statement(NamedTuple):
     end: int
     code_end: int
     """Before its comment and its line end."""
+    depth: int
+    """How many of its keys the table's header gives."""
 
 
 def dumps(values: Json) -> str:
@@ -41,7 +42,7 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
     own = next((statement for statement in _statements(text) if statement.keys == tuple(keys)), None)
     if own and own.value is not None and len(keys) > 1:
         return f"{text[: own.value]} {_spell(value)}{text[own.code_end :]}"
-    if own and own.value is None and isinstance(value, dict):
+    if isinstance(value, dict) and not (own and own.value) and _last_line(text, tuple(keys)):
         return _update(text, tuple(keys), value)
     if len(keys) == 1 and not isinstance(value, dict):  # A plain key of the top level must come before every table.
         text, start = remove(text, keys), 0
@@ -83,17 +84,22 @@ def remove(text: str, keys: Sequence[str]) -> str:
 def _update(text: str, keys: tuple[str, ...], values: Json) -> str:
     """Change a table key by key, so that it keeps its place and its comments."""
     held = _held(text, keys)
-    for key in (key for key in held | values if held.get(key) != values.get(key)):
-        if key in values and any(statement.keys == (*keys, key) for statement in _statements(text)):
+    for key in (key for key in values | held if held.get(key) != values.get(key)):
+        if key in values and _last_line(text, (*keys, key)):
             text = put(text, (*keys, key), values[key])
             continue
         text = remove(text, (*keys, key))
-        if key in values:
-            header, *rest = dropwhile(lambda statement: statement.keys != keys, _statements(text))
-            at, newline = [header, *takewhile(lambda each: each.value is not None, rest)][-1].end, line_end(text)
-            line = f"{_key(key)} = {_spell(values[key])}"
-            text = text[:at] + (line + newline if text[:at].endswith("\n") else newline + line) + text[at:]
+        if key in values and (last := _last_line(text, keys)):
+            line, newline = f"{'.'.join(map(_key, (*keys[last.depth :], key)))} = {_spell(values[key])}", line_end(text)
+            before = text[: last.end]
+            text = before + (line + newline if before.endswith("\n") else newline + line) + text[last.end :]
     return text
+
+
+def _last_line(text: str, keys: tuple[str, ...]) -> _Statement | None:
+    """Of a table that is written under its own header or as dotted keys, less its tables that have headers."""
+    found = [each for each in _statements(text) if each.keys[: len(keys)] == keys and each.depth <= len(keys)]
+    return found[-1] if found else None
 
 
 def _held(text: str, keys: Sequence[str]) -> Any:
@@ -120,10 +126,12 @@ def _statements(text: str) -> Iterator[_Statement]:
         elif token[0] in ("\n", "") and not depth:
             code_end = start + len(text[start : token.start() if comment is None else comment].rstrip())
             if value is not None:
-                yield _Statement(table + _path(text[start:value] + "0"), start, value, token.end(), code_end)
+                yield _Statement(
+                    table + _path(text[start:value] + "0"), start, value, token.end(), code_end, len(table)
+                )
             elif text[start : token.end()].lstrip().startswith("["):
                 table = _path(text[start : token.end()])
-                yield _Statement(table, start, None, token.end(), code_end)
+                yield _Statement(table, start, None, token.end(), code_end, len(table))
             start, value, comment = token.end(), None, None
 
 
