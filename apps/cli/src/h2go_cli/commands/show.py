@@ -12,11 +12,13 @@ from h2go_cli import output
 from h2go_cli.options import choose, from_option, pick_option, session_argument, turns_option
 from h2go_cli.render import blocks, text
 from h2go_core import files, portable
+from h2go_core.catalog.endings import Endings
 from h2go_core.catalog.source import Source
-from h2go_core.convert.lineage.member import Member
+from h2go_core.convert.lineage.member import Member, authors_of
 from h2go_core.convert.output import check_replaceable
 from h2go_core.errors import H2goError
 from h2go_core.hub import Hub
+from h2go_core.model import Session, Turn
 from h2go_core.transcript.ranges import TurnRange, select
 
 _FORMATS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html", ".json": "json"}
@@ -53,8 +55,8 @@ def command(
 ) -> None:
     """Print a session as text, Markdown, one self-contained HTML page, or the JSON that `h2go convert` reads.
 
-    SESSION is an id, a unique prefix, harness:id, a file, or - for standard input. Left out, it is this
-    folder's newest.
+    SESSION is an id, a unique prefix, harness:id, a file, or - for standard input. Left out, it is the
+    conversation last worked on in this repository.
     """
     if turns and last:
         raise click.UsageError("Give --turns or --last, not both.")
@@ -62,9 +64,9 @@ def command(
     source = choose(hub, reference, origin, pick)
     path = None if path == "-" else path
     form = form or _FORMATS.get(Path(path or "").suffix.lower(), "text")
-    if last and source.session.turns:
-        turns = TurnRange(-last)
-    shown, part = select(source.session, turns)
+    wanted = TurnRange(-last) if last else turns
+    session, skipped = _read(hub, source, None if form == "json" else wanted)
+    shown, part = select(session, wanted if session.turns or not last else None, skipped)
     if path:
         check_replaceable(hub, path, source.file, shown if form == "json" else None)
     if form == "json":
@@ -72,7 +74,7 @@ def command(
         if any(turn.is_signed for turn in shown.turns):
             output.say("JSON leaves out the session's signed thinking. `h2go export` keeps it.", dim=True)
     else:
-        authors = _authors(hub, source)[slice(part.first - 1, part.last) if part else slice(None)]
+        authors = _authors(hub, source, shown.turns, part.first - 1 if part else 0)
         page = blocks.page(shown, part, authors, masked=not no_mask, full=full or form != "text")
         if form == "text" and path is None and sys.stdout.isatty():
             from h2go_cli.render import terminal  # Only text needs no library that is slow to import.
@@ -83,17 +85,28 @@ def command(
     output.notices(notice for notice in source.notices if notice.is_loss)
 
 
-def _authors(hub: Hub, source: Source) -> list[str]:
+def _read(hub: Hub, source: Source, turns: TurnRange | None) -> tuple[Session, int]:
+    """The session, or just enough of its end; and how many turns that skips."""
+    if not (turns and source.summary):
+        return source.session, 0
+
+    def is_enough(skipped: int, before: int, end: Session) -> bool:
+        return turns.numbers(skipped + len(end.turns)).start > skipped
+
+    ending = Endings(hub, "turns").read(source.summary, is_enough, source.notices)
+    return ending.session, ending.skipped
+
+
+def _authors(hub: Hub, source: Source, turns: list[Turn], skipped: int) -> list[str]:
     """The title of the harness that wrote each turn, or "" where that is not known."""
     try:
         with hub.ledger.reading() as book:
             record = book.get(source.harness, source.id)
     except (H2goError, OSError):
         return []
-    names = Member.of(source, record).authors if record else []
-    names += [source.harness] * (len(source.session.turns) - len(names))
-    if record and record.is_outdated:  # The first format of the ledger says only how many turns were copied.
-        names = ["" if at < (record.written or 0) else name for at, name in enumerate(names)]
+    if record and not source.summary:
+        record = Member.of(source, record).record
+    names = authors_of(record, turns, skipped) if record else [source.harness] * len(turns)
     titles = {name: name for name in names}
     for name in titles.keys() & hub.names:
         with suppress(H2goError):

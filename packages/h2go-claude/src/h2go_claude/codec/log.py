@@ -20,8 +20,9 @@ HELD = 256 << 20
 
 
 class Log:
-    def __init__(self, path: Path, notices: Notices) -> None:
-        self.path, self.notices = path, notices
+    def __init__(self, path: Path, notices: Notices, start: int = 0) -> None:
+        """`start` is the byte from which to read."""
+        self.path, self.notices, self.start = path, notices, start
         self._report = partial(_report_repair, path, notices)  # A bound method would make a cycle that holds every row.
         self.main = Tree(self._report)
         self.sidechains: list[Tree] = []
@@ -57,7 +58,7 @@ class Log:
 
     def _read(self) -> None:
         with open(self.path, "rb", jsonl.BUFFER) as file:
-            add, end, expected = self.main.add, 0, 1
+            add, end, expected = self.main.add, file.seek(self.start), 1
             for number, line, row in jsonl.records(ROW, file, self.path, self.notices):
                 offset = end if number == expected else file.tell() - len(line)
                 end, expected = offset + len(line), number + 1
@@ -71,7 +72,7 @@ class Log:
                     self.directory = row.cwd or ""
                 node = node_of(row, number, offset)
                 node.size = end - offset
-                if offset >= HELD:
+                if offset - self.start >= HELD:
                     node.row = None
                 if row.is_sidechain:
                     self._sidechain(row).add(node, row)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from h2go_claude import tasks
 from h2go_claude.codec import content, labels, status
 from h2go_claude.codec.conversation import CallSite, Conversation
 from h2go_claude.codec.log import Log
@@ -15,6 +16,7 @@ from h2go_core import jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Result, Session, Text
 from h2go_core.notices import Notices
+from h2go_core.store import Entry
 from h2go_core.transcript import MAX_DEPTH
 
 _UUID = re.compile(r"\w{8}(-\w{4}){3}-\w{12}")
@@ -41,8 +43,14 @@ def read(path: Path, notices: Notices) -> Session:
     return trace(path, notices).session
 
 
-def trace(path: Path, notices: Notices) -> Reading:
-    file = Log(path, notices)
+def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:
+    reading = trace(Path(entry.path), notices, offset)
+    has_tasks = any(call.name in tasks.NAMES for call in reading.session.calls())  # Their list began earlier.
+    return reading.session if reading.log.main.stands_alone(reading.branch) and not has_tasks else None
+
+
+def trace(path: Path, notices: Notices, start: int = 0) -> Reading:
+    file = Log(path, notices, start)
     id = path.stem
     if not id.startswith("agent-") and not _UUID.fullmatch(id):  # It was saved under another name.
         id = next((label.session_id for label in jsonl.decodable(LABEL, file.lines(file.main.nodes[:1]))), "") or id

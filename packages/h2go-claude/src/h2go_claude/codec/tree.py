@@ -104,6 +104,11 @@ class Tree:
             branch = list({node.line: node for node in branch}.values())
         return self._with_early_compactions(branch) if self._preserved else branch
 
+    def stands_alone(self, branch: list[Node]) -> bool:
+        """For the end of a file: whether the live branch starts there, and no window or rewind points further back."""
+        leaves = filter(None, [self._hint[0], *self._ends])
+        return bool(branch) and branch[0] is self.nodes[0] and all(leaf in self.index for leaf in leaves)
+
     def has_replies_beside(self, branch: list[Node]) -> bool:
         lines = {node.line for node in branch}
         return any(node.role == "reply" and node.line not in lines for node in self.nodes)

@@ -35,6 +35,11 @@ class ClaudeStore(FileStore):
 
     describe = imported("h2go_claude.store.summary:describe")
     read = imported("h2go_claude.codec.reader:read")
+    load_from = imported("h2go_claude.codec.reader:read_from")
+
+    def starts_turn(self, line: bytes) -> bool:
+        return b'"user"' in line and b'"tool_result"' not in line
+
     side_files = imported("h2go_claude.store.archiving:side_files")
     unpack = imported("h2go_claude.store.archiving:unpack")
     faults = imported("h2go_claude.store.faults:faults")

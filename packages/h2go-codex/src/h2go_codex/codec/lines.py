@@ -124,13 +124,16 @@ class History:
                 self.origin = meta.h2go
         self.files.reverse()
 
-    def records(self, notices: Notices) -> Iterator[tuple[bytes, Line]]:
-        for path, bound in self.files:
-            yield from _records(path, bound, notices)
+    def records(self, notices: Notices, start: int = 0) -> Iterator[tuple[bytes, Line]]:
+        """With a `start`, only those of its own file from that byte on."""
+        for path, bound in self.files[-1:] if start else self.files:
+            yield from _records(path, bound, notices, start)
 
 
-def _records(path: str, bound: HistoryBase | None, notices: Notices) -> Iterator[tuple[bytes, Line]]:
+def _records(path: str, bound: HistoryBase | None, notices: Notices, start: int) -> Iterator[tuple[bytes, Line]]:
     with open_rollout(path) as file:
+        if start:
+            file.seek(start)
         for _, line, record in jsonl.records(LINE, file, path, notices, parse):
             if bound and _is_past(bound, record, file):
                 return

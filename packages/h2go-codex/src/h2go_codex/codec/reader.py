@@ -56,6 +56,15 @@ def read(path: Path, notices: Notices, names: Names | None = None, related: roll
     return session
 
 
+def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:
+    """A rollback or another thread's header may reach back past the offset."""
+    if not entry.path.endswith(".jsonl"):
+        return None
+    reader = Reader(entry.path, rollouts.Related(Path(entry.path)), notices)
+    session = reader.read(offset)
+    return None if reader.skipped or reader.headers else session
+
+
 def has_rewound_turns(entry: Entry, related: rollouts.Related) -> bool:
     """A revert starts a new file for the thread. An older version only noted it in the same file."""
     reader = Reader(entry.path, related, Notices())
@@ -89,16 +98,16 @@ class Reader:
         self._task = ""
         self._tasks: set[str] = set()
         self._seen: set[int] = set()
-        self._headers = 0
+        self.headers = 0
         self._task_start: int | None = None
         self._skip_from: int | None = None
         self._shown: dict[str, tuple[DisplayItem, bytes] | None] = {}
         """Each call that awaits its output, with its entry on the screen and that entry's line."""
         self._scripts: list[tuple[ToolCall, list[ToolCall]]] = []
 
-    def read(self) -> Session:
+    def read(self, start: int = 0) -> Session:
         own = (self._depth and self.meta.subagent_history_start_ordinal) or 0
-        for line, record in self.history.records(self.notices):
+        for line, record in self.history.records(self.notices, start):
             self.position += 1
             if own and (record.ordinal or 0) < own:
                 self.skipped[:] = [range(self.position + 1)]
@@ -116,7 +125,7 @@ class Reader:
             elif type(record) is CompactedLine:
                 self._compaction(record.payload, record.timestamp)
             elif type(record) is MetaLine:
-                self._headers += 1
+                self.headers += 1
                 if record.payload.h2go:
                     self.tracker.start_copy(record.payload.h2go.mode)
             elif type(record) is OtherLine and record.type not in _QUIET_LINES:
@@ -329,7 +338,7 @@ class Reader:
         self._stop_skipping(self.position)
         # A second header comes with a copy of that thread's history. Version 7 UUIDs sort by time.
         is_inherited = self._depth and self.meta.forked_from_id and _UUID7.match(task) and task < self.meta.id
-        if self._headers > 1 and task and (task in self._tasks or is_inherited):
+        if self.headers > 1 and task and (task in self._tasks or is_inherited):
             self._skip_from = self.position
         else:
             self._task, self._task_start = task, self.position

@@ -22,6 +22,7 @@ class CodexStore(FileStore):
     write = imported("h2go_codex.store.installer:write", "home", "environment")
     activity = imported("h2go_codex.store.summary:activity", "home")
     _has_rewound_turns = imported("h2go_codex.codec.reader:has_rewound_turns")
+    load_from = imported("h2go_codex.codec.reader:read_from")
     warm_up = imported("h2go_codex.store.screen_cache:fill", "home", "environment")
     faults = imported("h2go_codex.store.faults:faults", "home", "environment")
     pack = imported("h2go_codex.store.archiving:pack")
@@ -56,6 +57,9 @@ class CodexStore(FileStore):
 
     def describe(self, entry: Entry) -> Summary | None:
         return cast(Summary | None, self._describe(entry, self.label(entry)))
+
+    def starts_turn(self, line: bytes) -> bool:
+        return b'"task_started"' in line or b'"turn_started"' in line
 
     def label(self, entry: Entry) -> str:
         return self._names.get(entry.id)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
@@ -68,7 +67,7 @@ class Switchboard:
         self._sends: dict[Event, Event] = {}
         """For each send or other work in progress, the event that tells of its end and the one that cancels it."""
         # A summary holds the time and size of the last write, so a chat that has changed is read anew.
-        self._messages = lru_cache(8)(lambda chat: reading.messages(self.hub.load(chat)))
+        self._reader = reading.Reader(self.hub)
 
     @property
     def folder(self) -> Path:
@@ -153,11 +152,7 @@ class Switchboard:
 
         They are clipped, and credentials are masked.
         """
-        summary = self.hub.find(chat, harness)
-        messages = self._messages(summary)
-        if after is None and turn is not None:
-            after = reading.before_turn(messages, turn)
-        return reading.page(_masked(summary), messages, limit, max_chars, before, after)
+        return self._reader.page(_masked(self.hub.find(chat, harness)), limit, max_chars, before, after, turn)
 
     def send(
         self,

@@ -67,8 +67,10 @@ def search(
 
     def answer(index: Index) -> Results:
         refresh.apply(index, under, since, progress)
+        index.hold()
         groups: dict[object, list[Summary]] = {}
-        for match in index.matches(terms):
+        matches = {match.key: match for match in index.matches(terms)}
+        for match in matches.values():
             entry = refresh.entries.get(match.key)
             is_wanted = match.key[0] in refresh.names and match.updated >= earliest
             if entry and is_wanted and (area is None or match.directory in area):
@@ -79,10 +81,11 @@ def search(
         hits = []
         for group in list(groups.values())[: limit or None]:
             newest, *copies = sorted(group, key=lambda s: (s.updated, s.entry.written), reverse=True)
-            if texts := index.texts((newest.harness, newest.id)):  # Unless another run has just forgotten it.
+            pieces = index.pieces(matches[newest.harness, newest.id].pieces)
+            if snippet := passages.snippet(pieces, terms, masked):
                 if masked:
                     newest = replace(newest, title=secrets.mask(newest.title))
-                hits.append(Hit(newest, passages.snippet(texts, terms, masked), copies))
+                hits.append(Hit(newest, snippet, copies))
         return Results(hits, len(groups), refresh.problems, sorted(id for _, id in refresh.entries))
 
     said, everything = (hub.folder("cache") / name for name in ("search.db", "search-tools.db"))

@@ -2,13 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 from typing import Any
 
 from msgspec import Struct
 
-from h2go_core.model import Session, ToolCall
+from h2go_core.model import ToolCall, Turn
 from h2go_core.search.words import Term, fold, fold_character
 from h2go_core.text import secrets
 from h2go_core.text.sanitising import one_line, printable
@@ -17,6 +17,10 @@ SOURCES = ("prompt", "answer", "tool", "title")
 _TURN, _BREAK = "\x1d", "\x1e"
 """Between turns, and between the passages of one."""
 _LEAD, _LENGTH = 40, 200
+_PIECE = 1 << 18
+"""Characters."""
+_MOST_PIECES = 16
+"""In how many a snippet is looked for."""
 
 
 class Snippet(Struct, frozen=True):
@@ -30,12 +34,32 @@ class Snippet(Struct, frozen=True):
     """Counted from 1, as `h2go show --turns` does. None for a title."""
 
 
-def extract(session: Session, title: str, tools: bool) -> tuple[str, ...]:
+class Piece(Struct):
+    """Some turns in a row. A long session is indexed in pieces, so that a new turn costs only the last of them."""
+
+    skipped: int
+    """How many turns come before it."""
+    texts: tuple[str, ...]
     """The passages of each of SOURCES, joined."""
-    prompts = (_plain(turn.request) for turn in session.turns)
-    answers = (_plain(turn.answer) for turn in session.turns)
-    work = (_BREAK.join(_plain("\n".join(_call_texts(call))) for call in turn.calls) for turn in session.turns if tools)
-    return _TURN.join(prompts), _TURN.join(answers), _TURN.join(work), _plain(title)
+
+
+def extract(turns: list[Turn], skipped: int, cut: int | None, title: str, tools: bool) -> Iterator[Piece]:
+    """A piece starts after `cut` turns. The last one has the title."""
+    rows: list[tuple[str, ...]] = []
+    size = 0
+    for number, turn in enumerate(turns, skipped):
+        if rows and (size > _PIECE or number == cut):
+            yield Piece(number - len(rows), (*map(_TURN.join, zip(*rows, strict=True)), ""))
+            rows, size = [], 0
+        rows.append(_turn_texts(turn, tools))
+        size += sum(map(len, rows[-1]))
+    columns = map(_TURN.join, zip(*rows or [("", "", "")], strict=True))
+    yield Piece(skipped + len(turns) - len(rows), (*columns, _plain(title)))
+
+
+def _turn_texts(turn: Turn, tools: bool) -> tuple[str, ...]:
+    work = _BREAK.join(_plain("\n".join(_call_texts(call))) for call in turn.calls) if tools else ""
+    return _plain(turn.request), _plain(turn.answer), work
 
 
 def _plain(text: str) -> str:
@@ -55,13 +79,15 @@ def _call_texts(call: ToolCall) -> Iterator[str]:
             pending += reversed(value.values() if isinstance(value, dict) else value)
     if call.result:
         yield call.result.output
-    if call.child:
-        yield from (re.sub(f"[{_TURN}{_BREAK}]", "\n", text) for text in extract(call.child, "", tools=True))
+    for turn in call.child.turns if call.child else ():
+        yield from (text.replace(_BREAK, "\n") for text in _turn_texts(turn, tools=True))
 
 
-def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
+def snippet(pieces: Iterable[Piece], terms: list[Term], masked: bool) -> Snippet | None:
     """From the first passage that holds the most terms."""
-    source, turn, passage = _best_passage(texts, terms)
+    if not (best := _best_passage(pieces, terms)):
+        return None
+    source, turn, passage = best
     line = one_line(secrets.mask(printable(passage)) if masked else passage)
     found = [_locate(line, term) for term in terms]
     anchors = sorted(start for spans in found for start, _ in spans[:8])
@@ -79,19 +105,21 @@ def snippet(texts: tuple[str, ...], terms: list[Term], masked: bool) -> Snippet:
     return Snippet(source, lead + line[start:end] + "…" * (end < len(line)), spans, None if source == "title" else turn)
 
 
-def _best_passage(texts: tuple[str, ...], terms: list[Term]) -> tuple[str, int, str]:
-    best, most = (SOURCES[-1], 1, texts[-1]), 0
+def _best_passage(pieces: Iterable[Piece], terms: list[Term]) -> tuple[str, int, str] | None:
+    best, most = None, 0
     literals = [term.literal for term in terms if term.literal]
     patterns = [re.compile(term.pattern) for term in terms if not term.literal]
-    for source, text in zip(SOURCES, texts, strict=True):
-        for (turn, passage), (_, folded) in zip(_passages(text), _passages(fold(text)), strict=True):
-            held = len([pattern for pattern in patterns if pattern.search(folded)])
-            if literals:
-                held += sum(literal in passage.lower() for literal in literals)
-            if held == len(terms):
-                return source, turn, passage
-            if held > most:
-                best, most = (source, turn, passage), held
+    for piece in islice(pieces, _MOST_PIECES):
+        best = best or (SOURCES[-1], 0, piece.texts[-1])
+        for source, text in zip(SOURCES, piece.texts, strict=True):
+            for (turn, passage), (_, folded) in zip(_passages(text), _passages(fold(text)), strict=True):
+                held = len([pattern for pattern in patterns if pattern.search(folded)])
+                if literals:
+                    held += sum(literal in passage.lower() for literal in literals)
+                if held > most:
+                    best, most = (source, piece.skipped + turn, passage), held
+                if held == len(terms):
+                    return best
     return best
 
 

@@ -11,12 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from h2go_core.catalog import endings
 from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
 from h2go_core.notices import Notices
 from h2go_core.search import passages
-from h2go_core.search.index import Document
+from h2go_core.search.index import Document, Index
 from h2go_core.store import Entry
 
 Outcome = Document | str
@@ -27,11 +28,17 @@ _SESSIONS_PER_PROCESS = 100
 _CHUNK = 8
 
 
-def read(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -> Iterator[Outcome]:
-    processes = min(processes, sum(len(entries) for _, entries in work) // _SESSIONS_PER_PROCESS)
+def read(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int, index: Index) -> Iterator[Outcome]:
+    """Long sessions are read here, one at a time, and only from their bookmarks on."""
+    short = [(harness, [entry for entry in entries if entry.size <= endings.MIN_SIZE]) for harness, entries in work]
+    processes = min(processes, sum(len(entries) for _, entries in short) // _SESSIONS_PER_PROCESS)
     if processes > 1:
-        return _in_processes(work, tools, processes)
-    return (_document(harness, entry, tools) for harness, entries in work for entry in entries)
+        yield from _in_processes(short, tools, processes)
+    else:
+        yield from (_document(harness, entry, tools) for harness, entries in short for entry in entries)
+    for harness, entries in work:
+        for entry in (entry for entry in entries if entry.size > endings.MIN_SIZE):
+            yield _document(harness, entry, tools, index.bookmark((harness.name, entry.id)))
 
 
 def stamp(harness: Harness, entry: Entry) -> str:
@@ -39,18 +46,22 @@ def stamp(harness: Harness, entry: Entry) -> str:
     return f"{entry.stamp}:{harness.store.label(entry)}"
 
 
-def _document(harness: Harness, entry: Entry, tools: bool) -> Outcome:
+def _document(harness: Harness, entry: Entry, tools: bool, bookmark: endings.Bookmark | None = None) -> Outcome:
     key = (harness.name, entry.id)
     try:
         with blame(harness.name):
             version, summary = stamp(harness, entry), harness.store.describe(entry)
-            session = harness.store.load(entry, Notices()) if summary else None
-        if not (summary and session):
-            return Document(key, version)
-        texts = passages.extract(session, summary.title, tools)
+            if not summary:
+                return Document(key, version)
+            ending = endings.read(harness.store, entry, bookmark, Notices())
     except (H2goError, OSError) as error:
         return f"{harness.title}: {entry.id} was not searched. {error}"
-    return Document(key, version, summary.title, summary.directory, summary.updated.timestamp(), texts)
+    cut = ending.bookmark.turns if ending.bookmark else None
+    pieces = passages.extract(ending.session.turns, ending.skipped, cut, summary.title, tools)
+    # A long session's text is made piece by piece as it is indexed, since all of it would double the memory.
+    text = pieces if entry.size > endings.MIN_SIZE else list(pieces)
+    facts = (summary.title, summary.directory, summary.updated.timestamp())
+    return Document(key, version, *facts, text, ending.bookmark, bookmark if ending.skipped else None)
 
 
 def _in_processes(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int) -> Iterator[Outcome]:

@@ -1,6 +1,6 @@
 """Bringing the index up to date with the stores. Only sessions whose stamp changed are opened."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from h2go_core.catalog import Catalog, Folders, scan
@@ -47,13 +47,14 @@ class Refresh:
         total = sum(len(entries) for _, entries in work)
         batch: list[Document] = []
         size = 0
-        for done, outcome in enumerate(reading.read(work, self._tools, self._processes), 1):
+        for done, outcome in enumerate(reading.read(work, self._tools, self._processes, index), 1):
             if isinstance(outcome, str):
                 self.problems.append(outcome)
             else:
                 batch.append(outcome)
-                size += sum(map(len, outcome.texts))
-            if size > _BATCH or done == total:
+                is_ready = isinstance(outcome.pieces, Sequence)
+                size += sum(len(text) for piece in outcome.pieces for text in piece.texts) if is_ready else _BATCH
+            if size >= _BATCH or done == total:
                 index.update(batch)
                 batch, size = [], 0
             if progress:

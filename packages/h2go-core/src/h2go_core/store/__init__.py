@@ -114,6 +114,17 @@ class Store(ABC):
         There may be no rest, and the base may be of another folder: no permission that it was given comes along then.
         """
 
+    def load_from(self, entry: Entry, offset: int, notices: Notices) -> Session | None:
+        """For a file that only grows: the turns from the line at this byte on. None if they depend on earlier lines.
+
+        With this and `starts_turn`, `show`, `search` and `read_chat` need not read all of a long session again.
+        """
+        return None
+
+    def starts_turn(self, line: bytes) -> bool:
+        """A quick guess at whether `load_from` can start at this line."""
+        return False
+
     def new_id(self) -> str:
         """An id for `install_as`. h2go records it first, so that a kill leaves no copy that the ledger lacks."""
         return ids.uuid()

@@ -44,15 +44,19 @@ def describe(first: int, last: int) -> str:
     return f"turn {first}" if first == last else f"turns {first} to {last}"
 
 
-def select(session: Session, turns: TurnRange | None) -> tuple[Session, Part | None]:
-    """The session with only these turns, and which they are. A range that covers them all is no part."""
-    total = len(session.turns)
+def select(session: Session, turns: TurnRange | None, skipped: int = 0) -> tuple[Session, Part | None]:
+    """The session with only these turns, and which they are. A range that covers them all is no part.
+
+    `skipped` turns, none of them in the range, come before those that the session holds.
+    """
+    total = skipped + len(session.turns)
     if turns is None or len(numbers := turns.numbers(total)) == total:
         return session, None
     first, last = numbers[0], numbers[-1]
     # The status says where the work stands after the last turn. Only a ban on editing holds for earlier ones too.
     status = session.status if last == total else Status(session.status.mode)
-    return replace(session, turns=session.turns[first - 1 : last], status=status), Part(first, last, total)
+    chosen = session.turns[first - 1 - skipped : last - skipped]
+    return replace(session, turns=chosen, status=status), Part(first, last, total)
 
 
 def labelled(session: Session, part: Part) -> Session:

@@ -1,6 +1,7 @@
 """A session as it is now, beside what the ledger remembers of it."""
 
 from functools import cached_property
+from itertools import chain, repeat
 
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
@@ -89,6 +90,15 @@ class Member:
             return True
         pairs = zip(self.identities[:1], self.record.turns, strict=False)
         return any(holds(now, then.identity) or holds(then.identity, now) for now, then in pairs)
+
+
+def authors_of(record: Record, turns: list[Turn], skipped: int) -> list[str]:
+    """The same as `Member.authors`, for only some turns of the session."""
+    if record.is_outdated:  # The first format of the ledger says only how many turns were copied.
+        return ["" if at < (record.written or 0) else record.harness for at in range(skipped, skipped + len(turns))]
+    pairs = zip(turns, chain(record.turns[skipped:], repeat(None)), strict=False)
+    now = (_observed(turn, known) if known and known.origin == "converted" else None for turn, known in pairs)
+    return [turn.author if turn and turn.origin == "converted" else record.harness for turn in now]
 
 
 def _observed(turn: Turn, known: TurnRecord | None) -> TurnRecord:
