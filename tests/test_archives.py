@@ -16,7 +16,6 @@ from h2go_core.catalog import archive
 from h2go_core.catalog.source import Source
 from h2go_core.convert.lineage.undo import Undo, last_batch
 from h2go_core.errors import FormatError, NotFoundError, RefusedError
-from h2go_core.transcript.ranges import TurnRange
 from h2go_testkit import conversations as make
 from h2go_testkit.checks import mangle
 
@@ -95,9 +94,10 @@ def test_without_its_harness_an_archive_is_read_from_the_neutral_form(hub, tmp_p
         archives.import_archive(hub, path)
 
 
-@pytest.mark.parametrize("option", [{"redact": True}, {"turns": TurnRange(3)}])
+@pytest.mark.parametrize("option", [{"redact": True}, {"turns": "3:"}])
 def test_a_redacted_or_partial_archive_holds_nothing_of_what_was_left_out(add, stores, new_hub, tmp_path, option):
     summary, path = add("Deploy", f"Use {KEY}", "Thanks"), tmp_path / "a.h2go"
+    assert [notice.kind for notice in archives.export(stores, summary, path, dry_run=True).notices] == ["credentials"]
     assert not archives.export(stores, summary, path, **option).is_exact
     assert KEY[-20:].encode() not in b"".join(members(path).values())
     copy = archives.import_archive(there := new_hub(), path)

@@ -1,6 +1,6 @@
 """Results go to standard output and talk to standard error. No control character from a session reaches either."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -43,12 +43,3 @@ def _is_urgent(notice: Notice) -> bool:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def totals(tally: Mapping[str, int], noun: str, place: str, dry_run: bool) -> None:
-    """The last line of a command that went through many things. Exits 1 if any has "failed"."""
-    each = ", ".join(f"{number:,} {outcome}" for outcome, number in tally.items())
-    ending = " Nothing was written." if dry_run else ""
-    say(f"{count(sum(tally.values()), noun)} {place}{each and ': '}{each}.{ending}", bold=True)
-    if tally.get("failed"):
-        raise SystemExit(1)

@@ -10,6 +10,7 @@ COMMANDS = {
     "show": "Print a session as text, Markdown, HTML or JSON.",
     "export": "Save a session in an archive, for another machine or as a backup.",
     "import": "Add an archive's session to its harness, or restore a backup.",
+    "repair": "Make a working copy of a session that its model's API refuses.",
     "undo": "Take back the last thing that h2go wrote.",
     "send": "Message a session's own agent, or a new one, and print the reply.",
     "setup": "Let each agent reach the others: register the MCP server, /handoff and /ask.",

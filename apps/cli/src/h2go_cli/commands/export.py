@@ -5,7 +5,7 @@ from collections import Counter
 
 import click
 
-from h2go_cli import options, output
+from h2go_cli import options, output, report
 from h2go_core import archives
 from h2go_core.catalog import health
 from h2go_core.errors import EmptySessionError
@@ -98,4 +98,5 @@ def _back_up(hub: Hub, origin: str | None, folder: str, dry_run: bool, as_json: 
             elif done.action != "unchanged":
                 output.result(f"{done.action:9}{name}")
                 output.notices(done.notices)
-    output.totals(tally, "session", f"for {folder}", dry_run)
+    report.total(tally, folder, dry_run)
+    sys.exit(1 if tally["failed"] else 0)

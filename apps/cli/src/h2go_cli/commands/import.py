@@ -58,4 +58,5 @@ def _restore(
             copy = f" -> {done.harness}:{done.id}" if done.id else ""
             output.result(f'restored {done.source} "{label(done.title)}"{copy}')
             output.notices(notice for notice in done.notices if notice.is_loss or notice.kind in ("lineage", "store"))
-    output.totals(tally, "archive", f"in {folder}", dry_run)
+    report.total(tally, "restoring", dry_run)
+    sys.exit(1 if tally["failed"] else 0)

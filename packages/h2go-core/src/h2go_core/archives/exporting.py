@@ -25,6 +25,7 @@ from h2go_core.hub import Hub
 from h2go_core.model import Session
 from h2go_core.notices import Notice, Notices
 from h2go_core.prepare import redaction
+from h2go_core.prepare.exposure import first_credential
 from h2go_core.store import Entry, Summary
 from h2go_core.transcript.ranges import TurnRange, select
 
@@ -63,14 +64,19 @@ def export(
     hub: Hub,
     session: Source | Summary | Session,
     output: jsonl.StrPath | IO[bytes],
-    turns: TurnRange | None = None,
+    turns: TurnRange | str | None = None,
     redact: bool = False,
     dry_run: bool = False,
 ) -> Export:
     """Write an archive to a private file, or to a stream. A part or a redacted one holds no native records."""
     source = session if isinstance(session, Source) else Source(hub, session)
+    turns = TurnRange.parse(turns) if isinstance(turns, str) else turns
     family = hub.ledger.families().get((source.harness, source.id), "")
     with _contents(hub, source, family, turns, redact) as contents:
+        if not redact and (found := first_credential(contents.session.turns)):
+            contents.notices.add(
+                "credentials", f"It holds something shaped like a credential ({found}); --redact masks it"
+            )
         path = ""
         if isinstance(output, str | os.PathLike):
             _check_replaceable(hub, path := os.path.realpath(output), source, contents)

@@ -37,6 +37,10 @@ from h2go_core.store import Base, Entry, Summary
 from h2go_core.text import secrets
 
 _EXPOSED = "The next provider will be sent something shaped like a credential{}; --redact masks it"
+_GONE = (
+    "The original, {}, is gone, so the way back cannot be exact: its turns are converted, without signed thinking. "
+    "If you have an archive of it, `h2go import` that first"
+)
 _UNSIGNED = "A turn is rewritten, not copied from its own records, so its signed thinking is left out or becomes text"
 
 
@@ -151,6 +155,8 @@ class Converter:
             mode = other.source.session.status.mode if chosen.action == "ahead" else terms.mode
             return self._report(source, chosen.action, directory, summary.entry, notices, Moved(), mode)
 
+        if not self.redact and (original := family.lost_original(self.target.name, chosen, stores)):
+            notices.add("lineage", _GONE.format(original))
         kept = chosen.kept
         has_rules = bool(other and terms.is_among(other, len(kept)))
         handoff = self._handoff(source, member.authors[len(member.turns) - len(chosen.turns) :])

@@ -70,6 +70,17 @@ class Family:
             if member and summary and member.turns and harness.store.can_resume(summary.entry):
                 yield member
 
+    def lost_original(self, harness: str, plan: Plan, stores: Stores) -> str:
+        """The session that is gone, if turns which first happened in that harness must now be converted back."""
+        authors = self.member.authors[len(self.member.turns) - len(plan.turns) :]
+        if self.whole.record.harness == harness or harness not in authors:
+            return ""
+        lost = {identity for (_, identity), author in zip(plan.turns, authors, strict=True) if author == harness}
+        for record in self.in_harness(harness):
+            if any(turn.origin == "own" and turn.identity in lost for turn in record.turns) and stores.is_gone(record):
+                return f"{harness}:{record.id}"
+        return ""
+
     def may_stand_for_source(self, other: Member) -> bool:
         """A part is met only by a copy of the same part in which nothing has happened since."""
         if self._stem:
@@ -114,6 +125,7 @@ class Family:
             is_lossy=facts.is_lossy or bool(base and base.history.is_lossy),
             is_redacted=facts.is_redacted
             or (self.member.history.is_redacted and (base or self.member).history.is_redacted),
+            repairs=plan.repairs,
             moved_from=self.member.record.first_id if is_exact else facts.moved_from,
         )
         family, file = self.member.record.family, self.member.source.file

@@ -88,6 +88,8 @@ class Plan(Struct):
     native_turns: int = 0
     turns: list[tuple[Turn, bytes]] = []
     """The turns to convert, each with its identity."""
+    repairs: str = ""
+    """The id of the refused session whose place the new one takes."""
 
     @property
     def is_reuse(self) -> bool:
@@ -112,6 +114,8 @@ class Plan(Struct):
 
 
 def plan(source: Member, matches: list[Match]) -> Plan:
+    repairs = [match.other for match in matches if match.other.history.repairs]
+    matches = [match for match in matches if not any(_stands_in(copy, match.other) for copy in repairs)]
     rivals = [match for match in matches if not match.is_only_base]
     if holders := [match for match in rivals if match.holds_source]:
         # Newer work beats an exact copy, and the harness's own session beats one that h2go wrote.
@@ -128,6 +132,14 @@ def plan(source: Member, matches: list[Match]) -> Plan:
         closest = max(rivals, key=lambda match: (match.alignment.left_shared, match.written))
         chosen.action, chosen.remark = closest.action, closest.remark()
     return chosen
+
+
+def _stands_in(copy: Member, original: Member) -> bool:
+    """A refused session is passed over for its repair, unless the model has answered in it since after all."""
+    if copy.history.repairs != original.record.id:
+        return False
+    last = original.source.work[-1]
+    return bool(last.error or not last.replies) or Match(original, copy).holds_source
 
 
 def _fork(match: Match) -> Plan | None:

@@ -54,6 +54,8 @@ class History(Struct, frozen=True):
     """Whether what its model would get of the converted turns held something shaped like a credential."""
     moved_from: str = ""
     """For an exact copy in another folder: the id of the session as it was before any move."""
+    repairs: str = ""
+    """For a copy that `repair` made: the id of the session that was refused."""
 
 
 class Record(Struct, frozen=True):
