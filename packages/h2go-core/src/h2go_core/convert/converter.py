@@ -155,8 +155,8 @@ class Converter:
             mode = other.source.session.status.mode if chosen.action == "ahead" else terms.mode
             return self._report(source, chosen.action, directory, summary.entry, notices, Moved(), mode)
 
-        if not self.redact and (original := family.lost_original(self.target.name, chosen, stores)):
-            notices.add("lineage", _GONE.format(original))
+        if not self.redact and (gone := family.lost_original(self.target.name, chosen, stores)):
+            notices.add("lineage", _GONE.format(gone))
         kept = chosen.kept
         has_rules = bool(other and terms.is_among(other, len(kept)))
         handoff = self._handoff(source, member.authors[len(member.turns) - len(chosen.turns) :])
