@@ -133,7 +133,7 @@ def test_a_history_that_is_too_long_to_compact(started, model, repaired, name):
     driver, summary = started(name)
     summary = extended(summary, make.turn("Print the log", "log line\n" * 70_000))
     assert_refused(driver, model, summary, "prompt is too long")
-    assert repaired(driver, summary.id, "--budget", "20000", holds="log line")[0] == {"length"}
+    assert repaired(driver, summary.id, "--budget", "20000", holds="SAY(again)")[0] == {"length"}
 
 
 def test_a_broken_parent_chain(started, model, repaired):

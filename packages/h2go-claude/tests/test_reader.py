@@ -192,6 +192,10 @@ SHAPES = {
         COMPACTED,
     ),
     "work on the preserved rows": ([*LONG, LISTED, SUMMARY, user("7<6", "Q4"), AFTER[1]], COMPACTED),
+    "attachments before the summary": (
+        [*LONG, LISTED, attachment("f<b", "date"), {**SUMMARY, "parentUuid": "f"}, user("7<6", "Q4"), AFTER[1]],
+        COMPACTED,
+    ),
     "everything preserved": (
         [*START, boundary("b", "2", preservedMessages={"uuids": ["1", "2"]}), SUMMARY],
         ["Q1 [summary] A1"],

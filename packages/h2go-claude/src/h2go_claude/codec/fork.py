@@ -1,5 +1,6 @@
 """Copying the leading turns of a session as Claude Code wrote them, signatures and all."""
 
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from msgspec import DecodeError, Raw, to_builtins
@@ -64,7 +65,8 @@ def _copy(reading: Reading, turns: int, chain: Chain, is_move: bool = False) -> 
         row["parentUuid"] = chain.leaf
         if node.role == "boundary":
             row["parentUuid"], row["logicalParentUuid"] = None, chain.leaf
-            _relink_preserved(row, nodes[at + 1 : at + 2], kept)
+            following = (nodes[i] for i in range(at + 1, len(nodes)) if nodes[i].role not in ("other", "aside"))
+            _relink_preserved(row, list(islice(following, 1)), kept)
         used.add(uuid)
         chain.leaf = uuid
         chain.file.write(jsonl.encode(row) + b"\n")

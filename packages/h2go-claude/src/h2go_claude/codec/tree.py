@@ -57,7 +57,7 @@ class Tree:
         if node.role == "boundary":
             wanted = self._before_boundary(node, row)
         elif node.role == "summary" and nodes:
-            preserved = self._preserved.get(nodes[-1].line)
+            preserved = self._preserved.get(nodes[_before_attachments(nodes)].line)
             if preserved and preserved.last in index:
                 index[preserved.last] = at  # What hangs on those rows from now on comes after the compaction.
         node.parent = parent = index.get(wanted, ROOT) if wanted else ROOT
@@ -250,14 +250,21 @@ class Tree:
         # Not before the first prompt, where a compaction would be a turn of its own.
         floor = next((at + 1 for at, node in enumerate(branch) if node.role == "input"), 0)
         for node in branch:
-            if node.role == "summary" and moved and (preserved := self._preserved.get(moved[-1].line)):
-                boundary = moved.pop()
+            at = _before_attachments(moved) if node.role == "summary" and moved else None
+            if at is not None and (preserved := self._preserved.get(moved[at].line)):
+                compaction = [*moved[at:], node]
+                del moved[at:]
                 start = _start_of_tail(moved, floor, preserved)
-                moved[start:start] = boundary, node
-                floor = start + 2
+                moved[start:start] = compaction
+                floor = start + len(compaction)
             else:
                 moved.append(node)
         return moved
+
+
+def _before_attachments(nodes: list[Node]) -> int:
+    """Where a summary's boundary is. Claude Code may write attachments between the two."""
+    return next((at for at in reversed(range(len(nodes))) if nodes[at].role not in ("other", "aside")), 0)
 
 
 def _start_of_tail(branch: list[Node], floor: int, preserved: Preserved) -> int:
