@@ -46,6 +46,7 @@ def test_an_agent_has_a_new_chat_review_a_file_and_follows_up(asker, reviewer, p
     assert "price - tax" in review.text and "Which line?" in review.text
     assert review.text.count(f"agent in chat {asker}:{own}, not from the user") == 2
     assert reviewing.lists(theirs, "Review it.")
+    assert Switchboard().hub.find(theirs).is_scripted  # So `h2go to` does not take it for the user's own chat.
 
 
 def test_claude_codes_commands_and_its_own_chat(drive, sandbox, model, hub):
@@ -94,6 +95,7 @@ def test_a_new_opencode_chat_has_the_users_default_agent(name, drive, sandbox, m
     careful = {"default_agent": "careful", "agent": {"careful": {"mode": "primary", "prompt": "Take great care."}}}
     driver.config_file.write_text(json.dumps(json.loads(driver.config_file.read_text()) | careful))
     first = json.loads(sandbox.run("h2go", "send", "--new", "opencode", "Walrus. SAY(first)", "--json").stdout)
+    assert Switchboard().hub.find(first["id"]).is_scripted
     assert (first["reply"], sandbox.run("h2go", "send", first["id"], "SAY(second)").stdout) == ("FIRST", "SECOND\n")
     assert model.asked("SAY(second)").body["model"] == driver.model_name
     assert all("Take great care." in json.dumps(model.asked(word).body) for word in ("SAY(first)", "SAY(second)"))

@@ -194,7 +194,8 @@ def test_the_caller_knows_its_own_chat_and_project(sandbox, hub):
     told = wire.call("start_chat", harness="parrot", message="python:print(os.getcwd(), sender)")
     assert told.startswith(str(folder)) and f"the Claude Code agent in chat claude:{own.id}" in told
     copy = wire.call("transfer_chat", to="codex")
-    page = wire.call("read_chat", harness="codex", chatId=copy["chatId"], turn=2, limit=2)
+    (hit,) = wire.call("search_chats", query="walrus", harness="codex")["chats"]
+    page = wire.call("read_chat", harness="codex", chatId=hit["chatId"], turn=hit["turn"], limit=2)
     assert "Question walrus" in page and "Question one" not in page and "after=4" in page
     assert "Question three" in wire.call("read_chat", harness="codex", chatId=copy["chatId"], after=4)
     assert "no turn 9" in wire.call("read_chat", fails=True, harness="codex", chatId=copy["chatId"], turn=9)

@@ -33,8 +33,6 @@ ANNOTATIONS = {
     "ensure_live_server": _ADDS,
     "restart_live_server": _STOPS,
 }
-# The entry that `h2go setup` gives Claude Code has it wait for this server, and would put every tool in every prompt.
-_ON_DEMAND = {"anthropic/alwaysLoad": False}
 
 
 def create_server(switchboard: Switchboard | None = None) -> MCPServer:
@@ -50,6 +48,4 @@ def add_tools(server: MCPServer, switchboard: Switchboard) -> None:
         tool = getattr(tools, name)
         description = " ".join(inspect.cleandoc(tool.__doc__).split()).format(names=", ".join(switchboard.hub.names))
         # Structured output would reach some models as JSON inside JSON.
-        server.add_tool(
-            tool, description=description, annotations=annotations, meta=_ON_DEMAND, structured_output=False
-        )
+        server.add_tool(tool, description=description, annotations=annotations, structured_output=False)

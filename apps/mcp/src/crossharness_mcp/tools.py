@@ -74,11 +74,11 @@ class Tools:
         tools: Annotated[bool, Field(description="Also search tool calls and their output. Slower.")] = False,
     ) -> str:
         """Find chats by what was said in them: titles, prompts and answers, in every harness and project. Best match
-        first, each with a snippet. Credentials are masked.
+        first, each with a snippet and its turn, at which read_chat can start. Credentials are masked.
         """
         names, under = [harness] if harness else None, _folder(directory)
         found = await wait(context, lambda _: search(self._board.hub, query, names, under, limit=limit, tools=tools))
-        chats = [_chat(hit.summary) | {"snippet": hit.snippet.text} for hit in found.hits]
+        chats = [_chat(hit.summary) | {"snippet": hit.snippet.text, "turn": hit.snippet.turn} for hit in found.hits]
         return _json({"chats": chats, "total": found.total, "notes": [*map(shareable, found.problems)]})
 
     async def read_chat(

@@ -92,9 +92,6 @@ class ClaudeConfig(TableConfig):
         if self.environment.variables.get("CLAUDE_CODE_USE_VERTEX"):
             yield from ("CLOUD_ML_REGION", "GOOGLE_*", "VERTEX_*")
 
-    def server_settings(self, seconds: int) -> dict[str, object]:
-        return {"alwaysLoad": True}  # The first request then waits for the server. Its tools have no time limit.
-
     def _folder(self, layer: Layer) -> Path:
         return paths.root(self.environment) if layer.scope == "user" else layer.directory / ".claude"
 

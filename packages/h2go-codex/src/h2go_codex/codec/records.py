@@ -121,6 +121,7 @@ class HistoryBase(Record):
 
 
 class Origin(Record):
+    harness: str = ""
     title: str = ""
     is_named: bool = False
     mode: str = ""

@@ -34,7 +34,8 @@ def describe(entry: Entry, name: str) -> Summary | None:
         if meta.is_subagent:
             return None
         updated = _last_message(file, entry.size) if file.seekable() else None
-        is_scripted = meta.source == "exec" and not _has_typed_turn(file, entry.size)
+        is_headless = meta.source == "exec" or bool(meta.h2go and meta.h2go.harness == markers.NEW_CHAT)
+        is_scripted = is_headless and not _has_typed_turn(file, entry.size)
     title = meta.h2go.title if meta.h2go else ""
     if meta.history_base:
         history = lines.History(entry.path, Related(Path(entry.path)), Notices())

@@ -79,7 +79,8 @@ class Messenger(ABC):
         if self.needs_opening:
             entry, _ = self.harness.install(Session([opening], title, directory, is_named=True))
         else:
-            entry = self.harness.store.install(Session([], title, directory, is_named=True), Notices())
+            empty = Session([], title, directory, harness=markers.NEW_CHAT, is_named=True)
+            entry = self.harness.store.install(empty, Notices())
         return Summary(self.harness.name, entry, title, directory, clock.now())
 
     def reserve(self, directory: str, title: str) -> Summary:

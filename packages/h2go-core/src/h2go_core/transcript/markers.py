@@ -1,5 +1,7 @@
 """The words that h2go itself puts into a copy, and how readers know them again so that they never pile up."""
 
+NEW_CHAT = "h2go"
+"""The `Session.harness` of an empty chat that h2go stores for a message. It counts as scripted until a person types."""
 _NOTE = "[h2go: "
 _BRIEFING = "Hand-off note. "
 _OPEN, _CLOSE = "<injected-context>\n", "\n</injected-context>"

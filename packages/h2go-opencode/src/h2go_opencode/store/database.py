@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from h2go_core import jsonl, sqlite
 from h2go_core.errors import FormatError
 from h2go_core.store import Entry
+from h2go_core.transcript import markers
 from h2go_opencode.codec.records import Info, Record, Revert, SessionMetadata, Source
 
 SESSIONS = {1: "session", 2: "session_v2"}
@@ -24,11 +25,12 @@ UNPACKED = "unpacked.db"
 """The name of a scratch database with the rows of an archive."""
 
 _reverts, _metadata = Decoder(Revert), Decoder(SessionMetadata)
+_NEW_CHAT = f"""instr(s.metadata, '"harness":"{markers.NEW_CHAT}"')"""
 _SCRIPTED = {
     # `opencode run` forbids the tools that ask the user, and its last message still answers its first.
     1: (
         {"permission", "metadata"},
-        "instr(s.permission, 'plan_exit') AND instr("
+        f"(instr(s.permission, 'plan_exit') OR {_NEW_CHAT}) AND instr("
         "(SELECT id || data FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1), "
         "(SELECT id FROM message WHERE session_id = s.id ORDER BY time_created, id LIMIT 1))",
     ),
@@ -150,7 +152,7 @@ class Database(Source):
         columns, condition = _SCRIPTED[version]
         if not columns <= self._session_columns[version]:
             return "0"
-        return f"CASE WHEN instr(s.metadata, '\"h2go\"') THEN 0 WHEN {condition} THEN 1 END"
+        return f"""CASE WHEN instr(s.metadata, '"h2go"') AND NOT {_NEW_CHAT} THEN 0 WHEN {condition} THEN 1 END"""
 
     def _message_statistics(self, version: int) -> str:
         """SQL for the number of a session's messages, and when the newest was made and last changed."""
