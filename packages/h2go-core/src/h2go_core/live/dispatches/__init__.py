@@ -75,7 +75,7 @@ def start(messenger: Messenger, chat: Summary, delivery: Delivery, route: Route,
             id, chat, delivery.text, delivery.timeout, route, str(delivery.folder), location, settings,
             dict(delivery.variables), delivery.is_new, delivery.read_only,
         )  # fmt: skip
-        command = [sys.executable, "-P", "-m", "h2go_core.live.worker"]
+        command = [sys.executable, "-P", "-m", "h2go_core.live.dispatches.worker"]
         pid = processes.detach(command, os.environ, own_folder / "log", jsonl.encode(job))
     else:
         pid = os.getpid()
