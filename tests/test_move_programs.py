@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from h2go_claude import paths
+from h2go_core import Hub
 from h2go_testkit import conversations as make
 from h2go_testkit import drivers
 from h2go_testkit.model import rules
@@ -58,8 +59,8 @@ def test_a_moved_session_goes_on_in_the_new_folder_with_its_own_records(name, dr
 
 
 @pytest.mark.parametrize("name", programs())
-def test_the_programs_own_list_has_a_moved_chat_until_it_is_undone(name, drive, rename, hub, sandbox):
-    driver = drive(name)
+def test_the_programs_own_list_has_a_moved_chat_until_it_is_undone(name, drive, rename, sandbox):
+    driver, hub = drive(name), Hub()  # The hub must see the program on PATH.
     hub.harness(driver.harness).install(make.showcase(sandbox.project))
     ((_, done),) = hub.move(str(rename(driver)), ".").sessions
     assert driver.lists(done.id, done.title)
@@ -75,6 +76,14 @@ def test_claude_code_loads_the_memory_that_moved(drive, model, rename, hub, sand
     sandbox.run("h2go", "move", rename(driver))
     driver.ask("When? SAY(soon)")
     assert "We ship on quince days." in model.asked("When?").text
+
+
+def test_claude_code_finds_its_task_list_after_a_move(drive, model, rename, hub, sandbox):
+    driver, command = drive("claude"), ["claude", "-p", "--tools", "TaskCreate,TaskList"]
+    sandbox.run(*command, input='Plan. CALL<TaskCreate {"subject": "Peel quinces", "description": "All"}> SAY(planned)')
+    ((_, done),) = hub.move(str(rename(driver)), ".").sessions
+    sandbox.run(*command, "--resume", done.id, input="What is open? CALL<TaskList {}> SAY(listed)")
+    assert "Peel quinces" in list(hub.load(hub.find(done.id)).calls())[-1].result.output
 
 
 @pytest.mark.parametrize("name", programs("claude"))

@@ -7,6 +7,7 @@ from h2go_core.environment import Environment
 from h2go_core.files import folders
 
 MAX_SLUG = 200
+TASKS = "tasks"
 
 
 def root(environment: Environment) -> Path:

@@ -27,7 +27,9 @@ def command(old: str, new: str, harnesses: tuple[str, ...], dry_run: bool, as_js
     if not (outcomes or copied or mover.read_only):
         sentences = [f"There are no sessions in {mover.old} or below.", *mover.problems]
         raise NotFoundError(" ".join([*sentences, "`h2go list --all` shows every session's folder."]))
-    tally = report.each(outcomes, mover.problems, as_json)
+    tally = report.each(outcomes, [], as_json)
+    for problem in mover.problems:
+        output.say(f"Not moved: {problem}", fg="red")
     for file in copied:
         _print_file(file, as_json)
     for title in sorted({hub.harness(summary.harness).title for summary in mover.read_only}):
@@ -35,7 +37,7 @@ def command(old: str, new: str, harnesses: tuple[str, ...], dry_run: bool, as_js
     written = sum(file.action == "created" for file in copied)
     also = f" Also {output.count(written, 'file')} of the project's, such as memory." if written else ""
     report.total(tally, mover.new, dry_run, also)
-    if tally["failed"] or any(file.error for file in copied):
+    if tally["failed"] or mover.problems or any(file.error for file in copied):
         sys.exit(1)
 
 

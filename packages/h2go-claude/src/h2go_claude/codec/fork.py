@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 
 from h2go_claude.codec import status
 from h2go_claude.codec.content import try_decode
-from h2go_claude.codec.reader import Reading, trace
+from h2go_claude.codec.reader import Reading
 from h2go_claude.codec.records import ROW, AgentMeta
 from h2go_claude.codec.sidefiles import OUTPUTS
 from h2go_claude.codec.tree import Node
@@ -16,16 +16,15 @@ from h2go_claude.codec.writer import Chain, new_agent_id
 from h2go_core import clock, files, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Context, Json, Mode, Reply, Result, ToolCall, Turn
-from h2go_core.notices import Notices
 from h2go_core.store import Base
 from h2go_core.transcript import markers
 
 _FIELDS = Decoder(dict[str, Raw])
 
 
-def fork(base: Base, chain: Chain, mode: Mode) -> None:
-    """`mode` is the fork's, which may have changed in another harness."""
-    reading, turns = trace(Path(base.entry.path), Notices()), base.turns
+def fork(reading: Reading, base: Base, chain: Chain, mode: Mode) -> None:
+    """`reading` is of the base. `mode` is the fork's, which may have changed in another harness."""
+    turns = base.turns
     _copy(reading, turns, chain, base.is_move)
     answered = {node.key for node in reading.branch if node.role == "result"}
     for turn in reading.session.turns[:turns][-1:]:

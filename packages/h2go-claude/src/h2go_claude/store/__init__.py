@@ -2,7 +2,11 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from h2go_claude import paths
 from h2go_claude.store import running
@@ -15,6 +19,9 @@ from h2go_core.notices import Notices
 from h2go_core.store import Activity, Base, Entry
 from h2go_core.store.file_store import FileStore
 
+if TYPE_CHECKING:
+    from h2go_claude.codec.reader import Reading
+
 
 class ClaudeStore(FileStore):
     def __init__(self, environment: Environment, location: Path | None = None) -> None:
@@ -22,6 +29,8 @@ class ClaudeStore(FileStore):
         self.environment = environment
         self.projects = (location or paths.projects(environment)).absolute()
         self.root = self.projects.parent
+        self._last: dict[Path, Reading] | None = None
+        """In a batch, the last session that was read, since a fork of it often follows."""
 
     def locations(self) -> list[str]:
         return [str(self.projects)]
@@ -34,11 +43,21 @@ class ClaudeStore(FileStore):
                     yield name.removesuffix(".jsonl"), file.path
 
     describe = imported("h2go_claude.store.summary:describe")
-    read = imported("h2go_claude.codec.reader:read")
     load_from = imported("h2go_claude.codec.reader:read_from")
 
     def starts_turn(self, line: bytes) -> bool:
         return b'"user"' in line and b'"tool_result"' not in line
+
+    def read(self, path: Path, notices: Notices) -> Session:
+        return self._reading(path, notices).session
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        self._last = {}
+        try:
+            yield
+        finally:
+            self._last = None
 
     side_files = imported("h2go_claude.store.archiving:side_files")
     unpack = imported("h2go_claude.store.archiving:unpack")
@@ -61,13 +80,18 @@ class ClaudeStore(FileStore):
             if base:
                 from h2go_claude.codec.fork import fork
 
-                fork(base, chain, session.status.mode)
+                fork(self._reading(Path(base.entry.path), Notices(), is_again=True), base, chain, session.status.mode)
+            if base and base.is_move:
+                self._copy_tasks(base.entry.id, id)
+                if (original := self.describe(base.entry)) and original.is_scripted:
+                    session = replace(session, id="")  # A copy that names its origin counts as a chat.
             chain.turns(session.turns[base.turns if base else 0 :])
             chain.finish(session)
         return path
 
     def discard(self, id: str) -> None:
         files.delete_named(self.projects, id, 1)
+        files.delete_named(self.root / paths.TASKS, id)
 
     def check_removable(self, entry: Entry) -> None:
         for process in running.processes(self.root, entry.id):
@@ -94,6 +118,23 @@ class ClaudeStore(FileStore):
 
     def resume_command(self, entry: Entry) -> list[str]:
         return ["claude", "--resume", entry.id]
+
+    def _reading(self, path: Path, notices: Notices, is_again: bool = False) -> "Reading":
+        from h2go_claude.codec.reader import trace
+
+        last = self._last
+        reading = (last.get(path) if last and is_again else None) or trace(path, notices)
+        if last is not None:
+            last.clear()
+            last[path] = reading
+        return reading
+
+    def _copy_tasks(self, original: str, id: str) -> None:
+        """The task list is kept under the session's id, apart from its transcript."""
+        for task in files.entries(self.root / paths.TASKS / original):
+            if task.is_file(follow_symlinks=False) and not task.name.endswith(".lock"):
+                with files.publish(self.root / paths.TASKS / id / task.name) as file:
+                    file.write(Path(task.path).read_bytes())
 
     def _folders(self, under: str | None) -> list[str]:
         """The project folders that may hold sessions of `under`. One whose name is no slug may hold any."""

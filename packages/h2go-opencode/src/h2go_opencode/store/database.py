@@ -103,7 +103,8 @@ class Database(Source):
             revert = jsonl.decode(_reverts, str(self.field(head, "revert") or ""))
         with suppress(DecodeError):
             metadata = jsonl.decode(_metadata, str(self.field(head, "metadata") or ""))
-        return replace(head.info, agent=self.field(head, "agent"), revert=revert, metadata=metadata)
+        agent, project = self.field(head, "agent"), self.field(head, "project_id") or ""
+        return replace(head.info, projectID=project, agent=agent, revert=revert, metadata=metadata)
 
     def records(self, head: SessionRow) -> Iterator[Record]:
         if self.message_version(head) == 1:
