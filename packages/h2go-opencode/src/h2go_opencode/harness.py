@@ -24,6 +24,7 @@ class OpenCode(Harness):
     decode = imported("h2go_opencode.codec.reader:read", "environment")
     config = imported("h2go_opencode.config:OpenCodeConfig", "environment")
     messenger = imported("h2go_opencode.live:OpenCodeMessenger", "self")
+    launcher = imported("h2go_opencode.launcher:OpenCodeLauncher", "self")
 
     @property
     def dialect(self) -> Dialect:

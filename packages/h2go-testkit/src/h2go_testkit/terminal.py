@@ -31,9 +31,9 @@ class Terminal:
     def __exit__(self, *exception: object) -> None:
         self._tmux("kill-server")
 
-    def screen(self, colours: bool = False) -> str:
+    def screen(self, colours: bool = False, history: bool = True) -> str:
         """The visible text and what scrolled off."""
-        return self._tmux("capture-pane", "-p", "-J", "-S", "-", *["-e"] * colours)
+        return self._tmux("capture-pane", "-p", "-J", *["-S", "-"] * history, *["-e"] * colours)
 
     def wait_for(self, *texts: str, timeout: float = 90) -> str:
         deadline = time.monotonic() + timeout
@@ -66,6 +66,9 @@ class Terminal:
         self.wait_for(text)
         time.sleep(0.3)
         self.press("Enter")
+
+    def resize(self, columns: int, rows: int) -> None:
+        self._tmux("resize-window", "-x", str(columns), "-y", str(rows))
 
     def type(self, text: str) -> None:
         self._tmux("send-keys", "-l", "--", text)

@@ -61,6 +61,9 @@ class Launcher:
         """What to add to the program's environment."""
         return {}
 
+    def attend(self, launch: Launch) -> None:
+        """Called five times a second while the program runs, as to give it a prompt that no argument can."""
+
     def session(self, launch: Launch) -> str | None:
         """The id of the session that this very program is in now, after a `/clear` too. Never another window's.
 
@@ -90,7 +93,7 @@ class Launcher:
     def limit(self, launch: Launch) -> str:
         """What the program said of a limit that it sits at now but does not store in the session. Otherwise empty.
 
-        It is asked four times a second, so it may look at one small file at most.
+        It is asked five times a second, so it may look at one small file at most.
         """
         return ""
 

@@ -219,5 +219,5 @@ def _complaint(launch: Launch) -> str:
             with path.open("rb") as file:
                 file.seek(max(0, size - 8000))
                 text = mask(printable(file.read().decode(errors="replace")))
-            return "\n".join(text[-1000:].strip().splitlines()[-4:])
+            return "\n".join(text[-1000:].strip().splitlines()[-8:])
     return ""

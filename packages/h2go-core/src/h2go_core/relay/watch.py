@@ -46,6 +46,7 @@ class Watch:
     def is_due(self) -> bool:
         """Whether the program is to be closed now. A store that cannot be read just now must not disturb it."""
         with suppress(H2goError, OSError), blame(self._harness.name):
+            self._launcher.attend(self._launch)
             for path, request in swaps.waiting(self._launch.folder):
                 self._answer(path, request)
             if self.swap or self._launch.is_watched:
