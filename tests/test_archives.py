@@ -16,6 +16,7 @@ from h2go_core.catalog import archive
 from h2go_core.catalog.source import Source
 from h2go_core.convert.lineage.undo import Undo, last_batch
 from h2go_core.errors import FormatError, NotFoundError, RefusedError
+from h2go_core.repair import repair
 from h2go_testkit import conversations as make
 from h2go_testkit.checks import mangle
 
@@ -258,6 +259,12 @@ def test_a_session_that_was_restored_before_comes_back_once(add, stores, new_hub
     for expected in (["created", "reused"], ["reused", "reused"]):
         assert actions(archives.restore(there, tmp_path)) == expected
         assert requests(there) == [["One", "Two"]]
+
+
+def test_a_session_and_its_repair_are_both_restored(add, stores, new_hub, tmp_path):
+    repair(stores, add("One"))
+    list(archives.back_up(stores, stores.sessions().sessions, tmp_path))
+    assert actions(archives.restore(new_hub(), tmp_path)) == ["created", "created"]
 
 
 def test_restoring_does_not_merge_projects(add, stores, sandbox, tmp_path):

@@ -35,6 +35,7 @@ def test_a_file_is_read_by_show_and_is_not_overwritten_by_it(add, sandbox):
     report = json.loads(sandbox.run("h2go", "export", add().id, "-o", "cart.h2go", "--json").stdout)
     assert (report["path"], report["is_exact"]) == (str(sandbox.project / "cart.h2go"), True)
     assert "Done." in sandbox.run("h2go", "show", "cart.h2go").stdout
+    assert "Copied to Codex" in sandbox.run("h2go", "convert", "cart.h2go", "--to", "codex").stderr
     assert "would be lost" in sandbox.run("h2go", "show", "-o", "cart.h2go", check=False).stderr
     assert "already has it" in sandbox.run("h2go", "import", "cart.h2go").stderr
 

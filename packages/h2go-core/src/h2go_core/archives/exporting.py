@@ -71,8 +71,7 @@ def export(
     """Write an archive to a private file, or to a stream. A part or a redacted one holds no native records."""
     source = session if isinstance(session, Source) else Source(hub, session)
     turns = TurnRange.parse(turns) if isinstance(turns, str) else turns
-    family = hub.ledger.families().get((source.harness, source.id), "")
-    with _contents(hub, source, family, turns, redact) as contents:
+    with _contents(hub, source, turns, redact) as contents:
         if not redact and (found := first_credential(contents.session.turns)):
             contents.notices.add(
                 "credentials", f"It holds something shaped like a credential ({found}); --redact masks it"
@@ -92,26 +91,26 @@ def back_up(
     hub: Hub, sessions: Iterable[Summary], folder: jsonl.StrPath, dry_run: bool = False
 ) -> Iterator[tuple[Summary, Export | H2goError]]:
     """Each session with its archive in the folder, or with why it has none. Nothing in the folder is ever dropped."""
-    folder, families = Path(folder).resolve(), hub.ledger.families()
+    folder = Path(folder).resolve()
     if folder.exists() and not folder.is_dir():
         raise RefusedError(f"{folder} is a file. A backup needs a folder.")
     if files.is_under(str(folder), [os.path.realpath(place) for h in hub.harnesses() for place in locations(h)]):
         raise RefusedError(f"{folder} is in a harness's store, which may clear it away. Choose another folder.")
     for summary in sessions:
-        path, family = folder / summary.harness / (summary.id + SUFFIX), families.get((summary.harness, summary.id), "")
+        path = folder / summary.harness / (summary.id + SUFFIX)
         try:
-            yield summary, _update(hub, Source(hub, summary), family, path, dry_run)
+            yield summary, _update(hub, Source(hub, summary), path, dry_run)
         except H2goError as error:
             yield summary, error
 
 
-def _update(hub: Hub, source: Source, family: str, path: Path, dry_run: bool) -> Export:
+def _update(hub: Hub, source: Source, path: Path, dry_run: bool) -> Export:
     old = None
     with suppress(FormatError):  # It is missing, or is set aside below.
         old = Archive(path)
     if old and old.manifest.stamp == _stamp(hub, source):
         return _report(source, str(path), "unchanged", old.manifest, Notices())
-    with _contents(hub, source, family) as contents:
+    with _contents(hub, source) as contents:
         if old and old.manifest.digest == contents.manifest.digest:
             return _report(source, str(path), "unchanged", old.manifest, Notices())
         if (exists := path.exists()) and not _is_superseded(old, contents):
@@ -144,9 +143,7 @@ def _check_replaceable(hub: Hub, path: str, source: Source, contents: _Contents)
 
 
 @contextmanager
-def _contents(
-    hub: Hub, source: Source, family: str, turns: TurnRange | None = None, redact: bool = False
-) -> Iterator[_Contents]:
+def _contents(hub: Hub, source: Source, turns: TurnRange | None = None, redact: bool = False) -> Iterator[_Contents]:
     stamp = _stamp(hub, source)  # Taken first, so that what is added meanwhile counts as a change next time.
     session, part = select(source.session, turns)
     if not session.turns:
@@ -172,7 +169,7 @@ def _contents(
             turns=len(session.turns),
         )
         if native:
-            manifest = replace(manifest, transcript=next(iter(native)), family=family)
+            manifest = replace(manifest, transcript=next(iter(native)), first_id=_first_id(hub, source))
         # A subagent's file can change while its parent's does not.
         manifest.stamp, manifest.digest = "" if any(session.children()) else stamp, _digest(neutral, native)
         yield _Contents(manifest, session, neutral, native, notices)
@@ -202,6 +199,13 @@ def _is_native_file(harness: Harness, path: str) -> bool:
     with open(path, "rb") as file:
         head = file.read(jsonl.BUFFER).removeprefix(jsonl.BOM)
     return not portable.recognises(head) and harness.recognises(head)
+
+
+def _first_id(hub: Hub, source: Source) -> str:
+    with suppress(StoreError), hub.ledger.reading() as book:
+        record = book.get(source.harness, source.id)
+        return record.history.moved_from if record and record.history else ""
+    return ""
 
 
 def _stamp(hub: Hub, source: Source) -> str:

@@ -64,34 +64,40 @@ def restore(
 class _Restorer:
     def __init__(self, hub: Hub, directory: str | None, dry_run: bool, strict: bool) -> None:
         self.hub, self.directory, self.dry_run, self.strict = hub, directory, dry_run, strict
-        self._converters: dict[str, tuple[Converter, dict[str, Entry]]] = {}
+        self._converters: dict[str, Converter] = {}
+        self._ids: dict[str, dict[str, Entry]] = {}
 
     def conversation(self, archives: list[Archive]) -> Iterator[tuple[str, Conversion | H2goError]]:
         """A session that was restored before is in the backup twice. The newer stands for both if it has every turn."""
         restored: list[tuple[list[bytes], Conversion]] = []
         for archive in archives:
             try:
-                converter, present = self._converter(_own_harness(self.hub, archive))
-                if entry := present.get(archive.manifest.id):
-                    done = _held(archive, converter.target, entry.id, entry.path)
+                if entry := self._present(archive):
+                    done = _held(archive, entry.id, entry.path)
                     if len(archives) > 1:
                         restored.append((fingerprints(archive.neutral().turns), done))
                 elif holder := _holder(archive, restored):
-                    done = _held(archive, converter.target, holder.id, holder.path)
+                    done = _held(archive, holder.id, holder.path)
                 else:
-                    done, source = _import(converter, archive)
+                    done, source = _import(self._converter(_own_harness(self.hub, archive).name), archive)
                     if len(archives) > 1:
                         restored.append((fingerprints(source.session.turns), done))
                 yield archive.name, done
             except H2goError as error:
                 yield archive.name, error
 
-    def _converter(self, harness: Harness) -> tuple[Converter, dict[str, Entry]]:
-        if harness.name not in self._converters:
-            converter = new_converter(self.hub, harness.name, self.directory, None, self.dry_run, self.strict)
-            present = converter.start_batch(next((first for first, _ in self._converters.values()), None))
-            self._converters[harness.name] = converter, present
-        return self._converters[harness.name]
+    def _present(self, archive: Archive) -> Entry | None:
+        if (name := archive.manifest.harness) not in self._ids:
+            entries = self.hub.harness(name).store.scan() if name in self.hub.names else ()
+            self._ids[name] = {entry.id: entry for entry in entries}
+        return self._ids[name].get(archive.manifest.id)
+
+    def _converter(self, name: str) -> Converter:
+        if name not in self._converters:
+            converter = new_converter(self.hub, name, self.directory, None, self.dry_run, self.strict)
+            converter.start_batch(next(iter(self._converters.values()), None))
+            self._converters[name] = converter
+        return self._converters[name]
 
 
 def _import(converter: Converter, archive: Archive) -> tuple[Conversion, Source]:
@@ -121,9 +127,8 @@ def _conversations(archives: list[Archive]) -> Iterator[list[Archive]]:
     grouped: dict[tuple[str, str, str], list[Archive]] = {}
     for archive in sorted(archives, key=_age):
         manifest = archive.manifest
-        # A family is named after its first session.
-        founder = manifest.family.partition("#")[0] or f"{manifest.harness}:{manifest.id or archive.name}"
-        grouped.setdefault((manifest.harness, manifest.directory, founder), []).append(archive)
+        first_id = manifest.first_id or manifest.id or archive.name
+        grouped.setdefault((manifest.harness, manifest.directory, first_id), []).append(archive)
     return reversed(grouped.values())
 
 
@@ -138,7 +143,7 @@ def _holder(archive: Archive, restored: list[tuple[list[bytes], Conversion]]) ->
     return None
 
 
-def _held(archive: Archive, harness: Harness, id: str, path: str) -> Conversion:
+def _held(archive: Archive, id: str, path: str) -> Conversion:
     manifest = archive.manifest
     source = f"{manifest.harness}:{manifest.id}"
-    return Conversion(harness.name, id, manifest.directory, "reused", [], [], manifest.title, source, path, Moved())
+    return Conversion(manifest.harness, id, manifest.directory, "reused", [], [], manifest.title, source, path, Moved())

@@ -53,8 +53,8 @@ class Manifest(Struct, omit_defaults=True):
     turns: int = 0
     transcript: str = ""
     """The main file under `native/`. Empty if the archive holds only the neutral form."""
-    family: str = ""
-    """The same in the archives of a session and of its copies."""
+    first_id: str = ""
+    """For a session that h2go imported or moved: the id that it had before."""
     stamp: str = ""
     """Stays the same while the session does. Empty where only its content can tell."""
     digest: str = ""

@@ -85,12 +85,11 @@ class Converter:
             self.target.store.warm_up(entry)
         return conversion
 
-    def start_batch(self, beside: "Converter | None" = None) -> dict[str, Entry]:
-        """Many sessions follow, and are one batch for `undo` with those of `beside`. Returns the target's, by id."""
+    def start_batch(self, beside: "Converter | None" = None) -> None:
+        """Many sessions follow, and are one batch for `undo` with those of `beside`."""
         self._entries = {entry.id: entry for entry in self.target.store.scan()}
         if beside:
             self._installer.join(beside._installer)
-        return self._entries
 
     def convert_all(self, summaries: list[Summary]) -> Iterator[tuple[Summary, Conversion | H2goError]]:
         """Each session with its copy, or with why it has none. Several projects are not merged into one folder."""

@@ -10,6 +10,7 @@ import pytest
 
 from h2go_core import Harness, Hub, Notices, archives
 from h2go_core.convert.lineage.fingerprint import fingerprints
+from h2go_core.repair import repair
 from h2go_core.store import Entry, Summary
 from h2go_testkit import conversations as make
 from h2go_testkit.sandbox import Sandbox
@@ -72,6 +73,14 @@ class ArchiveChecks:
         assert all(text in _everything(here) for text in granted)
         self._carry(here, entry, there, sandbox.project, tmp_path)
         assert [text for text in granted if text in _everything(there)] == []
+
+    @pytest.mark.usefixtures("writable")
+    def test_a_repaired_copy_holds_the_whole_conversation(self, sandbox: Sandbox) -> None:
+        hub = _hub(harness := self.fresh())
+        original = hub.find(harness.install(make.showcase(sandbox.project))[0].id)
+        done = repair(hub, original)
+        assert done.id != original.id and [fault.kind for fault in done.faults] == ["unknown"]
+        assert make.essence(hub.load(hub.find(done.id))) == make.essence(hub.load(original))
 
     def _carry(self, here: Harness, entry: Entry, there: Harness, directory: Path, tmp_path: Path) -> Entry:
         """Export, and import in the other home. Importing again must add nothing."""
