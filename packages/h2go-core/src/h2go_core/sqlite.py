@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -19,16 +19,19 @@ _still_locked: dict[Path, float] = {}
 
 @contextmanager
 def connect(
-    path: Path, mode: Literal["ro", "rw", "rwc"] = "ro", timeout: float | None = None
+    path: Path, mode: Literal["look", "ro", "rw", "rwc"] = "ro", timeout: float | None = None
 ) -> Iterator[sqlite3.Connection]:
-    """A connection in autocommit mode. Whatever SQLite raises inside the block becomes a StoreError."""
+    """A connection in autocommit mode. Whatever SQLite raises inside the block becomes a StoreError.
+
+    "look" is for a store that h2go must never change. Unlike "ro", it rolls nothing back and leaves no empty log.
+    """
     if mode == "ro" and os.path.exists(f"{path}-journal"):
         mode = "rw"  # A killed writer left it, and SQLite reads nothing until it has rolled that back.
     timeout = timeout or TIMEOUT
     if path in _still_locked and time.monotonic() - _still_locked[path] < timeout:
         timeout /= 100
     try:
-        uri = f"{_uri(path)}?mode={mode}"
+        uri = f"{_uri(path)}?mode={_to_look(path) if mode == 'look' else mode}"
         with closing(sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None)) as db:
             yield db
     except sqlite3.Error as error:
@@ -51,6 +54,15 @@ def transaction(
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.execute("COMMIT")
+
+
+def _to_look(path: Path) -> str:
+    """A database that keeps a write-ahead log has none only while no program has it open."""
+    if not os.path.exists(f"{path}-wal"):
+        with suppress(OSError), open(path, "rb") as file:
+            if file.read(19)[18:] == b"\2":
+                return "ro&immutable=1"
+    return "ro"
 
 
 def _uri(path: Path) -> str:

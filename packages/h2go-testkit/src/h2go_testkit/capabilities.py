@@ -8,4 +8,5 @@ def writable() -> list[str]:
 
 
 def with_config() -> list[str]:
-    return [harness.name for harness in Hub().harnesses() if harness.config()]
+    """Those that can also be given config."""
+    return [harness.name for harness in Hub().harnesses() if harness.is_writable and harness.config()]

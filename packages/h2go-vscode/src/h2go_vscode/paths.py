@@ -1,11 +1,12 @@
 """Where VS Code keeps things. Nothing here touches a disk."""
 
 import re
-import sys
 from binascii import b2a_base64
 from pathlib import Path
 
 from h2go_core.environment import Environment
+from h2go_core.files.folders import local_path as local_path
+from h2go_core.files.folders import native_path as native_path
 
 PRODUCTS = {"Code": "code", "Code - Insiders": "code-insiders", "VSCodium": "codium", "Code - OSS": "code-oss"}
 """The name of each product's data folder, and its command."""
@@ -28,27 +29,6 @@ def user_folders(environment: Environment) -> list[Path]:
     if environment.platform not in ("win32", "darwin"):
         sandboxed = [home / ".var" / "app" / app / "config" / product / "User" for product, app in _FLATPAKS.items()]
     return [*(base / product / "User" for product in PRODUCTS), *sandboxed]
-
-
-def local_path(uri: str, platform: str = sys.platform) -> str:
-    """The path that a URI names on its own machine, which for SSH, WSL and containers is the remote one."""
-    scheme, _, rest = uri.partition("://")
-    authority, slash, path = rest.partition("/")
-    path = slash + path
-    if "%" in path:
-        from urllib.parse import unquote
-
-        path = unquote(path)
-    if scheme == "file" and authority:
-        path = f"//{authority}{path}"
-    return native_path(path, platform if scheme == "file" else "")
-
-
-def native_path(path: str, platform: str = "") -> str:
-    """From the path of a URI, where a Windows drive is spelled `/c:/`."""
-    if path[:3:2] == "/:" and path[1].isalpha():
-        return path[1].upper() + path[2:].replace("/", "\\")
-    return path.replace("/", "\\") if platform == "win32" and path.startswith("//") else path
 
 
 def is_absolute(directory: str) -> bool:

@@ -55,7 +55,7 @@ def _registration(harness: Harness, status: Status, tried: dict[str, str]) -> st
     """How the MCP server is registered, in words. `tried` has the outcome of each command that was started."""
     try:
         with blame(harness.name):
-            if not (config := harness.config()):
+            if not (config := harness.is_writable and harness.config()):
                 return ""
             server = setup.registration(config)
     except H2goError as error:

@@ -65,6 +65,7 @@ def command(names: tuple[str, ...], remove: bool, yes: bool, dry_run: bool, as_j
 def _plan(hub: Hub, names: tuple[str, ...], remove: bool, problems: list[str]) -> list[tuple[Harness, Step]]:
     """One harness whose files cannot be read does not stop the others."""
     harnesses = hub.harnesses(dict.fromkeys(names) or None, problems)
+    harnesses = [harness for harness in harnesses if names or harness.is_writable]
     if not (names or remove or (harnesses := list(filter(_is_installed, harnesses)))):
         raise NotFoundError("No harness was found: none is on PATH, and none has sessions. Name one to set it up.")
     program, variables = "" if remove else _program(), setup.needed_variables(hub.harnesses())
@@ -72,6 +73,7 @@ def _plan(hub: Hub, names: tuple[str, ...], remove: bool, problems: list[str]) -
     for harness in harnesses:
         try:
             with blame(harness.name):
+                harness.check_writable()
                 if config := config_of(harness) if names else harness.config():
                     planned = setup.plan_removal(config) if remove else setup.plan(config, program, variables)
                     steps += [(harness, step) for step in planned]

@@ -80,6 +80,7 @@ def _items(
                 continue
             for item in (item for item in items if item.is_loaded):
                 if item.text.strip():
-                    yield item
+                    if kind == "memory" or not item.problem:  # Such a rule applies only when it is attached.
+                        yield item
                 elif item.problem and kind == "instructions":
                     notices.add("unsupported", f"{item.name} is left out: {item.problem}")

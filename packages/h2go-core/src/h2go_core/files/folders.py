@@ -64,6 +64,27 @@ def spellings(directory: str, environment: Environment) -> list[str]:
     return list(dict.fromkeys(forms))
 
 
+def local_path(uri: str, platform: str = sys.platform) -> str:
+    """The path that a URI names on its own machine, which for SSH, WSL and containers is the remote one."""
+    scheme, _, rest = uri.partition("://")
+    authority, slash, path = rest.partition("/")
+    path = slash + path
+    if "%" in path:
+        from urllib.parse import unquote
+
+        path = unquote(path)
+    if scheme == "file" and authority:
+        path = f"//{authority}{path}"
+    return native_path(path, platform if scheme == "file" else "")
+
+
+def native_path(path: str, platform: str = "") -> str:
+    """From the path of a URI, where a Windows drive is spelled `/c:/`."""
+    if path[:3:2] == "/:" and path[1].isalpha():
+        return path[1].upper() + path[2:].replace("/", "\\")
+    return path.replace("/", "\\") if platform == "win32" and path.startswith("//") else path
+
+
 def normal(form: Literal["NFC", "NFD"], text: str) -> str:
     """With accents composed, or decomposed."""
     if text.isascii():

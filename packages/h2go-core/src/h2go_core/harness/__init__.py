@@ -141,4 +141,4 @@ class Harness(ABC):
         )
 
     def _not_writable(self) -> RefusedError:
-        return RefusedError(f"h2go reads {self.title}'s sessions, but cannot write them. Choose another target.")
+        return RefusedError(f"h2go reads {self.title}'s files, but cannot write them. Choose another target.")

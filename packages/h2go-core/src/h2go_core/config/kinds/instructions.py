@@ -32,14 +32,19 @@ def read(path: Path, name: str = "") -> Iterator[Instructions]:
             yield _unscoped(Instructions(name=label, path=path, text=body.strip("\n")))
 
 
-def rules(folder: Path, suffix: str, key: str, always: bool = True) -> Iterator[Instructions]:
-    """A folder of instructions, each for the files that its `key` names. `always` is what no such key means."""
+def rules(folder: Path, suffix: str, key: str, always: bool | str = True) -> Iterator[Instructions]:
+    """A folder of instructions, each for the files that its `key` names. `always` is what no such key means.
+
+    It may instead name a field that makes a rule apply to all files. Any other rule then needs its `key`.
+    """
 
     def fill(rule: Instructions, fields: Json, body: str) -> None:
         patterns = documents.strings(fields.get(key))
         globs = [glob.strip(" \"'[]") for item in patterns for glob in re.findall(r"(?:\{[^{}]*\}|[^,])+", item)]
         rule.text, rule.globs = body.strip("\n"), [] if {"**", "**/*"} & set(globs) else globs
-        if not (globs or always):
+        if isinstance(always, str) and frontmatter.is_true(fields, always):
+            rule.globs = []
+        elif not (globs or always is True):
             raise Unsupported("it applies only when attached, and elsewhere it would always apply")
 
     for name, path in markdown.files(folder, suffix):

@@ -41,6 +41,7 @@ class Planner:
         With `is_exact`, the directory itself is the project, and no other folder is looked at.
         """
         self._harnesses, self._is_exact = (source, target), is_exact
+        target.check_writable()
         self.source, self.target, self.title = config_of(source), config_of(target), target.title
         with blame(source.name):
             project = project_folder(self.source, directory)

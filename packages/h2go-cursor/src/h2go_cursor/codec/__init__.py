@@ -1,0 +1,1 @@
+"""From Cursor's three stores to the neutral model."""
