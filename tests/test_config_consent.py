@@ -96,6 +96,13 @@ LAYOUTS = {
         "skills": ".github/skills",
         "instructions": ["GEMINI.md"],
     },
+    "kilo": {
+        "server": ("kilo.json", json.dumps({"mcp": {"one": {"type": "local", "command": ["serve", *ARGUMENTS]}}})),
+        "agent": (".kilo/agents/one.md", ["permission:\n  edit: deny", "permission:\n  edit: ask"]),
+        "command": ".kilo/commands/go.md",
+        "skills": ".kilo/skills",
+        "instructions": ["AGENTS.md", ".kilo/rules/a.md"],
+    },
     "pi": {
         "server": (".pi/mcp.json", f'{{"mcpServers": {SERVERS}}}'),
         "command": ".pi/prompts/go.md",
@@ -131,6 +138,10 @@ def projects(draw, harness):
 
 def gain(path, text, source):
     """What some harness that reads this file would do, by what the real programs were seen to do."""
+    if path.startswith(".kilo/"):  # Kilo is OpenCode, but runs no command of a project's skill.
+        path, text = f".opencode/{path[6:]}", text.replace(SHELL, "") if path.endswith("SKILL.md") else text
+    if source == "kilo":
+        source = "kilo" if path.endswith("SKILL.md") and SHELL in text else "opencode"
     is_for_opencode = path.startswith((".opencode/", ".claude/skills/", ".agents/skills/"))
     # OpenCode runs its own commands unasked, and already loads Claude Code's skills.
     is_new_to_opencode = source != "opencode" and not (source == "claude" and path.endswith("SKILL.md"))

@@ -96,8 +96,9 @@ def furnish(hub, harness, sandbox, scope, target):
     (skill / "scripts").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\nname: ship\ndescription: Ships\n---\nRun it.\n")
     (skill / "scripts" / "run.bin").write_bytes(b"\xff\r\n")
+    token = "plain" if scope == "project" and "kilo" in (harness, target) else Variable("TOKEN")  # Kilo refuses one.
     items = (
-        Server(name="db", path=NOWHERE, command=[("serve",)], env={"TOKEN": (Variable("TOKEN"),)}),
+        Server(name="db", path=NOWHERE, command=[("serve",)], env={"TOKEN": (token,)}),
         Server(name="web", path=NOWHERE, transport="http", url=("https://example.com/mcp",)),
         Agent(name="critic", path=NOWHERE, description="Judges", prompt="Judge.\n", abilities=READING),
         Command(name="go", path=NOWHERE, description="Goes", prompt="Go to $ARGUMENTS\n"),

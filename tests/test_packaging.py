@@ -138,7 +138,7 @@ def test_each_wheel_is_complete(name, built):
 
 
 @pytest.mark.installs
-@pytest.mark.parametrize("name", registry.names())
+@pytest.mark.parametrize("name", [name for name in registry.names() if (ROOT / f"packages/h2go-{name}").is_dir()])
 def test_a_codec_needs_only_core_and_its_libraries(name, clean, built, sandbox):
     python = clean(built("h2go-core"), built(f"h2go-{name}")) / "python"
     program = f"""

@@ -15,13 +15,16 @@ pytestmark = pytest.mark.harnesses
 
 DRIVERS = drivers.discover(Path(__file__).parent.parent)
 ROUTES = [(a, b) for a, b in permutations(DRIVERS, 2) if DRIVERS[a].harness != DRIVERS[b].harness]
+PROGRAMS = [pytest.param(name, marks=pytest.mark.all_routes if d.is_slow else ()) for name, d in DRIVERS.items()]
 # Over the routes into each target, both kinds of provider meet both a new and a used installation.
 CASES = [("custom", False), ("stock", True), ("stock", False), ("custom", True)]
 
 
 def route(first, second):
     """CI runs a ring through all the programs, and each to and from Claude Code. --all-routes runs the rest."""
-    names = [*DRIVERS, *DRIVERS]
+    if DRIVERS[first].is_slow or DRIVERS[second].is_slow:
+        return pytest.param(first, second, marks=() if first == "claude" else pytest.mark.all_routes)
+    names = [name for name, driver in DRIVERS.items() if not driver.is_slow] * 2
     following = next(name for name in names[names.index(first) :] if (first, name) in ROUTES)
     is_usual = second == following or "claude" in (first, second)
     return pytest.param(first, second, marks=() if is_usual else pytest.mark.all_routes)
@@ -49,7 +52,7 @@ def test_a_session_that_hit_its_limit_goes_on_elsewhere_and_comes_back(first, se
     if is_used:
         target.ask("SAY(an unrelated chat)")
     original = source.ask("Look around. RUN(printf 'tool-%s' output) SAY(first answer)")
-    status = 402 if first in ("opencode", "qwen") else 429  # These would retry a 429 for a minute.
+    status = 402 if first in ("opencode", "kilo", "qwen") else 429  # These would retry a 429 for a minute.
     source.ask(f"Now the hard part. FAIL({status})", original)
     signatures = model.asked("Now the hard part.").text.count(rules.SEAL)
 
@@ -87,7 +90,7 @@ def test_a_chain_through_three_harnesses_doubles_nothing(drive, model, convert):
         assert [history.count(f"{word}{n}") for n in range(hop) for word in ("out-", "ANSWER ")] == [1] * 2 * hop
 
 
-@pytest.mark.parametrize("name", DRIVERS)
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_to_opens_the_copy_in_a_terminal_and_undo_takes_it_back(name, drive, hub, sandbox):
     target = drive(name)
     other = next(driver.harness for driver in DRIVERS.values() if driver.harness != target.harness)
@@ -118,7 +121,7 @@ def giant_turn():
 
 
 @pytest.mark.parametrize("turns", [long_session, giant_turn])
-@pytest.mark.parametrize("name", DRIVERS)
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_twenty_megabytes_resume_at_the_first_try(name, turns, drive, model, offer, hub, sandbox):
     target = drive(name)
     session = make.session(make.turn("The first request", "Understood."), *turns(), directory=sandbox.project)
@@ -133,7 +136,7 @@ def test_twenty_megabytes_resume_at_the_first_try(name, turns, drive, model, off
     assert [call.result.output for call in after.calls()] == [call.result.output for call in session.calls()]
 
 
-@pytest.mark.parametrize("name", DRIVERS)
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_history_that_no_api_would_take_is_accepted_after_the_move(name, drive, model, offer, sandbox):
     target, turns = drive(name), []
     settings(max_examples=60)(given(make.turns())(lambda turn: turns.append(turn)))()

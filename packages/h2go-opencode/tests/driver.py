@@ -13,9 +13,9 @@ FIXTURES = Path(__file__).parent / "fixtures"
 STOCK_MODEL = "claude-sonnet-4-5"
 
 
-def prepare_home(harness, dump="1.19.5/empty.sql"):
+def prepare_home(harness, dump=None):
     """Give the harness a database as OpenCode made it: by default an empty one of 1.x."""
-    path = harness.store.path
+    path, dump = harness.store.path, dump or f"{harness.product.releases[1]}/empty.sql"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
     with closing(sqlite3.connect(path)) as db:
@@ -28,7 +28,9 @@ class OpenCodeDriver(Driver):
     name = "opencode"
     harness = "opencode"
     package = "opencode-ai@1.19.5"
+    plugin = "@opencode-ai/plugin"
     own_server = ()
+    approval = ()
 
     @property
     def model_name(self):
@@ -36,12 +38,12 @@ class OpenCodeDriver(Driver):
 
     @property
     def config_file(self):
-        return self.sandbox.home / ".config" / "opencode" / "opencode.json"
+        return self.sandbox.home / ".config" / self.harness / f"{self.harness}.json"
 
     def configure(self):
         switches = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
-        self.sandbox.set(**{f"OPENCODE_DISABLE_{switch}": "1" for switch in switches})
-        self.sandbox.set(OPENCODE_PURE="1", npm_config_offline="true")
+        self.sandbox.set(**{f"{self.harness.upper()}_DISABLE_{switch}": "1" for switch in switches})
+        self.sandbox.set(**{f"{self.harness.upper()}_PURE": "1"}, npm_config_offline="true")
         name = "anthropic" if self.provider == "stock" else "mock"
         provider = {"options": {"baseURL": f"{self.model.url}/v1", "apiKey": "dummy"}}
         if self.provider == "custom":
@@ -60,25 +62,33 @@ class OpenCodeDriver(Driver):
         folder = self.config_file.parent
         # With these two it sees nothing to install.
         (folder / "node_modules").mkdir(parents=True, exist_ok=True)
-        (folder / "package-lock.json").write_text('{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}')
+        (folder / "package-lock.json").write_text(json.dumps({"packages": {"": {"dependencies": {self.plugin: "*"}}}}))
         self.config_file.write_text(json.dumps(config, indent=2))
 
     def ask(self, prompt, session=None):
         resume = ("--session", session) if session else ()
         done = self.sandbox.run(
-            "opencode", "run", *self.own_server, "--format", "json", *resume, input=prompt, check=False
+            self.harness,
+            "run",
+            *self.own_server,
+            *self.approval,
+            "--format",
+            "json",
+            *resume,
+            input=prompt,
+            check=False,
         )
         events = [json.loads(line) for line in done.stdout.split("\n") if line.startswith("{")]
-        assert events, f"opencode run exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
+        assert events, f"{self.harness} run exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
         assert session in (None, events[0]["sessionID"])
         return events[0]["sessionID"]
 
     def lists(self, session, title):
-        listed = self.sandbox.run("opencode", "session", "list", *self.own_server, "--format", "json").stdout
+        listed = self.sandbox.run(self.harness, "session", "list", *self.own_server, "--format", "json").stdout
         return any((row["id"], row["title"]) == (session, title) for row in json.loads(listed.strip() or "[]"))
 
     def shows(self, command, *texts):
-        state = self.sandbox.home / ".local" / "state" / "opencode"
+        state = self.sandbox.home / ".local" / "state" / self.harness
         state.mkdir(parents=True, exist_ok=True)
         (state / "kv.json").write_text('{"generic_tool_output_visibility": true}')
         with Terminal(self.sandbox, [*command, *self.own_server], size=(160, 200)) as terminal:
@@ -106,4 +116,16 @@ class OpenCode2Driver(OpenCodeDriver):
         return seen
 
 
-DRIVERS = [OpenCodeDriver, OpenCode2Driver]
+class KiloDriver(OpenCodeDriver):
+    name = harness = "kilo"
+    package = "@kilocode/cli@7.7.7"
+    plugin = "@kilocode/plugin"
+    is_slow = True
+    approval = ("--auto",)  # It asks before most shell commands.
+
+    def configure(self):
+        super().configure()
+        self.sandbox.set(KILO_TELEMETRY_LEVEL="off", KILO_DISABLE_SESSION_INGEST="1", KILO_DISABLE_PRESENCE="1")
+
+
+DRIVERS = [OpenCodeDriver, OpenCode2Driver, KiloDriver]

@@ -20,6 +20,7 @@ class Raw(RawFormat):
         ".info.title", ".info.revert.diff", ".messages.info(user).summary", ".messages.parts(tool).state.title",
         ".messages.parts(tool).state.metadata.diff", ".messages.parts(tool).state.metadata.filediff",
         ".messages.parts(tool).state.metadata.files*.diff", ".messages.parts(reasoning).metadata",
+        ".messages.info(assistant).error.data.responseHeaders",
     )  # fmt: skip
     framing = (r"Continue if you have next steps, or stop.*",)
 
@@ -58,7 +59,7 @@ class TestOpenCode1(HarnessChecks):
             {"action": "shell", "resource": "four *", "effect": "allow"},
         ]
         with closing(sqlite3.connect(entry.path)) as db, db:
-            table = "session" if self.version < "2" else "session_v2"
+            table = "session_v2" if self.version.startswith("2.") else "session"
             db.execute(f"UPDATE {table} SET permission = ?", [json.dumps(rules)])
         return ["one *", "two *", "three *", "four *"]
 

@@ -14,7 +14,7 @@ from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.errors import FormatError, RefusedError, StoreError
 from h2go_core.model import Compaction
 from h2go_core.store import Base
-from h2go_opencode import OpenCode, paths
+from h2go_opencode import OpenCode
 from h2go_testkit import conversations as make
 
 CART, COMPACTED = "ses_d29ab2c05ffeXyAORw1NUxehuE", "ses_d29aae436ffeEvQc67DZTbgQsP"
@@ -253,7 +253,7 @@ def test_the_model_is_the_configured_one_else_the_last_picked_else_the_last_used
 
     sandbox.set(PICK="small")
     harness = opencode("1.19.5/sessions.sql")
-    config, state = paths.config_folder(harness.environment), paths.state_folder(harness.environment)
+    config, state = harness.environment.folder("config"), harness.environment.folder("state")
     assert model() == ("mock/demo", False)
     put(config / "opencode.json", {"disabled_providers": ["mock"]})
     assert model() == ("h2go/none", True)

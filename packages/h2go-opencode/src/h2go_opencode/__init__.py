@@ -1,8 +1,8 @@
-"""Read, write and install OpenCode sessions."""
+"""Read, write and install the sessions of OpenCode, and of its fork Kilo."""
 
-from h2go_opencode.harness import OpenCode
+from h2go_opencode.harness import Kilo, OpenCode
 
-__all__ = ["OpenCode", "read", "write"]
+__all__ = ["Kilo", "OpenCode", "read", "write"]
 
 read = OpenCode().read
 write = OpenCode().write

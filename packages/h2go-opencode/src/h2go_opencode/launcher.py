@@ -6,6 +6,7 @@ import socket
 import time
 from contextlib import suppress
 from itertools import pairwise
+from typing import cast
 
 import psutil
 
@@ -20,7 +21,6 @@ from h2go_opencode.store.program import without_questions
 
 LONGEST_RETRY = 70.0
 """Seconds. 1.x backs off for less than this, unless the provider says that the limit lasts longer."""
-_PASSWORD = "OPENCODE_SERVER_PASSWORD"
 _TAIL = 1 << 16
 _SESSION = re.compile(rb"\b(?:session\.id|sessionID|aggregateID)=(ses_\w+)")
 _FAILURE = re.compile(rb'message="stream error".* small=false .*error\.error="(?:\w+Error: )?((?:[^"\\]|\\.)*)')
@@ -35,9 +35,10 @@ class OpenCodeLauncher(Launcher):
 
     def __init__(self, harness: Harness) -> None:
         super().__init__(harness)
-        self._store = OpenCodeStore(harness.environment, harness.location)
+        self._store = cast(OpenCodeStore, harness.store)
+        self._environment, self._product = self._store.environment, self._store.product
         self._log: tuple[int, bytes] = (0, b"")
-        self._password = harness.environment.variables.get(_PASSWORD) or os.urandom(24).hex()
+        self._password = self._environment.own("SERVER_PASSWORD") or os.urandom(24).hex()
         self._is_prompt_due = False
 
     @property
@@ -60,10 +61,12 @@ class OpenCodeLauncher(Launcher):
 
     def variables(self, launch: Launch) -> dict[str, str]:
         level = "DEBUG" if self._store.program.version == 2 else "INFO"  # The least at which it names its sessions.
-        variables = {"OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": level} if launch.is_watched else {}
+        name = self._product.variable
+        watched = {name("PRINT_LOGS"): "1", name("LOG_LEVEL"): level, **self._product.standalone}
+        variables = watched if launch.is_watched else {}
         if launch.is_unattended and self._store.program.version == 1:
-            variables |= without_questions(self.harness.environment.variables)
-        return variables | ({_PASSWORD: self._password} if self._needs_port(launch) else {})
+            variables |= without_questions(self._environment)
+        return variables | ({name("SERVER_PASSWORD"): self._password} if self._needs_port(launch) else {})
 
     def attend(self, launch: Launch) -> None:
         """The interface must be listening first, or it would miss a request for permission."""
@@ -77,9 +80,9 @@ class OpenCodeLauncher(Launcher):
             body["agent"] = agent
         if model := _value(launch, "--model", "-m"):
             body["model"] = dict(zip(("providerID", "modelID"), model.split("/", 1), strict=False))
-        user = self.harness.environment.variables.get("OPENCODE_SERVER_USERNAME") or "opencode"
+        user = self._environment.own("SERVER_USERNAME") or self._product.name
         for port in _ports(launch)[:1]:
-            endpoint = Endpoint(f"127.0.0.1:{port}", user, self._password)
+            endpoint = Endpoint(self._product, f"127.0.0.1:{port}", user, self._password)
             endpoint.post(f"/session/{launch.id}/prompt_async", body, directory=launch.directory)
 
     def session(self, launch: Launch) -> str | None:

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from h2go_core.environment import Environment
 from h2go_core.files import git
+from h2go_opencode.paths import Installation
 
 
 class Project(Struct, frozen=True):
@@ -20,7 +20,7 @@ class Project(Struct, frozen=True):
     vcs: str | None = None
 
 
-def project_of(directory: Path, version: int, environment: Environment) -> Project:
+def project_of(directory: Path, version: int, environment: Installation) -> Project:
     root = git.root(directory)
     while root and not _is_repository(root):  # OpenCode passes over a `.git` that is empty or broken.
         root = git.root(root.parent) if root.parent != root else None
@@ -32,7 +32,7 @@ def project_of(directory: Path, version: int, environment: Environment) -> Proje
     common = (own / _text(own / "commondir")).resolve()
     id = (
         _remote_id(_origin(root, common, environment))
-        or _text(common / "opencode")
+        or _text(common / environment.product.name)
         or min(git.ask(root, environment, "rev-list", "--max-parents=0", "HEAD").split(), default="global")
     )
     return Project(id, root, common.parent if common.name == ".git" else root, "git")
@@ -47,7 +47,7 @@ def _is_repository(folder: Path) -> bool:
     return bool(_text(_git_folder(folder) / "HEAD"))
 
 
-def _origin(root: Path, common: Path, environment: Environment) -> str:
+def _origin(root: Path, common: Path, environment: Installation) -> str:
     config = _text(common / "config")
     shared = (environment.path("XDG_CONFIG_HOME") or environment.home / ".config") / "git" / "config"
     others = (environment.path("GIT_CONFIG_GLOBAL") or environment.home / ".gitconfig", shared)

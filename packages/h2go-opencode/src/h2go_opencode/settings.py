@@ -6,36 +6,34 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from h2go_core.environment import Environment
 from h2go_core.files import git
 from h2go_core.harness import settings
 from h2go_core.model import Json
-from h2go_opencode import paths
-
-NAMES = ("opencode.json", "opencode.jsonc")
+from h2go_opencode.paths import Installation
 
 
-def user_folders(environment: Environment) -> list[Path]:
+def user_folders(environment: Installation) -> list[Path]:
     """The main one comes first."""
-    extra = (environment.home / ".opencode", environment.path("OPENCODE_CONFIG_DIR"))
-    return [paths.config_folder(environment), *filter(None, extra)]
+    named = [Path(name) for name in [environment.own("CONFIG_DIR")] if name]
+    return [environment.folder("config"), *(environment.home / name for name in environment.product.folders), *named]
 
 
-def files(environment: Environment, upwards: list[Path]) -> Iterator[tuple[str, Path]]:
+def files(environment: Installation, upwards: list[Path]) -> Iterator[tuple[str, Path]]:
     """Each settings file with its scope, weakest first. `upwards` is a project's folder and those above it."""
     main, *extra = user_folders(environment)
-    yield from (("user", main / name) for name in ("config.json", *NAMES))
-    if named := environment.path("OPENCODE_CONFIG"):
-        yield "user", named
-    for folder in (*reversed(upwards), *(each / ".opencode" for each in upwards)):
-        yield from (("project", folder / name) for name in NAMES)
-    yield from (("user", folder / name) for folder in extra for name in NAMES)
+    names, own = environment.product.settings, environment.product.folders[::-1]
+    yield from (("user", main / name) for name in ("config.json", *names))
+    if named := environment.own("CONFIG"):
+        yield "user", Path(named)
+    for folder in (*reversed(upwards), *(each / name for each in upwards for name in own)):
+        yield from (("project", folder / name) for name in names)
+    yield from (("user", folder / name) for folder in extra for name in names)
 
 
 class Settings:
     """As OpenCode sees them in one folder. A file that it could not read either counts as absent."""
 
-    def __init__(self, environment: Environment, directory: str) -> None:
+    def __init__(self, environment: Installation, directory: str) -> None:
         self.environment, self.directory = environment, directory
 
     def value(self, key: str) -> Any:
@@ -60,7 +58,7 @@ class Settings:
 
     @cached_property
     def _layers(self) -> list[Json]:
-        inline = self.environment.variables.get("OPENCODE_CONFIG_CONTENT") or "{}"
-        has_project = self.directory and not self.environment.variables.get("OPENCODE_DISABLE_PROJECT_CONFIG")
+        inline = self.environment.own("CONFIG_CONTENT") or "{}"
+        has_project = self.directory and not self.environment.own("DISABLE_PROJECT_CONFIG")
         found = files(self.environment, git.up_to_root(Path(self.directory)) if has_project else [])
         return [*(settings.read(path) for _, path in found), settings.parse(inline)]

@@ -22,6 +22,7 @@ class Pi(Harness):
     decode = imported("h2go_pi.codec.reader:read")
     encode = imported("h2go_pi.codec.writer:write")
     config = imported("h2go_pi.config:PiConfig", "environment")
+    launcher = imported("h2go_pi.launcher:PiLauncher", "self")
     messenger = imported("h2go_pi.live:PiMessenger", "self")
 
     def recognises(self, head: bytes) -> bool:

@@ -26,6 +26,8 @@ class Driver(ABC):
     harness: ClassVar[str]
     package: ClassVar[str]
     """The npm package, with its exact version."""
+    is_slow: ClassVar[bool] = False
+    """Whether it takes so long to start that only one route runs it without `--all-routes`."""
     needs_new_node: ClassVar[bool] = False
     """Whether the Node.js of a stable Linux release is too old for it. It then gets one from conda-forge."""
 

@@ -27,7 +27,8 @@ from h2go_core.transcript import markers
 from h2go_opencode.codec import display, reminders
 from h2go_opencode.codec.models import FOREIGN
 from h2go_opencode.codec.records import ModelName
-from h2go_opencode.codec.status import BUILD, PLAN
+from h2go_opencode.codec.status import PLAN
+from h2go_opencode.paths import Installation
 from h2go_opencode.project import Project
 
 NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
@@ -79,19 +80,29 @@ class Draft(Struct):
 class Composer(ABC):
     version: ClassVar[int]
 
-    def __init__(self, directory: Path, project: Project, model: ModelName | None, home: Path) -> None:
-        self.directory, self.project, self.model, self.home = directory, project, model, home
+    def __init__(self, directory: Path, project: Project, model: ModelName | None, environment: Installation) -> None:
+        self.directory, self.project, self.model = directory, project, model
+        self.home, self.product = environment.home, environment.product
         self.ids, self.drafts = Ids(), list[Draft]()
         self.draft: Draft
         self.time = 0
 
     def add(self, session: Session, parent: str | None = None, id: str | None = None) -> Draft:
-        is_known = parent or session.harness == "opencode"  # Another harness's agent would not be found here.
-        agent = agent_for(session, session.agent if is_known else "", parent)
+        is_known = parent or session.harness == self.product.name  # Another harness's agent would not be found.
+        agent = self.agent_for(session, session.agent if is_known else "", parent)
         draft = Draft(id or self.ids.session(), parent, session, agent)
         draft.rows = self.rows(session.turns)
         self.drafts.append(draft)
         return draft
+
+    def agent_for(self, session: Session, usual: str, parent: str | None) -> str:
+        """The session's mode decides whether it opens in an agent that may not edit, whatever agent it had before."""
+        limited = {"plan": PLAN, "read_only": self.product.read_only_agent}
+        if parent:
+            return usual or "general"
+        if session.status.mode:
+            return limited[session.status.mode]
+        return self.product.default_agent if usual in ("", *limited.values()) else usual
 
     def __iter__(self) -> Iterator[Draft]:
         """Each session, parents first. Take all rows of one before asking for the next."""
@@ -273,13 +284,6 @@ class ComposerV2(Composer):
 
 
 COMPOSERS: dict[int, type[ComposerV1 | ComposerV2]] = {1: ComposerV1, 2: ComposerV2}
-
-
-def agent_for(session: Session, usual: str, parent: str | None) -> str:
-    """The session's mode decides whether it opens in the plan agent, whatever agent it had before."""
-    if parent:
-        return usual or "general"
-    return PLAN if session.status.mode else BUILD if usual in ("", PLAN) else usual
 
 
 def _briefing(part: PromptPart) -> str | None:

@@ -120,7 +120,7 @@ class Contents:
                 self.spilled[f"{place}/{found.name}"] = found
                 return found.read_bytes().decode(errors="replace")
             if found:
-                self.notices.add("oversized", f"An output of over {MAX_SPILLED >> 20} MiB stays as OpenCode cut it")
+                self.notices.add("oversized", f"An output of over {MAX_SPILLED >> 20} MiB stays cut short")
         return None
 
 

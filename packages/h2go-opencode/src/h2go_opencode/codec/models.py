@@ -15,7 +15,6 @@ from h2go_core import jsonl
 from h2go_core.harness import budgets
 from h2go_core.harness.settings import table
 from h2go_core.model import Json
-from h2go_opencode import paths
 from h2go_opencode.codec.records import ModelName
 from h2go_opencode.settings import Settings
 
@@ -56,10 +55,9 @@ def budget(settings: Settings) -> int:
 
 def _listed_limit(settings: Settings, model: ModelName) -> Json:
     """From the catalogue of models that OpenCode has downloaded, of which only one provider is decoded."""
-    environment = settings.environment
-    cache = environment.path("XDG_CACHE_HOME") or environment.home / ".cache"
+    catalogue = settings.environment.folder("cache") / "models.json"
     with suppress(OSError, DecodeError, KeyError):
-        providers = jsonl.decode(Decoder(dict[str, Raw]), (cache / "opencode" / "models.json").read_bytes())
+        providers = jsonl.decode(Decoder(dict[str, Raw]), catalogue.read_bytes())
         return table(jsonl.decode(Decoder(Json), providers[model.providerID]), "models", model.id, "limit")
     return {}
 
@@ -76,7 +74,7 @@ def _configured(settings: Settings) -> Iterator[ModelName]:
 
 def _picked(settings: Settings) -> Iterator[ModelName]:
     with suppress(OSError, DecodeError):
-        state = (paths.state_folder(settings.environment) / "model.json").read_bytes()
+        state = (settings.environment.folder("state") / "model.json").read_bytes()
         yield from jsonl.decode(Decoder(_State), state).recent
 
 
@@ -86,7 +84,8 @@ def _offered(settings: Settings, ask: Callable[[], list[str]]) -> Iterator[Model
         yield from _ranked(ModelName(provider, id) for id in settings.names("provider", provider, "models"))
     offered = _ranked(map(_named, ask()))
     # OpenCode's own free provider is always on offer, and is the user's choice only where there is no other.
-    yield from sorted(offered, key=lambda model: (model.providerID not in providers, model.providerID == "opencode"))
+    free = settings.environment.product.name
+    yield from sorted(offered, key=lambda model: (model.providerID not in providers, model.providerID == free))
 
 
 def _ranked(models: Iterable[ModelName]) -> list[ModelName]:

@@ -11,7 +11,6 @@ from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
 from h2go_core import clock, jsonl
-from h2go_core.environment import Environment
 from h2go_core.errors import FormatError, NotFoundError
 from h2go_core.model import Compaction, Context, PromptPart, Reasoning, Session, Text, ToolCall
 from h2go_core.notices import Notices
@@ -20,6 +19,7 @@ from h2go_opencode.codec.content import Contents, failure_text
 from h2go_opencode.codec.export import open_file
 from h2go_opencode.codec.records import Failure, Info, Message, Part, Record, Revert, ShellOutput, Source
 from h2go_opencode.codec.status import BUILD, Jobs, status
+from h2go_opencode.paths import Installation
 from h2go_opencode.settings import Settings
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ _MIGRATED = r"\[Attachment unavailable after migration: [^\n]*\](?:\n\n|$)"
 _messages, _parts = Decoder(Message), Decoder(Part)
 
 
-def read(environment: Environment, path: Path, notices: Notices) -> Session:
+def read(environment: Installation, path: Path, notices: Notices) -> Session:
     """An export file of either version, or a session's file in the JSON tree."""
     source, id = open_file(path)
     return Reader(source, notices, environment).read(id).session
@@ -47,7 +47,7 @@ def read(environment: Environment, path: Path, notices: Notices) -> Session:
 class Reader:
     """Reads one session and its children."""
 
-    def __init__(self, source: Source, notices: Notices, environment: Environment, data: Path | None = None) -> None:
+    def __init__(self, source: Source, notices: Notices, environment: Installation, data: Path | None = None) -> None:
         self.source, self.notices, self.environment = source, notices, environment
         self.contents = Contents(source, notices, lambda: self._servers, data)
         self.sessions: dict[str, SessionReader] = {}
@@ -114,12 +114,13 @@ class SessionReader:
             turns[turn].steps.insert(step, compaction)
         if not info.revert and any(id not in self.reader.sessions for id in self.reader.source.children(info.id)):
             self.notices.add("unsupported", "A child session that no tool call names is left out")
-        agent = "" if self._agent == BUILD else self._agent or ""
+        product = self.reader.environment.product
+        agent = "" if self._agent in (BUILD, product.default_agent) else self._agent or ""
         self.session = self.transcript.session(
-            "opencode", info.id, title=info.given_title, directory=info.folder, agent=agent
+            product.name, info.id, title=info.given_title, directory=info.folder, agent=agent
         )
         self.session.is_named = bool(info.title) and info.title == info.origin.name
-        if (found := status(self.session, info, self._jobs)) != self.session.status:
+        if (found := status(self.session, info, self._jobs, product)) != self.session.status:
             self.session.status = found
         return self
 
@@ -169,7 +170,7 @@ class SessionReader:
         for part in parts:
             if part.type == "text" and part.ignored:
                 if not markers.is_note(part.text):
-                    self.notices.add("unsupported", "Text that OpenCode showed but kept from the model is left out")
+                    self.notices.add("unsupported", "Text that was shown but kept from the model is left out")
             elif part.type == "text":
                 self._jobs.note_report(part.text, None)
                 prompt.append(self._injected(part.text) if part.synthetic else Text(part.text))

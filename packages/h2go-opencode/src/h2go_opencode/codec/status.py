@@ -4,9 +4,11 @@ import re
 
 from h2go_core.model import Mode, Session, Status, ToolCall
 from h2go_opencode.codec.records import Info, MessageMetadata, ToolMetadata
+from h2go_opencode.paths import Product
 
 BUILD, PLAN = "build", "plan"
 """OpenCode's own agents. The second may not edit."""
+_PLANS = r"(opencode|kilo)[/\\]plans[/\\]"
 
 
 class Jobs:
@@ -27,16 +29,18 @@ class Jobs:
             self.running.pop(str(remarks.shellID or remarks.childID), None)
 
 
-def status(session: Session, info: Info, jobs: Jobs) -> Status:
+def status(session: Session, info: Info, jobs: Jobs, product: Product) -> Status:
     mode: Mode = ""
     if session.agent == PLAN:
         mode = "read_only" if info.origin.mode == "read_only" else "plan"
+    elif session.agent == product.read_only_agent:
+        mode = "read_only"
     draft = plan = proposal = ""
     for call in session.calls():
         # With OPENCODE_EXPERIMENTAL_PLAN_MODE, the agent writes its plan to a file and then asks for approval.
         if call.name == "plan_exit":
             plan = draft if call.result and not call.result.is_error else plan
             proposal = draft if mode and call.result is None and call in session.turns[-1].calls else ""
-        elif call.kind in ("write", "edit") and re.search(r"opencode[/\\]plans[/\\]", str(call.arguments["path"])):
+        elif call.kind in ("write", "edit") and re.search(_PLANS, str(call.arguments["path"])):
             draft = str(call.arguments.get("content") or f"See {call.arguments['path']}")
     return Status(mode, plan, proposal, tuple(jobs.running.values()))

@@ -4,24 +4,21 @@ from pathlib import Path
 from typing import IO
 
 from h2go_core import clock, files
-from h2go_core.environment import Environment
 from h2go_core.jsonl import encode
 from h2go_core.model import Json, Session
 from h2go_core.notices import Notices
 from h2go_opencode.codec import models
 from h2go_opencode.codec.composer import COMPOSERS, NO_TOKENS, Composer, Draft, Row
+from h2go_opencode.paths import Installation
 from h2go_opencode.project import Project
 from h2go_opencode.settings import Settings
 
-WRITTEN_BY = {1: "1.19.5", 2: "2.2.5"}
-"""The releases whose records these are modelled on."""
 
-
-def write(session: Session, path: Path, notices: Notices, environment: Environment, version: int = 1) -> None:
+def write(session: Session, path: Path, notices: Notices, environment: Installation, version: int = 1) -> None:
     directory = Path(session.directory)
     model = models.choose(Settings(environment, session.directory)) if version == 1 else None
     # The importers put a session into the project of the folder that they are run in.
-    composer = COMPOSERS[version](directory, Project("global", directory, directory), model, environment.home)
+    composer = COMPOSERS[version](directory, Project("global", directory, directory), model, environment)
     composer.add(session)
     with files.publish(path) as file:
         drafts = iter(composer)
@@ -33,7 +30,7 @@ def write(session: Session, path: Path, notices: Notices, environment: Environme
             file.write(b"}")
         file.write(b"]}\n")
     if len(composer.drafts) > 1:
-        notices.add("store", "The file holds the subagents' transcripts for h2go; OpenCode's importer passes them over")
+        notices.add("store", "The file holds the subagents' transcripts for h2go; the importer passes them over")
 
 
 def _write_fields(file: IO[bytes], composer: Composer, draft: Draft) -> None:
@@ -58,7 +55,8 @@ def _info(composer: Composer, draft: Draft) -> Json:
     if model is None:
         return info | {"location": {"directory": session.directory}, "cost": 0, "tokens": NO_TOKENS}
     named = {"id": model.id, "providerID": model.providerID}
-    return info | {"directory": session.directory, "slug": draft.id[-8:], "version": WRITTEN_BY[1], "model": named}
+    release = composer.product.releases[1]
+    return info | {"directory": session.directory, "slug": draft.id[-8:], "version": release, "model": named}
 
 
 def _message(row: Row, session: str) -> Json:

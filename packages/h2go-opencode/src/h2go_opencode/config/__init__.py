@@ -34,12 +34,14 @@ from h2go_core.config.model import (
     slug,
 )
 from h2go_core.config.syntax import documents, frontmatter
+from h2go_core.environment import Environment
 from h2go_core.errors import H2goError
 from h2go_core.model import Json
 from h2go_opencode.config import agents, mcp, permission, plugins
 from h2go_opencode.config.permission import merge
-from h2go_opencode.settings import NAMES, user_folders
+from h2go_opencode.paths import OPENCODE, Installation
 from h2go_opencode.settings import files as settings_files
+from h2go_opencode.settings import user_folders
 
 _DOLLAR = "$!`true`"
 """OpenCode fills in every `$500` and has no escape. It runs commands afterwards, and this one prints nothing."""
@@ -55,6 +57,13 @@ class OpenCodeConfig(TableConfig):
     last_rule_wins = True
     has_manual_agents = True
     built_in_agents = frozenset({"build", "plan", "general", "explore", "compaction", "title", "summary"})
+    built_in_rules: tuple[agents.Rule, ...] = ()
+    """What it asks about unless the settings say otherwise."""
+    product = OPENCODE
+    environment: Installation
+
+    def __init__(self, environment: Environment | None = None) -> None:
+        super().__init__(Installation.of(self.product, environment))
 
     def locations(self, layer: Layer) -> Iterator[Location]:
         """Most kinds may also be entries in the settings, which are merged from several files."""
@@ -69,7 +78,9 @@ class OpenCodeConfig(TableConfig):
         )
         yield Location("command", folder / "commands", lambda _: self._commands(layer), _add_command)
         for path in self._skill_folders(layer):
-            yield Location("skill", path, lambda at: restricted("skill", _skills(at)), partial(_add_skill, layer))
+            yield Location(
+                "skill", path, lambda at: restricted("skill", self._skills(at, layer)), partial(_add_skill, layer)
+            )
         yield Location("instructions", folder, lambda _: self._instructions(layer), partial(self._add_text, layer))
         yield Location("permission", folder, lambda _: self._rules(layer), partial(self._add_rule, layer))
         yield Location("hook", folder, None, _refuse_hook)
@@ -85,13 +96,27 @@ class OpenCodeConfig(TableConfig):
         if not (is_skill or any(map(path.is_relative_to, self._folders(layer)))):
             return
         texts = skills.texts(item) if isinstance(item, Skill) else [item.prompt]
-        if item.shell != "runs" and (found := ", ".join(filter(None, map(prompts.commands, texts)))):
-            yield f"it could run {found} without asking in OpenCode"
+        title = self.product.title
+        if (
+            item.shell != "runs"
+            and (not is_skill or self._runs_skills(layer))
+            and (found := ", ".join(filter(None, map(prompts.commands, texts))))
+        ):
+            yield f"it could run {found} without asking in {title}"
         inner = (replace(item, prompt=text) for text in texts[1:])
         if any(mentions.inert(each, layer.directory) != each for each in inner):
-            yield "it could send the model a file in OpenCode, by an @path in a skill within its folder"
+            yield f"it could send the model a file in {title}, by an @path in a skill within its folder"
         if is_skill and item.is_manual:
-            yield "it could be started by the model in OpenCode, where its source lets only you start it"
+            yield f"it could be started by the model in {title}, where its source lets only you start it"
+
+    def _runs_skills(self, layer: Layer) -> bool:
+        """Whether it runs the !`commands` in a skill."""
+        return True
+
+    def _skills(self, folder: Path, layer: Layer) -> Iterator[Skill]:
+        for skill in skills.read(folder, nested=True, fill=_fill_skill):
+            skill.shell = "runs" if self._runs_skills(layer) else "text"
+            yield skill
 
     def _skill_folders(self, layer: Layer) -> list[Path]:
         base = self.environment.home if layer.scope == "user" else layer.directory
@@ -130,7 +155,8 @@ class OpenCodeConfig(TableConfig):
 
     def _add_agent(self, layer: Layer, agent: Agent, folder: Path, notes: list[str]) -> list[Edit]:
         coming = [(rule.path, self._native(rule, layer)) for rule in agent.rules]
-        text = agents.text(agent, self._settings(layer), notes, (each for _, some in coming for each in some))
+        rules = (each for _, some in coming for each in some)
+        text = agents.text(agent, self._settings(layer), notes, rules, self.built_in_rules)
         origin = self._private_rules(agent, layer, coming)
         return [Edit(folder / f"{slug(agent.name)}.md", File(), text.encode(), origin=origin)]
 
@@ -144,17 +170,25 @@ class OpenCodeConfig(TableConfig):
 
     def _folders(self, layer: Layer) -> list[Path]:
         """The one to add to comes first."""
-        return [layer.directory / ".opencode"] if layer.scope == "project" else user_folders(self.environment)
+        own = [layer.directory / name for name in self.product.folders]
+        return own if layer.scope == "project" else user_folders(self.environment)
 
     def _files(self, layer: Layer) -> list[Path]:
         """The settings files that exist, weakest first."""
-        found = settings_files(self.environment, [layer.directory])
-        return [path for scope, path in found if scope == layer.scope and path.is_file()]
+        return [path for scope, path in self._loaded_files(layer) if scope == layer.scope]
+
+    def _loaded_files(self, layer: Layer) -> list[tuple[str, Path]]:
+        """Those of both scopes, each with its scope."""
+        return [(scope, path) for scope, path in settings_files(self.environment, [layer.directory]) if path.is_file()]
 
     def _default_file(self, layer: Layer) -> Path:
         folder = layer.directory if layer.scope == "project" else self._folders(layer)[0]
-        found = self._files(layer)
-        return ([path for path in found if path.parent == folder] or found or [folder / NAMES[0]])[-1]
+        found, usual = self._own_files(layer), folder / self.product.settings[0]
+        return ([path for path in found if path.parent == folder] or found or [usual])[-1]
+
+    def _own_files(self, layer: Layer) -> list[Path]:
+        """Those that no other program loads."""
+        return self._files(layer)
 
     def _settings(self, layer: Layer) -> Json:
         """All that holds in the project, merged as OpenCode does."""
@@ -179,7 +213,7 @@ class OpenCodeConfig(TableConfig):
         return [path for path, table in tables if name in table]
 
     def needed_variables(self) -> Iterator[str]:
-        yield from ("OPENCODE_SERVER_URL", "OPENCODE_SERVER_PASSWORD")
+        yield from map(self.product.variable, ("SERVER_URL", "SERVER_PASSWORD"))
         for path in self._files(Layer("user", self.environment.home)):
             yield from re.findall(r"\{env:(\w+)\}", documents.read_text(path))
 
@@ -199,7 +233,7 @@ class OpenCodeConfig(TableConfig):
 
     def _in_force(self, layer: Layer) -> list[Path]:
         """The settings files that hold in the project, weakest first."""
-        return [path for _, path in settings_files(self.environment, [layer.directory]) if path.is_file()]
+        return [path for _, path in self._loaded_files(layer)]
 
     def _add_rules(self, rules: list[Permission], layer: Layer, notes: list[str]) -> list[Edit]:
         if not rules:
@@ -253,9 +287,12 @@ class OpenCodeConfig(TableConfig):
                     known = stubs.stub(name, path, models=documents.strings(entry.get("model")))
                     yield agents.from_settings(known, entry, entry.get("prompt") or known.prompt)
 
+    def _command(self, name: str, path: Path) -> Command:
+        return markdown.load(Command(name=name, path=path), _fill_command)
+
     def _commands(self, layer: Layer) -> Iterator[Command]:
         for name, path in self._markdown(layer, "command"):
-            yield markdown.load(Command(name=name, path=path), _fill_command)
+            yield self._command(name, path)
         for name, (path, entry) in self._entries(layer, "command", "commands").items():
             if isinstance(entry, dict) and (body := frontmatter.text(entry, "template")):
                 command = Command(name=name, path=path, origins=self._defining(layer, name, "command", "commands"))
@@ -277,8 +314,8 @@ class OpenCodeConfig(TableConfig):
 
     def _borrows(self, what: str) -> bool:
         """Whether it may load Claude Code's files."""
-        switches = ("OPENCODE_DISABLE_CLAUDE_CODE", f"OPENCODE_DISABLE_CLAUDE_CODE_{what}")
-        return not any(self.environment.variables.get(name, "").lower() in ("1", "true") for name in switches)
+        switches = ("DISABLE_CLAUDE_CODE", f"DISABLE_CLAUDE_CODE_{what}")
+        return not any(self.environment.own(name).lower() in ("1", "true") for name in switches)
 
     def _instructions(self, layer: Layer) -> Iterator[Instructions]:
         yield from instructions.read(self._main_file(layer))
@@ -304,11 +341,7 @@ class OpenCodeConfig(TableConfig):
 
 
 def _refuse_hook(hook: Hook, folder: Path, notes: list[str]) -> list[Edit]:
-    raise Unsupported("OpenCode has no hooks that run a command")
-
-
-def _skills(folder: Path) -> Iterator[Skill]:
-    return skills.read(folder, nested=True, fill=_fill_skill)
+    raise Unsupported("the target has no hooks that run a command")
 
 
 def _add_skill(layer: Layer, skill: Skill, folder: Path, notes: list[str]) -> list[Edit]:
@@ -318,7 +351,7 @@ def _add_skill(layer: Layer, skill: Skill, folder: Path, notes: list[str]) -> li
 
 
 def _fill_skill(skill: Skill, fields: Json, body: str) -> None:
-    skill.shell, skill.attaches = "runs", "always"
+    skill.attaches = "always"
     found = frontmatter.strict(documents.read_text(skill.path), ".*:")
     if not (found and frontmatter.text(found, "name") and frontmatter.text(found, "description")):
         flaw = "it offers no skill without a name and a description in valid front matter"
@@ -336,11 +369,11 @@ def _add_command(command: Command, folder: Path, notes: list[str]) -> list[Edit]
     prompt = prompts.spell(command, 1, lambda text: _DOLLAR + text[1:])
     runs, meant = (re.findall(prompts.SHELL, text) for text in (prompt, command.prompt))
     if [run for run in runs if run != _DOLLAR[1:]] != [run for run in meant if run != _DOLLAR[1:]]:
-        raise Unsupported("it has a plain dollar sign within a !`command`, which OpenCode would take for an argument")
+        raise Unsupported("it has a plain dollar sign within a !`command`, which would be taken for an argument")
     if command.literals:
-        notes.append(f"a plain dollar sign is written {_DOLLAR}, or OpenCode would take it for an argument")
+        notes.append(f"a plain dollar sign is written {_DOLLAR}, or it would be taken for an argument")
     if (last := prompts.last_word(command)) and not command.takes_rest:
-        notes.append(f"in OpenCode its last argument, ${last}, also takes all further words")
+        notes.append(f"in the target its last argument, ${last}, also takes all further words")
     if "```!" in prompt:
         notes.append("the target does not run its ```! blocks; the model sees them as text")
     text = frontmatter.dump({"description": command.description}, prompts.without_variables(command, prompt, notes))

@@ -120,10 +120,12 @@ def _own_name(item: Item) -> str:
     return frontmatter.text(fields, "name") or item.name
 
 
-def text(agent: Agent, settings: Json, notes: list[str], coming: Iterable[Rule] = ()) -> str:
+def text(
+    agent: Agent, settings: Json, notes: list[str], coming: Iterable[Rule] = (), built_in: Iterable[Rule] = ()
+) -> str:
     """Only keys that it knows: a bad value stops it from starting, and an unknown key is sent to the provider.
 
-    `coming` are rules that the settings are about to get.
+    `coming` are rules that the settings are about to get, and `built_in` those that hold where no other does.
     """
     mode = "primary" if agent.is_manual else "all" if agent.is_selectable else "subagent"
     fields: Json = {"description": agent.summary, "mode": mode}
@@ -135,7 +137,7 @@ def text(agent: Agent, settings: Json, notes: list[str], coming: Iterable[Rule] 
         fields["permission"] = dict.fromkeys(TOOLBOX.denied(agent), "deny") or None
     else:
         # An agent's rules beat the user's own, so a bare "allow" could approve what the user wants to be asked about.
-        granted = _granted(TOOLBOX.allowed(agent, notes), [*rules(settings), *coming])
+        granted = _granted(TOOLBOX.allowed(agent, notes), [*built_in, *rules(settings), *coming])
         fields["permission"] = {"*": "deny"} | {tool: e if len(e) > 1 else e["*"] for tool, e in granted.items()}
     return frontmatter.dump(fields, agent.prompt)
 

@@ -86,7 +86,7 @@ def write(new: list[Rule], path: Path, files: list[Path], earlier: Iterable[Edit
                 _require_kept(old, changed)
         for changed in _orders(after, files.index(path) + 1):
             if any(rule not in changed or _exceptions(rule, changed) for rule in new):
-                raise Unsupported("a later rule in OpenCode's settings would override it")
+                raise Unsupported("a later rule in the target's settings would override it")
     return list({edit.slot: edit for edit in edits}.values())[::-1]  # The last edit of a step is made first.
 
 
@@ -134,21 +134,21 @@ def native(item: Permission, project: Path, home: Path, notes: list[str]) -> lis
     if item.pattern == "*" or item.tool == "shell":
         return [Rule(action, item.pattern, item.effect)]
     if item.tool not in permissions.ON_PATHS:
-        raise Unsupported("OpenCode can limit fetching only as a whole")
-    notes.append(f"in OpenCode it binds the tools that {item.tool} files, but not commands or searches")
+        raise Unsupported("the target can limit fetching only as a whole")
+    notes.append(f"in the target it binds the tools that {item.tool} files, but not commands or searches")
     return [Rule(action, wildcard, item.effect) for wildcard in _wildcards(item.pattern, project, home)]
 
 
 def _wildcards(glob: str, project: Path, home: Path) -> list[str]:
     """1.x matches the path from the git root, which outside a repository is `/`. So a glob holds under any folder."""
     if re.search(r"[\[{\\]", glob):
-        raise Unsupported("OpenCode's patterns have only * and ?")
+        raise Unsupported("the target's patterns have only * and ?")
     if glob.startswith(("/", "~/")):
         path = home / glob[2:] if glob.startswith("~") else Path(glob)
         base = next(base for base in (project, home, Path("/")) if path.is_relative_to(base))
         parts = path.relative_to(base).parts
         if not parts or (base != project and ("*" in parts[0] or project.is_relative_to(base / parts[0]))):
-            raise Unsupported("OpenCode matches paths from the project, and this one starts in a folder above it")
+            raise Unsupported("the target matches paths from the project, and this one starts in a folder above it")
         glob = "/".join(parts)
     wildcard = re.sub(r"\*+", "*", glob.removeprefix("**/").replace("**/", "*"))
     starts = [wildcard] if wildcard.startswith("*") else [wildcard, f"*/{wildcard}"]
@@ -175,7 +175,7 @@ def _denials(rule: Rule, path: Path, settings: Json) -> Iterator[Edit]:
     if rule.effect != "ask" or rule.action in _FREE_TO_ALL:
         return
     if rule.action in TOOLBOX.tools and rule.action != "edit":
-        raise Unsupported("in OpenCode it would let built-in agents ask for a tool that they are denied")
+        raise Unsupported("in the target it would let built-in agents ask for a tool that they are denied")
     for agent in ("explore", "plan") if rule.action == "edit" else ("explore",):
         own = rules(documents.table(settings, ("agent", agent), path))
         if not any(_covers(other, rule) for other in own):
@@ -213,7 +213,7 @@ def _require_kept(before: list[Rule], after: list[Rule]) -> None:
     for old in (rule for rule in before if rule.effect in _EFFECTS):
         kept = old if old in present else old._replace(effect="deny")
         if kept not in present or _exceptions(kept, after) - _exceptions(old, before):
-            raise Unsupported(f"it would loosen OpenCode's own rule to {old.effect} {old.action}")
+            raise Unsupported(f"it would loosen the target's own rule to {old.effect} {old.action}")
 
 
 def _is_looser(rule: Rule, other: Rule) -> bool:

@@ -9,7 +9,7 @@ from h2go_core.config.model import Plugin
 from h2go_core.config.syntax import documents
 from h2go_core.text.secrets import mask
 
-_PROBLEM = "it is code that only OpenCode can run"
+_PROBLEM = "it is code that only OpenCode and Kilo can run"
 
 
 def read(settings: list[Path], folders: list[Path]) -> Iterator[Plugin]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from msgspec import Struct
 
@@ -13,11 +14,11 @@ from h2go_core.live import Call, Delivery, Health, Messenger, SendError, process
 from h2go_core.live.messenger import is_off
 from h2go_core.model import Json
 from h2go_core.store import Summary
-from h2go_opencode import paths
 from h2go_opencode.live import readiness, servers
 from h2go_opencode.live.endpoint import Endpoint, HttpError
 from h2go_opencode.live.readiness import ResumeSettings
 from h2go_opencode.live.servers import Server
+from h2go_opencode.paths import OPENCODE
 from h2go_opencode.store import OpenCodeStore
 from h2go_opencode.store.activity import root, session_calling
 from h2go_opencode.store.database import reading
@@ -29,10 +30,11 @@ HANDSHAKE_TIMEOUT = 5.0
 
 
 class _Service(Struct):
-    """How the background service of 2.x announces itself."""
+    """How the background service of 2.x, or Kilo's daemon, announces itself."""
 
     url: str
     pid: int
+    username: str = ""
     password: str = ""
 
 
@@ -55,7 +57,8 @@ class OpenCodeMessenger(Messenger):
     ) -> None:
         """`url` and `password` stand for OPENCODE_SERVER_URL and _PASSWORD. With `attach` off, no server is used."""
         super().__init__(harness, binary, url=url, password=password, attach=attach)
-        self._store = OpenCodeStore(harness.environment, harness.location)
+        self._store = cast(OpenCodeStore, harness.store)
+        self._environment, self._product = self._store.environment, self._store.product
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
         settings = readiness.resume_settings(self._store, chat.id)
@@ -70,12 +73,13 @@ class OpenCodeMessenger(Messenger):
             )
             return server.send(readiness.resume_settings(self._store, chat.id), delivery)
         except (KeyError, TypeError, AttributeError) as error:
-            raise SendError(f"OpenCode {server.version} answered in a shape that h2go does not know.") from error
+            release = f"{self.harness.title} {server.version}"
+            raise SendError(f"{release} answered in a shape that h2go does not know.") from error
 
     def caller(self, call: Call) -> str | None:
-        id = call.meta.get("ai.opencode/sessionID") or self.harness.environment.variables.get("OPENCODE_SESSION_ID")
+        id = call.meta.get(f"ai.{self._product.name}/sessionID") or self._environment.own("SESSION_ID")
         with suppress(H2goError), reading(self._store.path) as database:
-            if not id and "OPENCODE_PID" in self.harness.environment.variables:  # 1.x names the session nowhere.
+            if not id and self._environment.own("PID"):  # 1.x names the session nowhere.
                 id = session_calling(database, call.target)
             id = id and root(database, str(id))
         return str(id) if id else None
@@ -95,7 +99,7 @@ class OpenCodeMessenger(Messenger):
 
     def health(self, folder: Path) -> Health:
         if not self._attaches():
-            return Health("switched off", detail="Messages go through `opencode run`.")
+            return Health("switched off", detail=f"Messages go through `{self._product.name} run`.")
         try:
             found = [_health(endpoint) for endpoint in self._endpoints()]
         except SendError as error:
@@ -104,10 +108,11 @@ class OpenCodeMessenger(Messenger):
         return found[0].with_uptime() if found else Health("not running")
 
     def variables(self) -> dict[str, str]:
-        return super().variables() | ({"OPENCODE_DB": str(self._store.path)} if self.harness.location else {})
+        database = {self._product.variable("DB"): str(self._store.path)}
+        return super().variables() | (database if self.harness.location else {})
 
     def _url(self) -> str:
-        return self.setting("url") or self.harness.environment.variables.get("OPENCODE_SERVER_URL", "")
+        return self.setting("url") or self._environment.own("SERVER_URL")
 
     def _attaches(self) -> bool:
         return self.enabled("attach") and not is_off(self._url())
@@ -115,17 +120,17 @@ class OpenCodeMessenger(Messenger):
     def _endpoints(self) -> Iterator[Endpoint]:
         if not self._attaches():
             return
-        variables = self.harness.environment.variables
-        user = variables.get("OPENCODE_SERVER_USERNAME") or "opencode"
-        password = self.setting("password") or variables.get("OPENCODE_SERVER_PASSWORD", "")
-        password = password or variables.get("OPENCODE_PASSWORD", "")
+        own, product = self._environment.own, self._product
+        user = own("SERVER_USERNAME") or product.name
+        password = self.setting("password") or own("SERVER_PASSWORD") or own("PASSWORD")
         if url := self._url():
-            yield Endpoint(url, user, password)
-        service = records.load(paths.state_folder(self.harness.environment) / "service.json", _Service)
+            yield Endpoint(product, url, user, password)
+        service = records.load(self._environment.folder("state") / product.service_file, _Service)
         if service and processes.find(service.pid):
-            yield Endpoint(service.url, "opencode", service.password)
-        if not url and not is_off(variables.get("H2GO_PROBE", "")):
-            yield Endpoint(DEFAULT_URL, user, password)
+            yield Endpoint(product, service.url, service.username or product.name, service.password)
+        # Kilo's server has the same port and greeting, so a probe could not tell whose it is.
+        if not url and product is OPENCODE and not is_off(self._environment.variables.get("H2GO_PROBE", "")):
+            yield Endpoint(product, DEFAULT_URL, user, password)
 
     def _server_with(self, chat: ResumeSettings, delivery: Delivery) -> Server | None:
         for endpoint in self._endpoints():
@@ -146,7 +151,7 @@ class OpenCodeMessenger(Messenger):
     def _run(self, chat: ResumeSettings, delivery: Delivery) -> str:
         program = self.program()
         major = self._store.program.version
-        if self.setting("binary"):
+        if self.setting("binary") and 2 in self._product.releases:
             major = 1 if processes.version(program, delivery.variables).startswith(("0.", "1.")) else 2
         if major != chat.major:  # 2.x would start a new session under that id.
             raise SendError(
@@ -158,15 +163,16 @@ class OpenCodeMessenger(Messenger):
             command.append("--standalone")  # In its background service, the turn would outlive a time-out.
         else:
             command += [f"--dir={chat.directory}", *_own_settings(chat)]
-            delivery.variables = {**delivery.variables, **without_questions(delivery.variables)}
+            limits = without_questions(self._environment) | self._product.standalone
+            delivery.variables = {**delivery.variables, **limits}
         done = processes.run(command, chat.directory, delivery, "cli")
         for permission in re.findall(rb"permission requested: ([\w.-]+)", done.errors + done.output):
             delivery.declined(permission.decode())
         events = done.events(_Event)
         if error := next((event.error for event in events if event.type == "error"), None):
-            raise servers.failure(error)
+            raise servers.failure(self.harness.title, error)
         if not events or (done.code and not delivery.has_declined):
-            raise done.failure("opencode")
+            raise done.failure(self._product.name)
         last = next((event.part["messageID"] for event in reversed(events) if "messageID" in event.part), None)
         return servers.reply_text(event.part for event in events if event.part.get("messageID") == last)
 
@@ -192,4 +198,4 @@ def _health(endpoint: Endpoint) -> Health:
         )
     except (SendError, OSError) as error:
         return Health("unusable", endpoint.url, str(error))
-    return Health("healthy", endpoint.url, f"OpenCode {server.version}.", server.pid)
+    return Health("healthy", endpoint.url, f"{endpoint.title} {server.version}.", server.pid)

@@ -14,6 +14,7 @@ from msgspec.json import Decoder
 from h2go_core import jsonl
 from h2go_core.live import SendError, processes
 from h2go_core.model import Json
+from h2go_opencode.paths import Product
 
 TIMEOUT = 30.0
 """Seconds. The first request for a project makes the server load it."""
@@ -22,20 +23,21 @@ _decoder = Decoder()
 
 
 class HttpError(SendError):
-    def __init__(self, status: int, cause: str) -> None:
-        super().__init__(f"OpenCode's server answered {status}: {cause}")
+    def __init__(self, title: str, status: int, cause: str) -> None:
+        super().__init__(f"{title}'s server answered {status}: {cause}")
         self.status = status
 
 
 class Endpoint:
-    def __init__(self, url: str, user: str, password: str) -> None:
+    def __init__(self, product: Product, url: str, user: str, password: str) -> None:
+        self.product, self.title = product, product.title
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
             self._address = (parts.hostname or "", parts.port)
         except ValueError:
             parts = None
         if not (parts and parts.hostname and parts.scheme in ("http", "https")):
-            raise SendError("OpenCode's server URL is not of the form http://host:port.")
+            raise SendError(f"{self.title}'s server URL is not of the form http://host:port.")
         self._connection = HTTPSConnection if parts.scheme == "https" else HTTPConnection
         self._base = parts.path.rstrip("/")
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._base}"
@@ -68,12 +70,12 @@ class Endpoint:
                 response = connection.getresponse()
                 data = response.read()
         except (HTTPException, ConnectionResetError) as error:
-            raise SendError(f"OpenCode's server at {self.url} broke off: {error!r}.") from error
+            raise SendError(f"{self.title}'s server at {self.url} broke off: {error!r}.") from error
         if response.status == 401 and self._credentials and "Authorization" not in self._headers:
             self._headers["Authorization"] = self._credentials  # It is sent only to a server that asks for it.
             return self.request(method, path, query, body, meanwhile, timeout)
         if response.status >= 300:
-            raise HttpError(response.status, processes.tail(data[:500]))
+            raise HttpError(self.title, response.status, processes.tail(data[:500]))
         try:
             return jsonl.decode(_decoder, data)
         except DecodeError:

@@ -38,7 +38,8 @@ def resume_settings(store: OpenCodeStore, id: str) -> ResumeSettings:
                     model = jsonl.decode(Decoder(Model), str(database.field(head, "model")))
                 agent = database.field(head, "agent") or activity.last_message(database, head).agent
                 return ResumeSettings(id, head.info.folder, head.version, agent, model)
-    raise SendError(f"Session {id} is only in OpenCode's old JSON files, which it no longer reads. Transfer the chat.")
+    title = store.product.title
+    raise SendError(f"Session {id} is only in {title}'s old JSON files, which it no longer reads. Transfer the chat.")
 
 
 def is_mid_turn(store: OpenCodeStore, chat: ResumeSettings) -> bool:
@@ -54,7 +55,7 @@ def _has_writer_since(store: OpenCodeStore, moment: float) -> bool:
     path = os.path.realpath(store.path)
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error):
-            is_candidate = "opencode" in (process.info["name"] or "") and process.create_time() <= moment + 1
+            is_candidate = store.product.name in (process.info["name"] or "") and process.create_time() <= moment + 1
             if is_candidate and any(file.path == path for file in process.open_files()):
                 return True
     return False

@@ -84,7 +84,7 @@ class ServerV1(Server):
         if not answer or answer["info"].get("parentID") != message_id:
             answer = self._answer_to(chat, message_id)
         if error := answer["info"].get("error"):
-            raise failure(error)
+            raise failure(self.endpoint.title, error)
         return reply_text(answer["parts"])
 
     def _answer_to(self, chat: ResumeSettings, message_id: str) -> Json:
@@ -98,7 +98,7 @@ class ServerV1(Server):
             if message["info"]["role"] == "assistant" and not message["info"].get("summary"):
                 answer = message
         if not answer:
-            raise SendError("OpenCode stored no answer to the message.")
+            raise SendError(f"{self.endpoint.title} stored no answer to the message.")
         return answer
 
     def _decline(self, chat: ResumeSettings, delivery: Delivery) -> None:
@@ -143,7 +143,7 @@ class ServerV2(Server):
                 reply = reply_text(message["content"])
             elif message["type"] == "idle":
                 if message.get("error") or (message.get("outcome") != "succeeded" and not delivery.has_declined):
-                    raise failure(message.get("error") or {"message": message.get("outcome")})
+                    raise failure(self.endpoint.title, message.get("error") or {"message": message.get("outcome")})
                 break
         return reply
 
@@ -187,20 +187,21 @@ def identify(endpoint: Endpoint, timeout: float) -> Server:
             about = endpoint.get(path, timeout)
         except HttpError as error:
             if error.status == 401:
-                raise SendError("It wants another password. Set OPENCODE_SERVER_PASSWORD.") from error
+                variable = endpoint.product.variable("SERVER_PASSWORD")
+                raise SendError(f"It wants another password. Set {variable}.") from error
             continue
         if isinstance(about, dict) and isinstance(about.get("version"), str):
             if about.get("healthy") is True:
                 return ServerV1(endpoint, about["version"])
             if "urls" in about and isinstance(about.get("pid"), int):
                 return ServerV2(endpoint, about["version"], about["pid"])
-    raise SendError("What answers there is not OpenCode.")
+    raise SendError(f"What answers there is not {endpoint.title}.")
 
 
 def reply_text(parts: Iterable[Json]) -> str:
     return "\n\n".join(part["text"] for part in parts if part.get("type") == "text" and not part.get("synthetic"))
 
 
-def failure(error: Json) -> SendError:
+def failure(title: str, error: Json) -> SendError:
     cause = (error.get("data") or error).get("message") or error.get("name")
-    return SendError(f"OpenCode's turn failed: {cause}")
+    return SendError(f"{title}'s turn failed: {cause}")

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from h2go_core import clock, sqlite
-from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, NotFoundError, RefusedError, StoreError
 from h2go_core.harness.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Activity, Base, Entry, Store, Summary
-from h2go_opencode import paths
 from h2go_opencode.codec.records import Info, Source
 from h2go_opencode.codec.tree import Tree
+from h2go_opencode.paths import Installation
 from h2go_opencode.store import activity
 from h2go_opencode.store.database import UNPACKED, Database, SessionRow, reading
 from h2go_opencode.store.program import Program
@@ -28,12 +27,13 @@ if TYPE_CHECKING:
 
 
 class OpenCodeStore(Store):
-    def __init__(self, environment: Environment, location: Path | None = None) -> None:
+    def __init__(self, environment: Installation, location: Path | None = None) -> None:
         """`location` is the database, or the data folder that holds it."""
-        self.environment = environment
-        location = location and (location / "opencode.db" if location.is_dir() else location).absolute()
-        self.path = location or paths.database(environment)
-        self.data = location.parent if location else paths.data_folder(environment)
+        self.environment, self.product = environment, environment.product
+        name = f"{self.product.name}.db"
+        location = location and (location / name if location.is_dir() else location).absolute()
+        self.data = location.parent if location else environment.folder("data")
+        self.path = location or self.data / (environment.own("DB") or name)
         self.program = Program(environment, self.path)
         self._installer: Callable[[], Installer] = self._new_installer
         self._scanned: dict[str, SessionRow] = {}  # So that `describe` needs no connection of its own.
@@ -79,7 +79,7 @@ class OpenCodeStore(Store):
             info, updated, is_scripted = head.info, clock.parse(head.newest), head.is_scripted
         title = None if info.parentID else info.given_title.strip() or self._first_request(entry, info)
         updated = updated or clock.parse(entry.written * 1000) or clock.now()
-        return None if title is None else Summary("opencode", entry, title, info.folder, updated, is_scripted)
+        return None if title is None else Summary(self.product.name, entry, title, info.folder, updated, is_scripted)
 
     def load(self, entry: Entry, notices: Notices) -> Session:
         with self._source(entry) as source:
@@ -108,7 +108,8 @@ class OpenCodeStore(Store):
         if not self._versions():
             complaint = " ".join(self.program.create_database().split())[:300]
             if not self._versions():
-                raise StoreError(f"`opencode` did not create {self.path}. Start it once, then try again. {complaint}")
+                name = self.product.name
+                raise StoreError(f"`{name}` did not create {self.path}. Start it once, then try again. {complaint}")
         return self._installer().install(id, session, notices, base)
 
     def register(self, entry: Entry, notices: Notices) -> None:
@@ -128,13 +129,13 @@ class OpenCodeStore(Store):
 
     def check_removable(self, entry: Entry) -> None:
         if self._is_file(entry):
-            raise RefusedError(f"Session {entry.id} is in OpenCode's old JSON files, which h2go only reads.")
+            raise RefusedError(f"Session {entry.id} is in the old JSON files, which h2go only reads.")
         with reading(self.path) as database:
             if (head := database.session(entry.id)) is None:
                 raise NotFoundError(f"{self.path} no longer holds session {entry.id}.")
             is_busy = (database.field(head, "time_busy") or 0) > (database.field(head, "time_idle") or 0)
         if is_busy or any(id == entry.id for _, id in self.program.running()):
-            raise RefusedError(f"Session {entry.id} is open in OpenCode. Close it there, then try again.")
+            raise RefusedError(f"Session {entry.id} is open in {self.product.title}. Close it there, then try again.")
 
     def activity(self, entries: list[Entry]) -> dict[str, Activity]:
         ids = {entry.id for entry in entries if not self._is_file(entry)}
@@ -150,8 +151,7 @@ class OpenCodeStore(Store):
 
     def calling_session(self) -> str | None:
         """Only the shell tool of 2.x names its session. Otherwise the running command is found in the database."""
-        variables = self.environment.variables
-        id = variables.get("OPENCODE_SESSION_ID") or ("" if variables.get("OPENCODE_PID") else None)
+        id = self.environment.own("SESSION_ID") or ("" if self.environment.own("PID") else None)
         with suppress(H2goError), reading(self.path) as database:
             if id is None:
                 id = activity.session_with_user_command(database)
@@ -174,7 +174,7 @@ class OpenCodeStore(Store):
         return bool(found and found[0].projectID == project != "global")
 
     def resume_command(self, entry: Entry) -> list[str]:
-        return ["opencode", "--session", entry.id]
+        return [self.product.name, "--session", entry.id]
 
     @contextmanager
     def batch(self) -> Iterator[None]:

@@ -101,7 +101,7 @@ def unpack(id: str, transcript: Path, notices: Notices) -> Entry:
         with reading(path) as database:
             head = database.session(id)
     except (StoreError, KeyError, ValueError, TypeError, OverflowError) as error:
-        raise FormatError(f"{transcript} does not hold OpenCode's rows ({error.__cause__ or error}).") from None
+        raise FormatError(f"{transcript} does not hold a session's rows ({error.__cause__ or error}).") from None
     if head is None:
         raise FormatError(f"{transcript} does not hold session {id}.")
     return head.entry

@@ -14,7 +14,7 @@ from h2go_core import clock, jsonl
 from h2go_core.errors import NotFoundError
 from h2go_core.model import Json
 from h2go_core.transcript import markers
-from h2go_opencode.codec.composer import Composer, Draft, Row, agent_for
+from h2go_opencode.codec.composer import Composer, Draft, Row
 from h2go_opencode.codec.reader import SessionReader
 from h2go_opencode.codec.records import Part, Record, Revert
 from h2go_opencode.store.database import Database
@@ -27,7 +27,7 @@ def copy_turns(draft: Draft, composer: Composer, database: Database, base: Sessi
     head = database.session(base.info.id)
     if head is None:
         raise NotFoundError(f"Session {base.info.id} has just been deleted. Try again.")
-    draft.agent = agent_for(draft.session, base.session.agent, draft.parent)
+    draft.agent = composer.agent_for(draft.session, base.session.agent, draft.parent)
     draft.permission = database.field(head, "permission")
     if draft.permission and Path(base.info.folder) != composer.directory:
         draft.permission = _without_grants(draft.permission)

@@ -9,7 +9,6 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from h2go_core import files, jsonl, sqlite
-from h2go_core.environment import Environment
 from h2go_core.errors import RefusedError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
@@ -19,6 +18,7 @@ from h2go_opencode.codec import models
 from h2go_opencode.codec.composer import COMPOSERS
 from h2go_opencode.codec.reader import Reader
 from h2go_opencode.codec.records import Message, ModelName
+from h2go_opencode.paths import Installation
 from h2go_opencode.project import project_of
 from h2go_opencode.settings import Settings
 from h2go_opencode.store import tables
@@ -29,7 +29,7 @@ from h2go_opencode.tools import DIALECTS
 
 
 class Installer:
-    def __init__(self, path: Path, environment: Environment, program: Program, version: int, data: Path) -> None:
+    def __init__(self, path: Path, environment: Installation, program: Program, version: int, data: Path) -> None:
         """`version` is the major version whose layout to write, and `data` is OpenCode's data folder."""
         self.path, self.environment, self.program, self.version, self.data = path, environment, program, version, data
         self._offered = cache(program.models)
@@ -52,7 +52,8 @@ class Installer:
             if not (model and model.providerID == own.providerID):  # An archive does not choose the provider.
                 model = own if version == 1 else None
         if model == models.NO_MODEL:
-            notices.add("store", "OpenCode has no model set up yet; once it has, `opencode run` needs --model once")
+            name, title = self.environment.product.name, self.environment.product.title
+            notices.add("store", f"{title} has no model set up yet; once it has, `{name} run` needs --model once")
         if base and original is None:
             notices.add(
                 "store", "The earlier turns are in another OpenCode version's layout, so they are converted too"
@@ -60,7 +61,7 @@ class Installer:
             leading = self._prepare(replace(session, turns=session.turns[: base.turns]), notices)
             session = replace(session, turns=leading.turns + session.turns[base.turns :])
         project = project_of(directory, version, self.environment)
-        composer = COMPOSERS[version](directory, project, model, self.environment.home)
+        composer = COMPOSERS[version](directory, project, model, self.environment)
         draft = composer.add(session, id=id)
         if unpacked and original:
             self._keep_outputs(original.contents.spilled)
@@ -105,9 +106,10 @@ class Installer:
                     file.write(path.read_bytes())
 
     def _prepare(self, session: Session, notices: Notices) -> Session:
-        dialect = replace(DIALECTS[self.version], name="opencode", title="OpenCode")
+        product = self.environment.product
+        dialect = replace(DIALECTS[self.version], name=product.name, title=product.title)
         budget = models.budget(Settings(self.environment, session.directory))
-        return prepare(replace(session, harness="opencode"), dialect, notices, budget)
+        return prepare(replace(session, harness=product.name), dialect, notices, budget)
 
 
 def _used_models(database: Database) -> Iterator[ModelName]:

@@ -1,7 +1,6 @@
 """The installed `opencode`, which is asked only what no file can tell."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,23 +9,25 @@ from msgspec import DecodeError
 from msgspec.json import Decoder
 
 from h2go_core import files, jsonl
-from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
 from h2go_core.model import Json
+from h2go_opencode.paths import Installation
 
 TIMEOUT = 120
 """Seconds."""
 
 
 class Program:
-    def __init__(self, environment: Environment, database: Path) -> None:
-        self.environment, self.database = environment, database
+    def __init__(self, environment: Installation, database: Path) -> None:
+        self.environment, self.product, self.database = environment, environment.product, database
 
     @cached_property
     def version(self) -> int | None:
         """1 or 2; None if it is not installed."""
         if not self._path:
             return None
+        if 2 not in self.product.releases:
+            return 1
         found = None
         with suppress(OSError):  # Reading npm's package.json saves the second that 1.x takes to start.
             package = (Path(self._path).resolve().parent.parent / "package.json").read_text("utf-8", "replace")
@@ -38,9 +39,10 @@ class Program:
     def create_database(self) -> str:
         """OpenCode refuses to start on tables that it did not make itself. Returns its complaint, if any."""
         if not self._path:
+            name, title = self.product.name, self.product.title
             raise StoreError(
-                f"There is no OpenCode database at {self.database}, and no `opencode` on PATH to create it. "
-                "Install OpenCode, or name the database with --opencode-db."
+                f"There is no {title} database at {self.database}, and no `{name}` on PATH to create it. "
+                f"Install {title}, or name the database with --{name}-db."
             )
         files.make_folder(self.database.parent)
         # Without --standalone, 2.x would leave its background service running.
@@ -55,24 +57,24 @@ class Program:
         from h2go_core.processes import folders
 
         found = []
-        for process, command in folders.running("opencode"):
+        for process, command in folders.running(self.product.name):
             session = re.search(r" (?:-s|--session)[ =](\S+)", " ".join(command))
             found.append((process.started, session[1] if session else ""))
         return found
 
     @cached_property
     def _path(self) -> str | None:
-        return self.environment.program("opencode", "opencode")
+        return self.environment.program(self.product.name, self.product.name)
 
     def _run(self, *command: str) -> tuple[str, str]:
         from h2go_core.processes import programs
 
         variables = {
             **self.environment.variables,
-            "OPENCODE_DB": str(self.database.absolute()),
-            "OPENCODE_DISABLE_AUTOUPDATE": "1",
-            "OPENCODE_DISABLE_MODELS_FETCH": "1",
-            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+            self.product.variable("DB"): str(self.database.absolute()),
+            self.product.variable("DISABLE_AUTOUPDATE"): "1",
+            self.product.variable("DISABLE_MODELS_FETCH"): "1",
+            self.product.variable("DISABLE_PROJECT_CONFIG"): "1",
             "PWD": str(self.environment.home),
         }
         # Not in the project's folder, where it would run the project's plugins.
@@ -80,10 +82,10 @@ class Program:
         return done.output.decode(errors="replace"), done.errors.decode(errors="replace")
 
 
-def without_questions(variables: Mapping[str, str]) -> dict[str, str]:
+def without_questions(environment: Installation) -> dict[str, str]:
     """What to add to the environment of `opencode run` 1.x, which hangs when the agent asks its user a question."""
     try:
-        rules = jsonl.decode(Decoder(Json), variables.get("OPENCODE_PERMISSION") or "{}")
+        rules = jsonl.decode(Decoder(Json), environment.own("PERMISSION") or "{}")
     except DecodeError:
         return {}
-    return {"OPENCODE_PERMISSION": jsonl.encode(rules | {"question": "deny"}).decode()}
+    return {environment.product.variable("PERMISSION"): jsonl.encode(rules | {"question": "deny"}).decode()}

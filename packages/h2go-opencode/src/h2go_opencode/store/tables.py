@@ -6,7 +6,6 @@ from h2go_core import clock
 from h2go_core.jsonl import encode
 from h2go_core.model import Json
 from h2go_opencode.codec.composer import Composer, Draft
-from h2go_opencode.codec.writer import WRITTEN_BY
 from h2go_opencode.store.database import SESSIONS, Database
 
 _TODO = (("content", ""), ("status", "pending"), ("priority", "medium"))
@@ -32,7 +31,7 @@ def insert(database: Database, composer: Composer) -> None:
             "directory": composer.directory.as_posix(),
             "path": "/".join(composer.directory.relative_to(project.root).parts),
             "title": draft.session.title,
-            "version": WRITTEN_BY[version],
+            "version": composer.product.releases[version],
             "metadata": encode(composer.origin(draft)).decode(),
             "agent": draft.agent,
             "permission": draft.permission,

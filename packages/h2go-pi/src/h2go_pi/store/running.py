@@ -21,5 +21,6 @@ def activity(entries: list[Entry]) -> dict[str, Activity]:
             last = summary.last_message(entry)
             if last and last.message and not last.h2go:
                 is_over = last.message.role == "assistant" and last.message.stop_reason != "toolUse"
+                is_over = is_over and not summary.is_hidden(entry, last)  # It hides a failure that it will retry.
                 found[entry.id] = "open" if is_over else "working"
     return found

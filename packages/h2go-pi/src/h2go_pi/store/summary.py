@@ -50,6 +50,13 @@ def last_message(entry: Entry) -> records.Entry | None:
     return None
 
 
+def is_hidden(entry: Entry, last: records.Entry) -> bool:
+    """Whether an edit follows the last message."""
+    with open(entry.path, "rb", 0) as file:
+        lines = ends.last_lines(file, entry.size, b'"context_edit"', TAILS[:1])
+        return any(edit.target_id == last.id for edit in jsonl.decodable(ENTRY, lines))
+
+
 def _name(entry: Entry) -> str | None:
     return next((records.title(found) for found in _backwards(entry, _INFO) if found.type == "session_info"), None)
 
