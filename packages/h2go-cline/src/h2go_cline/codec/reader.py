@@ -235,6 +235,8 @@ class Reader:
                     add(Text(block.text))
                 case "thinking" | "redacted_thinking", _, _:
                     add(Reasoning(block.thinking))
+                    if block.signature or block.type == "redacted_thinking":
+                        self._transcript.signed()
                 case "tool_use", "submit_and_exit", {"summary": str(summary)}:  # An unattended run answers with this.
                     self._calls[block.id] = []
                     add(Text(summary))

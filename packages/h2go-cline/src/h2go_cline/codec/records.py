@@ -22,6 +22,7 @@ class Block(Struct, omit_defaults=True, gc=False):
     type: str
     text: str = ""
     thinking: str = ""
+    signature: str | None = None
     data: str = ""
     media_type: str = field(default="", name="mediaType")
     source: Json | None = None

@@ -99,7 +99,7 @@ class Mover:
     def _copy_each(
         self, harness: Harness, summaries: list[Summary]
     ) -> Iterator[tuple[Summary, Conversion | H2goError]]:
-        entries = {entry.id: entry for entry in scan(harness, self.new)}
+        entries = {entry.id: entry for entry in scan(harness, None)}
         installer, copies = Installer(self.catalog, harness, self._batch), set()
         # Where the old folder lies inside the new one, so may the copies of an earlier run.
         for summary in (summary for summary in summaries if summary.id not in copies):

@@ -33,6 +33,7 @@ class FunctionResponse(Struct, gc=False):
 class Part(Struct, rename="camel", gc=False):
     text: str | None = None
     thought: bool | str = False
+    thought_signature: str | None = None
     inline_data: Blob | None = None
     file_data: Json | None = None
     function_call: FunctionCall | None = None

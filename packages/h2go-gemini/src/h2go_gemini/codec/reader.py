@@ -100,6 +100,8 @@ class Reader:
         said: list[Reasoning | Text] = [Reasoning(thought), Text("" if text == INTERRUPTED else text)]
         for part in said + calls:
             self.transcript.reply(part, time, line.model, line.id)
+        if any(part.thought_signature for part in parts):
+            self.transcript.signed()
         if any(genai.media_in(parts, self.notices)):
             self.notices.add("unsupported", "An image that the model made is left out")
         for record, call in zip(records, calls, strict=True):

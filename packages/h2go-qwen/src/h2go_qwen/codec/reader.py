@@ -98,6 +98,8 @@ class Reader:
             self.transcript.reply(part, time, record.model, record.uuid)
             if isinstance(part, ToolCall) and self._subagents.get(part.id):
                 part.child = self._child(*self._subagents[part.id].pop(0))
+        if any(part.thought_signature for part in record.parts):
+            self.transcript.signed()
         if any(genai.media_in(record.parts, self.notices)):
             self.notices.add("unsupported", "An image that the model made is left out")
 
