@@ -28,6 +28,8 @@ class Message(Struct, gc=False, eq=False):
     is_refused: bool = False
     """A prompt that Gemini CLI took back, because its request failed or was cancelled."""
     is_summary: bool = False
+    is_signed: bool = False
+    """Whether a patch gave it a signature."""
 
 
 class Log:
@@ -53,10 +55,12 @@ class Log:
         if line.rewind_to is not None:
             self._rewind(line.rewind_to)
         elif line.patch:
-            for update in line.patch.updates if self._for_fork else ():
-                for each in jsonl.decodable(_UPDATE, [bytes(update)]):
+            for update in line.patch.updates:
+                is_signed = b'"thoughtSignature"' in (data := bytes(update))
+                for each in jsonl.decodable(_UPDATE, [data] if is_signed or self._for_fork else []):
                     if message := self._by_id.get(each.id):
-                        message.updates.append(update)
+                        message.is_signed |= is_signed
+                        message.updates += [update] if self._for_fork else []
             self._remove([self._by_id[id] for id in line.patch.remove_ids if id in self._by_id])
         elif line.id:
             self._add(line, raw)

@@ -65,6 +65,8 @@ class Reader:
                 transcript.turn.stop = "error"  # Only the terminal interface goes on to record the cause.
         elif line.type == "gemini":
             self._reply(line)
+            if message.is_signed or any(part.thought_signature for part in line.parts):
+                transcript.signed()
         elif line.type == "error":
             if line.text.startswith("[API Error"):
                 transcript.error(line.text, is_limit=_LIMIT.search(line.text) is not None)
@@ -100,8 +102,6 @@ class Reader:
         said: list[Reasoning | Text] = [Reasoning(thought), Text("" if text == INTERRUPTED else text)]
         for part in said + calls:
             self.transcript.reply(part, time, line.model, line.id)
-        if any(part.thought_signature for part in parts):
-            self.transcript.signed()
         if any(genai.media_in(parts, self.notices)):
             self.notices.add("unsupported", "An image that the model made is left out")
         for record, call in zip(records, calls, strict=True):
