@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks import giants, interfaces, peers, sending, shapes
+from benchmarks import giants, growth, interfaces, opening, peers, rivals, sending, shapes
 from benchmarks.lab import Lab
 
-PARTS = ("peers", "interfaces", "shapes", "giants", "sending")
+PARTS = ("peers", "rivals", "opening", "ends", "commands", "interfaces", "shapes", "giants", "sending")
 
 
 @click.command()
@@ -27,6 +27,10 @@ def main(parts: tuple[str, ...], runs: int, sizes: list[int], samples: Path | No
         lab = Lab(Path(folder).resolve(), runs)
         runners = {
             "peers": lambda: peers.run(lab, sizes),
+            "rivals": lambda: rivals.run(lab, sizes),
+            "opening": lambda: opening.run(lab),
+            "ends": lambda: growth.ends(lab),
+            "commands": lambda: growth.commands(lab),
             "interfaces": lambda: interfaces.run(lab),
             "shapes": lambda: shapes.run(lab, samples),
             "giants": lambda: giants.run(lab),

@@ -6,8 +6,10 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from statistics import median
+from threading import Lock
 from typing import Any
 
 from benchmarks.corpus import RARE_WORD
@@ -15,6 +17,7 @@ from benchmarks.lab import Cost, Lab, markers, row, table
 from h2go_core import Notices
 from h2go_core.search import search
 from h2go_core.store import Base
+from h2go_testkit import capabilities
 from h2go_testkit import conversations as make
 
 Tool = Callable[..., str]
@@ -26,10 +29,16 @@ def server(lab: Lab, home: Path, variables: dict[str, str] | None = None) -> Ite
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     program, environment = lab.h2go.with_name("crossharness-mcp"), variables or lab.variables(home)
     with subprocess.Popen([program], env=environment, cwd=lab.project, text=True, bufsize=1, **pipes) as process:
+        numbers, lock, answers = count(1), Lock(), {}
 
         def request(method: str, **params: Any) -> Any:
-            print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}), file=process.stdin)
-            return next(answer for answer in map(json.loads, process.stdout) if "id" in answer)["result"]
+            id = next(numbers)
+            process.stdin.write(json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params}) + "\n")
+            with lock:  # Several threads may be waiting, and the answers come in any order.
+                while id not in answers:
+                    answer = json.loads(process.stdout.readline())
+                    answers[answer.get("id")] = answer
+            return answers.pop(id)["result"]
 
         def call(name: str, **arguments: Any) -> str:
             result = request("tools/call", name=name, arguments=arguments)
@@ -54,29 +63,24 @@ def wall(lab: Lab, work: Callable[[], object], before: Callable[[], object] = la
     return f"{median(seconds) * 1000:,.0f}"
 
 
+def _route(lab: Lab, source: str, target: str, mb: int) -> str:
+    _, (made,) = lab.corpus("claude", mb)
+    hub = lab.hub(home := lab.home())
+    entry, _ = hub.harness(source).install(hub.read(made["path"]))
+    costs = []
+    for _ in range(lab.runs):
+        hub.ledger.path.unlink(missing_ok=True)
+        costs.append(lab.measure(home, lab.h2go, "convert", f"{source}:{entry.id}", "--to", target, "--json"))
+    lab.measure(home, lab.h2go, "show", lab.report()["id"], "--format", "json")
+    assert len(markers(lab.output.encode())) == sum(made["marks"].values()), f"{source} → {target} left content out"
+    return f"{Cost.median(costs).cpu:.2f}"
+
+
 def routes(lab: Lab) -> None:
-    names = lab.hub(lab.folder).names
-    table("Convert 1 / 20 MB, CPU s: from ↓ to →", *names)
-    for source in names:
-        cells: dict[str, list[str]] = {name: [] for name in names}
-        for mb in (1, 20):
-            _, (made,) = lab.corpus("claude", mb)
-            home = lab.home()
-            hub = lab.hub(home)
-            entry, _ = hub.harness(source).install(hub.read(made["path"]))
-            for target in (name for name in names if name != source):
-                costs = []
-                for _ in range(lab.runs):
-                    hub.ledger.path.unlink(missing_ok=True)
-                    costs.append(
-                        lab.measure(home, lab.h2go, "convert", f"{source}:{entry.id}", "--to", target, "--json")
-                    )
-                lab.measure(home, lab.h2go, "show", lab.report()["id"], "--format", "json")
-                assert len(markers(lab.output.encode())) == sum(made["marks"].values()), (
-                    f"{source} → {target} left content out"
-                )
-                cells[target].append(f"{Cost.median(costs).cpu:.2f}")
-        row(source, *(" / ".join(cell) for cell in cells.values()))
+    table("Convert 1 / 20 MB, CPU s", "From Claude Code", "To Claude Code")
+    for name in (name for name in capabilities.writable() if name != "claude"):
+        ways = (("claude", name), (name, "claude"))
+        row(name, *(" / ".join(_route(lab, *way, mb) for mb in (1, 20)) for way in ways))
 
 
 def one_session(lab: Lab, mb: int) -> None:

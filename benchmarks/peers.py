@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.corpus import RARE_WORD
+from benchmarks.corpus import RARE_WORD, Row
 from benchmarks.lab import ROOT, Cost, Lab, markers, row, table, written
 
 PEERS = {
@@ -13,12 +13,15 @@ PEERS = {
     "harness-convert": "harness-convert==0.6.0",
     "session-migrate": "session-migrate==0.12.0",
     "ai-sessions": "ai-sessions==3.7.4",
+    "unisessions": "unisessions==0.5.0",
+    "seshport": "seshport==0.3.0",
 }
 ROUTES = [("claude", "codex"), ("codex", "claude"), ("claude", "vscode"), ("claude", "opencode")]
 Commands = dict[str, list[object]]
 
 
-def converters(lab: Lab, source: str, target: str, id: str) -> Commands:
+def converters(lab: Lab, source: str, target: str, session: Row) -> Commands:
+    id = session["id"]
     scripts = {peer: lab.install(requirement) for peer, requirement in PEERS.items()}
     commands: Commands = {"h2go": [lab.h2go, "convert", id, "--from", source, "--to", target]}
     if target in ("vscode", "opencode"):
@@ -29,6 +32,9 @@ def converters(lab: Lab, source: str, target: str, id: str) -> Commands:
         commands["harness-convert"] = [scripts["harness-convert"] / "hc", *route, id, "-y"]
         commands["session-migrate"] = [scripts["session-migrate"] / "session-migrate", "transfer", id, *route]
         commands["ai-sessions"] = [scripts["ai-sessions"] / "sessions", "--resume", id, "--launch-tool", target]
+        python = scripts["unisessions"] / "python"
+        commands["unisessions"] = [python, "-m", "unisessions", f"{source}-to-{target}", id, "--write"]
+        commands["seshport"] = [scripts["seshport"] / "seshport", session["path"], target]
     return commands
 
 
@@ -68,7 +74,7 @@ def conversions(lab: Lab, sizes: list[int]) -> None:
         for mb in sizes:
             seed, (session,) = lab.corpus(source, mb)
             total = sum(session["marks"].values())
-            commands = converters(lab, source, target, session["id"])
+            commands = converters(lab, source, target, session)
             race(
                 lab,
                 f"{source} → {target}, {mb} MB",

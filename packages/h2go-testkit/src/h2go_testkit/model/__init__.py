@@ -15,7 +15,7 @@ import json
 import re
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -29,6 +29,7 @@ class Request:
     api: str
     body: Json
     faults: list[str]
+    time: float = field(default_factory=time.monotonic)
 
     @property
     def history(self) -> list[Json]:

@@ -1,0 +1,107 @@
+"""Whether cost follows what is asked: the end of a long session, and each command at 1x and 10x."""
+
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from benchmarks import corpus
+from benchmarks.interfaces import server
+from benchmarks.lab import Cost, Lab, row, table
+from h2go_testkit import capabilities
+
+
+def _cell(cost: Cost) -> str:
+    return f"{cost.cpu:.2f} / {cost.peak:.0f}"
+
+
+def _own_copy(lab: Lab, harness: str, mb: int, sessions: int = 1) -> tuple[Path, list[corpus.Row]]:
+    """A home whose sessions may be changed. Those of `Lab.home` are links to the corpus."""
+    home = lab.home()
+    return home, corpus.generate(home, lab.project, harness, mb, sessions)
+
+
+def _add_turn(path: str, number: int) -> None:
+    with open(path, "rb+") as file:
+        file.seek(-(1 << 19), os.SEEK_END)
+        last = [json.loads(line) for line in file.readlines()[1:] if b'"uuid"' in line][-1]
+        for role in ("user", "assistant"):
+            message = {"role": role, "content": f"heron{number}"}
+            last = {**last, "type": role, "parentUuid": last["uuid"], "uuid": f"{role}{number}", "message": message}
+            file.write(json.dumps(last).encode() + b"\n")
+
+
+def _read_chats(lab: Lab, home: Path, ids: list[str]) -> Cost:
+    """In a new server, all at once. The time leaves out the server's start."""
+    with server(lab, home) as tool, ThreadPoolExecutor(len(ids)) as pool:
+        (process,) = psutil.Process().children()
+        before = sum(process.cpu_times()[:2])
+        list(pool.map(lambda id: tool("read_chat", harness="claude", chatId=id), ids))
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return Cost(sum(process.cpu_times()[:2]) - before, 0, int(status.partition("VmHWM:")[2].split()[0]) / 1024)
+
+
+def _ends(lab: Lab, mb: int) -> dict[str, Cost]:
+    home, (made,) = _own_copy(lab, "claude", mb)
+    costs = {}
+
+    def measure(*arguments: object) -> Cost:
+        return lab.measure(home, lab.h2go, *arguments)
+
+    costs["`show --last 1`, first look"] = measure("show", "--last", 1)
+    costs["`show --last 1`, second look"] = Cost.median([measure("show", "--last", 1) for _ in range(lab.runs)])
+    costs["Six `read_chat` calls at once, first look"] = _read_chats(lab, home, [made["id"]] * 6)
+    costs["`read_chat` in a new server, second look"] = _read_chats(lab, home, [made["id"]])
+    for tools in ([], ["--tools"]):
+        name, again = " ".join(["search", *tools]), []
+        costs[f"`{name}`, first index"] = measure("search", *tools, corpus.RARE_WORD)
+        for number in range(10 * len(tools), 10 * len(tools) + lab.runs):
+            _add_turn(made["path"], number)
+            again.append(measure("search", *tools, f'"heron{number}"'))
+            assert "heron" in lab.output
+        costs[f"`{name}` after one more turn"] = Cost.median(again)
+    return costs
+
+
+def _undo(lab: Lab, sessions: int) -> Cost:
+    home, _ = _own_copy(lab, "claude", sessions // 50, sessions)
+    lab.measure(home, lab.h2go, "convert", "--all", "--from", "claude", "--to", "codex")
+    return lab.measure(home, lab.h2go, "undo", "--yes")
+
+
+def _commands(lab: Lab, harness: str, sessions: int, mb: int) -> list[Cost]:
+    """On many short sessions and one long one."""
+    home, new, backup, file = lab.home(), lab.folder / "renamed", lab.folder / "backup", lab.folder / "one.h2go"
+    hub = lab.hub(home)
+    new.mkdir(exist_ok=True)
+    shutil.rmtree(backup, ignore_errors=True)
+    file.unlink(missing_ok=True)
+    for made in lab.corpus("claude", sessions // 20, sessions)[1]:
+        hub.harness(harness).install(hub.read(made["path"]))
+    commands: list[list[object]] = [["export", "--all", "-o", backup], ["move", lab.project, new], ["undo", "--yes"]]
+    costs = [lab.measure(home, lab.h2go, *command) for command in commands]
+    id = hub.harness(harness).install(hub.read(lab.corpus("claude", mb)[1][0]["path"]))[0].id
+    other = ["convert", id, "--to", "codex" if harness == "claude" else "claude"]
+    commands = [["export", id, "-o", file], ["repair", id], [*other, "--redact"], [*other, "--turns", "-3:"]]
+    costs += [lab.measure(home, lab.h2go, *command) for command in commands]
+    return costs + [lab.measure(lab.home(), lab.h2go, "import", archive) for archive in (file, backup)]
+
+
+def ends(lab: Lab) -> None:
+    table("CPU s / peak MiB", "2 MB", "200 MB")
+    small, large = _ends(lab, 2), _ends(lab, 200)
+    for work in small:
+        row(work, _cell(small[work]), _cell(large[work]))
+    table("CPU s", "200 copies", "2,000 copies")
+    row("`undo` in Codex", *(f"{_undo(lab, sessions).cpu:.2f}" for sessions in (200, 2000)))
+
+
+def commands(lab: Lab) -> None:
+    names = ("export --all", "move", "undo", "export", "repair", "--redact", "--turns", "import", "import FOLDER")
+    table("CPU s at 1x / 10x", *(f"`{name}`" for name in names))
+    for harness in capabilities.writable():
+        pairs = zip(_commands(lab, harness, 20, 2), _commands(lab, harness, 200, 20), strict=True)
+        row(harness, *(f"{small.cpu:.2f} / {large.cpu:.2f}" for small, large in pairs))
