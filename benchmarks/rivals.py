@@ -38,10 +38,10 @@ def _resumes(lab: Lab, name: str) -> bool:
     with real(lab, "codex") as codex:
         sandbox = codex.sandbox
         codex.ask("SAY(hello)")
-        before = set(codex.home.rglob("rollout-*"))
+        before = set(codex.home.glob("sessions/**/rollout-*.jsonl"))
         (session,) = corpus.generate(sandbox.home, sandbox.project, "claude", 0.1)
         sandbox.run(*_commands(lab, session)[name], check=False)
-        for path in set(codex.home.rglob("rollout-*")) - before:
+        for path in set(codex.home.glob("sessions/**/rollout-*.jsonl")) - before:
             id = json.loads(path.read_bytes().partition(b"\n")[0])["payload"]["id"]
             sandbox.run("codex", "exec", "resume", "--skip-git-repo-check", id, "SAY(go on)", check=False)
         sent = [request for request in codex.model.requests if "SAY(go on)" in request.text and not request.faults]
