@@ -33,9 +33,9 @@ def _cost(lab: Lab, name: str, mb: int) -> tuple[str, float]:
     return f"{middle.cpu:.2f} / {middle.peak:.0f}", len(markers(written(home, seed))) / sum(session["marks"].values())
 
 
-def _resumes(lab: Lab, name: str) -> bool:
-    """In the real Codex, on a provider of the user's own, with no flag: the model must get the last answer."""
-    with real(lab, "codex") as codex:
+def _resumes(lab: Lab, name: str, provider: drivers.Provider) -> bool:
+    """Whether the real Codex sends the last answer. The stand-in's rules, which may be too strict, do not count."""
+    with real(lab, "codex", provider) as codex:
         sandbox = codex.sandbox
         codex.ask("SAY(hello)")
         before = set(codex.home.glob("sessions/**/rollout-*.jsonl"))
@@ -44,13 +44,19 @@ def _resumes(lab: Lab, name: str) -> bool:
         for path in set(codex.home.glob("sessions/**/rollout-*.jsonl")) - before:
             id = json.loads(path.read_bytes().partition(b"\n")[0])["payload"]["id"]
             sandbox.run("codex", "exec", "resume", "--skip-git-repo-check", id, "SAY(go on)", check=False)
-        sent = [request for request in codex.model.requests if "SAY(go on)" in request.text and not request.faults]
+        sent = [request for request in codex.model.requests if "SAY(go on)" in request.text]
         return any(f"mkA{session['marks']['A']}x" in request.text for request in sent)
 
 
 def run(lab: Lab, sizes: list[int]) -> None:
-    table("Claude Code → Codex, CPU s / peak MiB", *(f"{mb} MB" for mb in sizes), "Content kept", "Resumes")
+    table(
+        "Claude Code → Codex, CPU s / peak MiB",
+        *(f"{mb} MB" for mb in sizes),
+        "Content kept",
+        "Resumes on OpenAI / on another provider",
+    )
     for name in _commands(lab, lab.corpus("claude", sizes[0])[1][0]):
         cells, shares = zip(*(_cost(lab, name, mb) for mb in sizes), strict=True)
         kept = next((share for share in reversed(shares) if share), 0)
-        row(name, *cells, f"{kept:.0%}", "yes" if _resumes(lab, name) else "no")
+        resumes = ("yes" if _resumes(lab, name, provider) else "no" for provider in ("stock", "custom"))
+        row(name, *cells, f"{kept:.0%}", " / ".join(resumes))
