@@ -1,9 +1,13 @@
 from pathlib import Path
 
+import pytest
+
 from h2go_cline import Cline
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat
+from h2go_testkit.checks.config import ConfigChecks
 from h2go_testkit.checks.messaging import MessengerChecks
+from h2go_testkit.checks.running import RunChecks
 
 HERE = Path(__file__).parent
 
@@ -48,3 +52,15 @@ for line in sys.stdin:
         break
     print(json.dumps({"id": json.loads(line)["id"], "result": {}}), flush=True)
 """
+
+
+class TestClineConfig(ConfigChecks):
+    harness = Cline
+    programs = ("cline",)
+
+
+@pytest.mark.all_routes
+class TestClineUnderRun(RunChecks):
+    program = "cline"
+    service = "openai"
+    has_shell_escape = False

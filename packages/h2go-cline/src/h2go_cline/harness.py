@@ -10,6 +10,8 @@ class Cline(Harness):
     name = "cline"
     title = "Cline"
     program = "cline"
+    config_files = (".cline/agents",)
+    instruction_files = ("AGENTS.md", ".clinerules", ".cline/rules")
     short_id = 19  # An id starts with a time.
 
     store = constructed("h2go_cline.store:ClineStore", "environment", "location")
@@ -17,6 +19,8 @@ class Cline(Harness):
     budget = imported("h2go_cline.settings:budget", "environment", "location")
     decode = imported("h2go_cline.codec.reader:read")
     encode = imported("h2go_cline.codec.writer:write")
+    config = imported("h2go_cline.config:ClineConfig", "environment")
+    launcher = imported("h2go_cline.launcher:ClineLauncher", "self")
     messenger = imported("h2go_cline.live:ClineMessenger", "self")
 
     def recognises(self, head: bytes) -> bool:

@@ -20,7 +20,7 @@ from h2go_core.transcript import MAX_DEPTH, Transcript
 
 _DOCUMENT: Decoder[Document | list[Raw]] = Decoder(Document | list[Raw])
 _COMPACTED = Decoder(Compacted)
-_LIMIT = re.compile(r"(?i)\b(402|429)\b|(usage|rate|spend\w*|daily|weekly|monthly).limit|quota|credit|balance")
+_LIMIT = re.compile(r"(?i)\b(402|429)\b|(usage|rate|spend\w*|daily|weekly|monthly).limit|quota|\b(credits?|balance)\b")
 _REMINDER = re.compile(r"\[SYSTEM\] |\[TASK RESUMPTION\]|Previous turn ended unexpectedly\.")
 _REMINDER_KINDS = ("completion_reminder", "loop_detection_notice", "mistake_stop_notice", "recovery_notice")
 _NO_METADATA, _NOT_OWN = Metadata(), Own()

@@ -19,12 +19,16 @@ class Launcher:
     """The arguments that make the program take one prompt from standard input, answer it, and end."""
     prompt_option: ClassVar[str] = ""
     """The option that gives the terminal interface a first prompt. Without one, the prompt follows `--`."""
+    prompts_old_session: ClassVar[bool] = True
+    """False if there is no way to give it a prompt along with a session to open. It then waits for its user."""
     id_option: ClassVar[str] = ""
     """The option that sets a new chat's id, if there is one."""
     holds_files: ClassVar[bool] = False
     """Whether the program keeps a file open whose path has the session's id in it, such as a lock."""
     package: ClassVar[str] = ""
     """The npm package, where the program runs as `node .../package/cli.js`. It tells other windows for `session`."""
+    ignoring: ClassVar[str] = ""
+    """An argument that marks a process of the program as no window, such as its shared server."""
     reads_errors: ClassVar[bool] = False
     """Whether `session` or `limit` reads `launch.errors`. Standard error then never reaches the terminal."""
     settle: ClassVar[float] = 0.2
@@ -107,7 +111,7 @@ class Launcher:
             summary = describe(self.harness, entry)
             if not summary or not files.is_under(summary.directory, launch.directory):
                 continue
-            running = running_in(summary.directory, self.harness.program, self.package)
+            running = running_in(summary.directory, self.harness.program, self.package, self.ignoring)
             is_alone = all(launch.nearest([process.pid]) for process in running)
             if is_alone and summary.directory == launch.directory and summary.is_scripted <= launch.is_unattended:
                 return entry.id

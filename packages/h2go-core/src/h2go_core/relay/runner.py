@@ -14,6 +14,7 @@ from h2go_core.convert.conversion import Conversion
 from h2go_core.errors import H2goError, NotFoundError, RefusedError, blame
 from h2go_core.hub import Hub, new_converter
 from h2go_core.model import Mode, Text, Turn
+from h2go_core.notices import Notice
 from h2go_core.relay import swaps
 from h2go_core.relay.child import Child
 from h2go_core.relay.launch import Launch, inheritable
@@ -86,6 +87,7 @@ class Relay:
         source = Source(self.hub, session) if isinstance(session, Summary) else session
         start = _Start(self.agents[0], os.path.realpath(directory or (source and source.directory) or os.getcwd()))
         self._check_commands(start.directory)
+        self._check_prompts(is_first_resumed=bool(source and prompt))
         if source:
             start = self._convert(source, swaps.Swap(self.agents[0], directory=directory, budget=self.budget))
             del source, session  # A long session need not stay in memory for hours.
@@ -156,7 +158,11 @@ class Relay:
         # Some programs take back a prompt that was refused.
         is_lost = self.is_unattended and turn is None
         prompt = start.prompt if is_lost else CARRY_ON.format(self.hub.harness(leg.harness).title)
-        return replace(self._convert(source, swaps.Swap(agent, budget=self.budget)), prompt=prompt)
+        launcher, swap = self.check(agent.harness), swaps.Swap(agent, budget=self.budget)
+        if launcher.prompts_old_session:
+            return replace(self._convert(source, swap), prompt=prompt)
+        waits = f"{launcher.harness.title} takes no prompt from h2go here, so tell it yourself to carry on"
+        return self._convert(source, swap, Notice("store", waits))
 
     def _swapped(self, leg: Leg, swap: swaps.Swap) -> _Start:
         name = self.check(swap.to.harness).harness.name
@@ -171,12 +177,12 @@ class Relay:
         source = Source(self.hub, self.hub.find(leg.id, leg.harness)) if leg.id else None
         return source if source and source.work else None
 
-    def _convert(self, source: Source, swap: swaps.Swap) -> _Start:
+    def _convert(self, source: Source, swap: swaps.Swap, *notices: Notice) -> _Start:
         converter = new_converter(
             self.hub, swap.to.harness, swap.directory, swap.budget, False, swap.strict, swap.redact
         )
         done = converter.convert(source.select(swap.turns), is_handoff=True)
-        self._listener.converted(converter, source, done)
+        self._listener.converted(converter, source, replace(done, notices=[*done.notices, *notices]))
         return _Start(swap.to, done.directory, done.id, done.mode)
 
     def _check_commands(self, directory: str) -> None:
@@ -185,6 +191,15 @@ class Relay:
             with swaps.mailbox() as folder, blame(agent.harness):
                 trial = Launch(directory, folder, options=agent.options, is_unattended=self.is_unattended)
                 self.check(agent.harness).command(trial)
+
+    def _check_prompts(self, is_first_resumed: bool) -> None:
+        for at, agent in enumerate(self.agents):
+            launcher = self.check(agent.harness)
+            if not launcher.prompts_old_session and (self.is_unattended if at else is_first_resumed):
+                raise RefusedError(
+                    f"{launcher.harness.title} cannot open a session with a prompt. "
+                    "Start it on a new chat, or run it in a terminal and type the prompt there."
+                )
 
     def _check_terminal(self) -> None:
         if not (self.is_unattended or (os.isatty(0) and os.isatty(1))):

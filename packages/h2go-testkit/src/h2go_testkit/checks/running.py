@@ -51,6 +51,9 @@ class RunChecks:
     def words(self, own: Driver) -> str:
         return shlex.join([own.harness, *self.options])
 
+    def prompts_old_session(self, own: Driver) -> bool:
+        return bool(Hub().harness(own.harness).launcher().prompts_old_session)
+
     def test_it_hands_over_at_its_limit(self, own: Driver, other: Driver, model: Model, sandbox: Sandbox) -> None:
         model.run_out(own.model_name, self.service, WORK)
         with Terminal(sandbox, ["h2go", "run", self.words(own), other.harness, "--interactive", "--prompt", TASK]) as t:
@@ -60,6 +63,9 @@ class RunChecks:
     def test_it_takes_over_at_a_limit(self, own: Driver, other: Driver, model: Model, sandbox: Sandbox) -> None:
         model.run_out(other.model_name, self.partner[1], WORK)
         with Terminal(sandbox, ["h2go", "run", other.harness, self.words(own), "--interactive", "--prompt", TASK]) as t:
+            if not self.prompts_old_session(own):
+                t.wait_for(RESULT, "usage limit")
+                t.submit("This message is from h2go's user. SAY(all fixed)")
             wait_for_answer(t, own)
         check_carried_on(model, own)
 
@@ -69,7 +75,11 @@ class RunChecks:
         pairs = [(own, self.words(own), self.service), (other, other.harness, self.partner[1])]
         (first, first_words, service), (last, last_words, _) = pairs if is_first else pairs[::-1]
         model.run_out(first.model_name, service, WORK)
-        done = sandbox.run("h2go", "run", first_words, last_words, "--prompt", TASK, "--json")
+        is_possible = is_first or self.prompts_old_session(own)
+        done = sandbox.run("h2go", "run", first_words, last_words, "--prompt", TASK, "--json", check=is_possible)
+        if not is_possible:
+            assert (done.returncode, model.requests) == (1, [])
+            return
         *legs, end = map(json.loads, done.stdout.splitlines())
         assert [(leg["harness"], leg["ending"]) for leg in legs] == [
             (first.harness, "limit"),

@@ -29,7 +29,7 @@ def read(path: Path, name: str = "") -> Iterator[Instructions]:
     own = "".join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
     for label, body in [(name or path.name, own), *((block["label"], block["text"]) for block in blocks)]:
         if body.strip():
-            yield _unscoped(Instructions(name=label, path=path, text=body.strip("\n")))
+            yield unscoped(Instructions(name=label, path=path, text=body.strip("\n")))
 
 
 def rules(folder: Path, suffix: str, key: str, always: bool | str = True) -> Iterator[Instructions]:
@@ -107,7 +107,7 @@ def always_sent(edit: Edit) -> int:
     return len(text.partition("\n\n")[2].rstrip("\n")) if text.startswith(_SCOPE) else 0
 
 
-def _unscoped(item: Instructions) -> Instructions:
+def unscoped(item: Instructions) -> Instructions:
     """The reverse of `scoped_text`."""
     if item.text.startswith(_SCOPE):
         line, _, item.text = item.text.partition("\n\n")
