@@ -96,6 +96,13 @@ LAYOUTS = {
         "skills": ".github/skills",
         "instructions": ["GEMINI.md"],
     },
+    "cline": {
+        "server": (".cline/unread.json", "{}"),
+        "agent": (".cline/agents/one.yml", ["tools: read_files, search_codebase"]),
+        "command": ".clinerules/workflows/go.md",
+        "skills": ".cline/skills",
+        "instructions": ["AGENTS.md", ".clinerules/a.md"],
+    },
     "kilo": {
         "server": ("kilo.json", json.dumps({"mcp": {"one": {"type": "local", "command": ["serve", *ARGUMENTS]}}})),
         "agent": (".kilo/agents/one.md", ["permission:\n  edit: deny", "permission:\n  edit: ask"]),

@@ -86,8 +86,9 @@ def tree(*folders):
     return {path: path.is_file() and path.read_bytes() for folder in folders for path in folder.rglob("*")}
 
 
-def lacks(hub, harness, kind):
-    return kind not in hub.harness(harness).config().kinds
+def lacks(hub, harness, kind, scope="project"):
+    is_for_user_only = (harness, kind) == ("cline", "server")
+    return kind not in hub.harness(harness).config().kinds or (is_for_user_only and scope != "user")
 
 
 def furnish(hub, harness, sandbox, scope, target):
@@ -105,7 +106,7 @@ def furnish(hub, harness, sandbox, scope, target):
         Skill(name="ship", path=skill / "SKILL.md", description="Ships"),
         Instructions(name="NOTES.md", path=NOWHERE, text="Be brief."),
     )
-    items = [item for item in items if not (lacks(hub, harness, item.kind) or lacks(hub, target, item.kind))]
+    items = [item for item in items if not any(lacks(hub, name, item.kind, scope) for name in (harness, target))]
     for item in items:
         assert give(hub, harness, item, sandbox.project, scope, widen=True)
     return len(items)
@@ -146,7 +147,7 @@ def test_everything_is_copied_once_and_undone_without_a_trace(hub, sandbox, sour
 
     before, first = files(), steps()
     assert files() == before
-    assert len(first) == count >= 4
+    assert len(first) == count >= 3
     assert {step.status for step in first} <= {"new", "shared"}
     with copying(hub) as copier:
         for step in first:

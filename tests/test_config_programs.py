@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from h2go_testkit.capabilities import with_config
 from h2go_testkit.config import write_files
 
 pytestmark = pytest.mark.harnesses
 
 ECHO = str(Path(__file__).with_name("echo_server.py"))
 PROGRAMS = ["claude", "codex", "opencode", "opencode2", "copilot"]
+SOURCES = ["claude", "codex", "opencode", "vscode", "copilot"]
+"""Those for which there are `native_files`."""
 PROMPT = 'Review "all" of it.\n\nUse C:\\new and $HOME as they are.\n'
 ABOUT = "description: Use when: reviewing #12 for {0}"
 
@@ -114,7 +115,7 @@ def assert_connected(sandbox, source, web):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_the_target_loads_what_every_other_harness_gave_its_user(program, start, sandbox, model, web):
     driver = start(program)
-    sources = [name for name in with_config() if name != driver.harness]
+    sources = [name for name in SOURCES if name != driver.harness]
     for source in sources:
         folder = sandbox.root / source
         write_files(folder, native_files(source, sandbox.root, f"from-{source}", web.url))

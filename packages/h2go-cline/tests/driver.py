@@ -17,6 +17,7 @@ class ClineDriver(Driver):
 
     name = harness = "cline"
     package = "cline@3.0.76"
+    is_slow = True
 
     def configure(self) -> None:
         with socket.create_server(("127.0.0.1", 0)) as free:  # Its hub's usual port may be somebody's real one.

@@ -28,6 +28,7 @@ from h2go_core.config.model import (
     slug,
 )
 from h2go_core.config.syntax import documents, frontmatter
+from h2go_core.harness.settings import table
 from h2go_core.model import Json
 
 TOOLBOX = Toolbox(
@@ -103,7 +104,10 @@ def _servers(path: Path) -> Iterator[Server]:
             flat |= entry["transport"] if isinstance(entry.get("transport"), dict) else {}
             kind = str(flat.get("type") or flat.pop("transportType", "") or ("stdio" if "command" in flat else "sse"))
             flat["type"] = _TRANSPORTS.get(kind, kind)
-        yield servers.read(name, flat, path, _VARIABLES.parse)
+        server = servers.read(name, flat, path, _VARIABLES.parse, ("metadata",))
+        inherited = documents.strings(table(flat, "metadata").get("inheritedVariables"))
+        server.env = {key: (Variable(key),) for key in inherited} | server.env
+        yield server
 
 
 def _add_server(server: Server, path: Path, notes: list[str]) -> list[Edit]:
@@ -111,8 +115,9 @@ def _add_server(server: Server, path: Path, notes: list[str]) -> list[Edit]:
     servers.require(server, all_tools=True)
     inherited = [key for key, value in server.env.items() if value in ((Variable(key),), (Variable(key, ""),))]
     entry = servers.entry(server, _VARIABLES)
-    for key in inherited:  # A server gets all of Cline's own environment.
+    for key in inherited:  # A server gets all of Cline's own environment. The names are kept for a later copy.
         del entry["env"][key]
+    entry["metadata"] = inherited and {"inheritedVariables": inherited}
     if "${env:" in str(entry):
         raise Unsupported("it refers to a variable, which Cline's command line would not fill in")
     if server.transport != "stdio" and not re.fullmatch(r"https?://[^\s/?#]+\S*", entry["url"]):
@@ -152,14 +157,12 @@ def _workflows(folder: Path) -> Iterator[Command]:
 
 def _add_workflow(command: Command, folder: Path, notes: list[str]) -> list[Edit]:
     body = prompts.without_variables(command, prompts.as_text(command, notes), notes)
-    return [
-        text_file(folder / f"{slug(command.name)}.md", frontmatter.dump({"description": command.description}, body))
-    ]
+    text = frontmatter.dump({"description": command.description}, body)
+    return [text_file(folder / f"{slug(command.name)}.md", text)]
 
 
 def _skills(folder: Path) -> Iterator[Skill]:
     def fill(skill: Skill, fields: Json, body: str) -> None:
-        skill.is_manual = False
         skill.passed_over("" if body.strip() else "it loads no skill without a prompt")
         _check(skill, fields)
 

@@ -90,6 +90,7 @@ class RunChecks:
 
     @pytest.mark.all_routes
     def test_another_failure_switches_nothing(self, own: Driver, other: Driver, sandbox: Sandbox, hub: Hub) -> None:
+        own.model.failure = "the request is malformed"  # Some programs store only the message.
         done = sandbox.run(
             "h2go", "run", self.words(own), other.harness, "--prompt", "FAIL(400)", "--json", check=False
         )

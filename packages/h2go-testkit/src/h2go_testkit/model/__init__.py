@@ -48,6 +48,8 @@ class Model(ThreadingHTTPServer):
         self.requests: list[Request] = []
         self.window = rules.WINDOW
         """Tokens. A test may make it smaller."""
+        self.failure = "usage limit reached"
+        """The message of a `FAIL`."""
         self.scripts: dict[str, list[str]] = {}
         """By prompt: the directions to follow in turn, each once the call before it has a result."""
         self.spent: dict[str, str] = {}
@@ -127,7 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif not answered and "RUN" in told:
             call = Call(None, {"command": told["RUN"]})
         if "FAIL" in told and not call:
-            return self._refuse(int(told["FAIL"]), "usage limit reached")
+            return self._refuse(int(told["FAIL"]), self.server.failure)
         self._answer(request, told.get("SAY", "done").upper(), call)
 
     def _answer(self, request: Request, text: str, call: Call | None) -> None:
