@@ -55,6 +55,7 @@ def test_an_open_chat_is_read_with_its_log_and_a_bad_root_is_an_error(cli_chat):
 def test_a_transcript_finds_its_folder_on_the_disk(transcript, hub, sandbox):
     session = hub.load(summary := hub.find("tour"))
     assert summary.directory == session.directory == str(sandbox.project)
+    assert hub.sessions(under=str(sandbox.project)).sessions == [summary]
     assert session.turns[0].time == datetime(2026, 3, 3, 6, 35, tzinfo=UTC)
     assert [item["status"] for item in session.todos()] == ["completed", "pending"]
     assert session.turns[-1].stop == "limit"

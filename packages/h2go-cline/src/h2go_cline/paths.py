@@ -12,6 +12,7 @@ TASK = "api_conversation_history.json"
 
 _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Code - OSS", "Cursor", "Windsurf")
 _SERVERS = (".vscode-server", ".cursor-server")
+_TASKS = ("User", "globalStorage", "saoudrizwan.claude-dev", "tasks")
 
 
 def home(environment: Environment) -> Path:
@@ -43,9 +44,9 @@ def task_folders(environment: Environment, location: Path | None = None) -> list
     own = os.path.join(data(environment, location), "tasks")
     if location:
         return [own]
-    base, servers = environment.application_data, environment.home
-    editors = [*(f"{base}/{name}" for name in _EDITORS), *(f"{servers}/{name}/data" for name in _SERVERS)]
-    return [own, *(os.path.normpath(f"{at}/User/globalStorage/saoudrizwan.claude-dev/tasks") for at in editors)]
+    base, user = str(environment.application_data), str(environment.home)
+    editors = [*((base, name) for name in _EDITORS), *((user, name, "data") for name in _SERVERS)]
+    return [own, *(os.sep.join(editor + _TASKS) for editor in editors)]
 
 
 def beside(messages: str | Path, ending: str) -> Path | None:

@@ -29,7 +29,7 @@ class CursorStore(ReadOnlyStore):
 
     def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
         found: dict[str, Entry] = {}
-        for id, path in self._files():
+        for id, path in self._files(under):
             with suppress(OSError):
                 if id.startswith(prefix):
                     found[id] = _entry(id, path)
@@ -48,17 +48,24 @@ class CursorStore(ReadOnlyStore):
         session.id = entry.id
         return session
 
-    def _files(self) -> Iterator[tuple[str, str]]:
+    def _files(self, under: str | None) -> Iterator[tuple[str, str]]:
         """Transcripts come first, since a database with the same chat has more of it."""
+        wanted = _letters(os.path.basename(under or ""))
         for home in self._homes:
-            for project in files.entries(os.path.join(home, "projects")):
-                for chat in files.entries(os.path.join(project.path, "agent-transcripts")):
+            named = files.entries(os.path.join(home, "projects"))
+            for project in (each.path for each in named if wanted in _letters(each.name)):
+                for chat in files.entries(os.path.join(project, "agent-transcripts")):
                     id = chat.name.removesuffix(".jsonl")
                     yield id, os.path.join(chat.path, f"{id}.jsonl") if id == chat.name else chat.path
         for home in self._homes:
             projects = [project.path for project in files.entries(os.path.join(home, "chats"))]
             for folder in (*projects, os.path.join(home, "acp-sessions")):
                 yield from ((chat.name, os.path.join(chat.path, paths.CHAT)) for chat in files.entries(folder))
+
+
+def _letters(name: str) -> str:
+    """What is sure to be left of a folder's name in the name of its project."""
+    return "".join(filter(str.isalnum, name.encode("ascii", "ignore").decode().lower()))
 
 
 def _entry(id: str, path: str) -> Entry:
