@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks import giants, growth, interfaces, opening, peers, rivals, sending, shapes
+from benchmarks import giants, growth, interfaces, opening, peers, relaying, rivals, sending, shapes
 from benchmarks.lab import Lab
 
-PARTS = ("peers", "rivals", "opening", "ends", "commands", "interfaces", "shapes", "giants", "sending")
+PARTS = ("peers", "rivals", "opening", "ends", "commands", "interfaces", "shapes", "giants", "sending", "relaying")
 
 
 @click.command()
@@ -35,6 +35,7 @@ def main(parts: tuple[str, ...], runs: int, sizes: list[int], samples: Path | No
             "shapes": lambda: shapes.run(lab, samples),
             "giants": lambda: giants.run(lab),
             "sending": lambda: sending.run(lab),
+            "relaying": lambda: relaying.run(lab),
         }
         for part in parts or PARTS:
             runners[part]()

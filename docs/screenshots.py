@@ -66,15 +66,19 @@ def story(shop: Path) -> Session:
     return session(first, second, third, title="Fix the checkout total", directory=shop)
 
 
-def photograph(tab: Page, terminal: Terminal, name: str) -> None:
+def as_html(screen: str) -> str:
     colours = [tuple(bytes.fromhex(colour)) for colour in PALETTE]
     console = Console(record=True, file=io.StringIO(), width=200)
-    console.print(Text.from_ansi(terminal.screen(colours=True).rstrip()), end="")
+    console.print(Text.from_ansi(screen.rstrip()), end="")
     code = console.export_html(
         theme=TerminalTheme(colours[0], colours[7], colours), inline_styles=True, code_format="{code}"
     )
     look = "display:inline-block; padding:18px; font:14px/1.35 'DejaVu Sans Mono'"
-    tab.set_content(f'<pre style="{look}; background:#{PALETTE[0]}; color:#{PALETTE[7]}">{code}</pre>')
+    return f'<pre style="{look}; background:#{PALETTE[0]}; color:#{PALETTE[7]}">{code}</pre>'
+
+
+def photograph(tab: Page, terminal: Terminal, name: str) -> None:
+    tab.set_content(as_html(terminal.screen(colours=True)))
     tab.locator("pre").screenshot(path=IMAGES / name)
 
 

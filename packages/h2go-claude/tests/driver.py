@@ -34,6 +34,10 @@ class ClaudeDriver(Driver):
         (home / ".claude.json").write_text(json.dumps(state))
         (home / ".claude" / "settings.json").write_text(json.dumps(settings))
 
+    def subscribe(self):
+        """Sign in to a plan in place of a key. A plan's limit has another message, and opens a menu."""
+        self.sandbox.set(ANTHROPIC_API_KEY="", CLAUDE_CODE_OAUTH_TOKEN="dummy")
+
     @property
     def model_name(self):
         return "claude-sonnet-5-6" if self.provider == "stock" else "my-own-model"
