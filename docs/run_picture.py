@@ -20,10 +20,13 @@ TASK = "The checkout total is a cent off. Find out why, and fix it."
 CART = "def total(prices, discount):\n    return sum(round(price * (1 - discount), 2) for price in prices)\n"
 FIX = "sed -i 's/sum(round(/round(sum(/; s/, 2) for/ for/; s/prices)$/prices), 2)/' cart.py"
 ANSWER = "The discount was rounded on every line, so the errors added up. `total` now rounds once, at the end."
-PAGE = """<style>pre {{ margin: 0; height: 420px; width: 610px; overflow: hidden; border-radius: 8px }}
+LOOKALIKES = str.maketrans("⎿⏸", "└‖")
+"""For two signs that the font lacks."""
+PAGE = """<style>pre {{ margin: 0; height: 456px; width: 610px; overflow: hidden; border-radius: 8px }}
 p {{ margin: 0 0 10px; color: #{colour}; font: 600 17px 'DejaVu Sans' }}</style>
 <main style="display: inline-flex; gap: 18px; padding: 18px; background: #2b303b">
-<div><p>$ h2go run claude codex</p>{before}</div><div><p>→ The same terminal, with no key pressed</p>{after}</div></main>"""
+<div><p>$ h2go run claude codex</p>{before}</div>
+<div><p>→ The same terminal, with no key pressed</p>{after}</div></main>"""
 
 
 def screens(sandbox: Sandbox, model: Model, patch: pytest.MonkeyPatch) -> tuple[str, str]:
@@ -50,7 +53,7 @@ def screens(sandbox: Sandbox, model: Model, patch: pytest.MonkeyPatch) -> tuple[
 
     patch.setattr(streams, "answer", scripted)
     command = ["h2go", "run", "claude", "codex", "--interactive", "--prompt", TASK]
-    with Terminal(sandbox, command, size=(72, 22)) as terminal:
+    with Terminal(sandbox, command, size=(72, 24)) as terminal:
         terminal.wait_until(lambda: model.ran_out)
         while "resets" not in (before := terminal.screen(colours=True, history=False)):
             assert "Codex" not in before, f"Claude Code was closed before its limit was seen:\n{before}"
@@ -66,7 +69,7 @@ def main() -> None:
         (root / "bin").mkdir()
         sandbox = Sandbox(root, system_programs(root / "bin"), patch)
         try:
-            before, after = map(as_html, screens(sandbox, model, patch))
+            before, after = (as_html(screen.translate(LOOKALIKES)) for screen in screens(sandbox, model, patch))
             with sync_playwright() as playwright:
                 tab = playwright.chromium.launch(executable_path=chromium).new_page(
                     viewport={"width": 1400, "height": 600}

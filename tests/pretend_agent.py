@@ -77,7 +77,7 @@ if "app-server" in ARGUMENTS:
     sys.exit(1)
 signal.signal(signal.SIGINT, lambda *_: os.write(1, b"<interrupted>\n"))
 signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"<resized>\n"))
-given = sys.stdin.read() if "--print" in ARGUMENTS else ""
+given = sys.stdin.read() if {"--print", "-p"} & set(ARGUMENTS) else ""
 with open(Path.home() / "starts", "a") as log:
     start = {"name": NAME, "arguments": ARGUMENTS, "variables": dict(os.environ), "pid": os.getpid(), "input": given}
     print(json.dumps(start), file=log)

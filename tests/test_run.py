@@ -217,6 +217,16 @@ def test_h2go_to_swaps_in_place_and_back_and_asks_about_options(shell, starts, s
 
 
 @in_tmux
+def test_an_agent_that_a_message_started_cannot_swap_the_terminal(shell, starts, sandbox, hub):
+    sandbox.run("claude", "--do=say elsewhere")
+    [other] = hub.sessions().sessions
+    tell(shell, "h2go run claude", "<claude is ready>")
+    shell.type(f"!h2go send {other.id} hello\n")
+    shell.wait_for("did !h2go send")
+    assert ["H2GO_RUN" in start["variables"] for start in starts()] == [False, True, False]
+
+
+@in_tmux
 def test_a_failed_hand_off_says_how_to_go_on(shell, sandbox, hub):
     (sandbox.home / ".codex").write_text("in the way")
     tell(shell, "h2go run 'claude --do=limit' codex", "was not handed on", "[1]$")

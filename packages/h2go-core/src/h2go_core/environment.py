@@ -7,6 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
+RUN_VARIABLE = "H2GO_RUN"
+"""Set for an agent that h2go started in a terminal. It names the folder in which to ask for a swap."""
 _FOLDERS = {
     "data": (".local/share", "Library/Application Support"),
     "state": (".local/state", "Library/Application Support"),

@@ -8,6 +8,7 @@ import click
 from h2go_cli import options, output, relaying, report
 from h2go_core.catalog.source import Source
 from h2go_core.convert import default_session
+from h2go_core.environment import RUN_VARIABLE
 from h2go_core.errors import NotFoundError
 from h2go_core.hub import Hub, new_converter
 from h2go_core.relay import Agent, Relay, swaps
@@ -75,7 +76,7 @@ def command(
     is_inside = any(each.calling_session() is not None for each in hub.harnesses())
     agent = Agent(harness.name, tuple(ctx.meta["passed"]))
     can_swap = sys.platform != "win32" and harness.launcher() is not None
-    may_swap = can_swap and (is_inside or swaps.VARIABLE in hub.environment.variables)
+    may_swap = can_swap and (is_inside or RUN_VARIABLE in hub.environment.variables)
     if may_swap and not any(value for name, value in ctx.params.items() if name not in _OF_A_SWAP):
         own = default_session.own_session(hub)
         if own and (strict or turns):  # These must fail while the agent is still open.

@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core.catalog import Catalog
+from h2go_core.environment import RUN_VARIABLE
 from h2go_core.errors import H2goError, NotFoundError, PluginError, RefusedError, blame
 from h2go_core.live import dispatches, guards, new_chats, reading, senders, sending, status
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
@@ -312,7 +313,11 @@ class Switchboard:
 
     def _variables(self, messenger: Messenger) -> dict[str, str]:
         """Without what would make another agent take itself for the sender."""
-        own = {CHAT_VARIABLE, *(name for each in self._all_messengers() for name in each.session_variables)}
+        own = {
+            CHAT_VARIABLE,
+            RUN_VARIABLE,
+            *(name for each in self._all_messengers() for name in each.session_variables),
+        }
         own |= {name for harness in self.hub.harnesses() for name in harness.session_variables}
         return {name: value for name, value in messenger.variables().items() if name not in own}
 

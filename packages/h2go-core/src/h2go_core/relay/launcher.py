@@ -37,6 +37,7 @@ class Launcher:
     def __init__(self, harness: Harness) -> None:
         self.harness = harness
         self._foreign: set[Entry] = set()
+        self._seen: list[Entry] = []
 
     @property
     def own_server(self) -> tuple[str, ...]:
@@ -86,6 +87,9 @@ class Launcher:
                 head = file.read(files.BUFFER).decode(errors="replace")
                 if named := [entry.id for entry in entries if entry.id in head]:
                     return min(named, key=head.index)
+        if entries == self._seen:  # Looking at processes is dear, and nothing happens in a chat without a write.
+            return None
+        self._seen = entries
         if not self.holds_files:
             return self._last_written(entries, launch)
         for paths in map("\n".join, launch.open_files() if entries else ()):

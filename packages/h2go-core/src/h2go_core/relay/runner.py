@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from h2go_core.catalog import Catalog, describe
 from h2go_core.catalog.source import Source
 from h2go_core.convert.conversion import Conversion
+from h2go_core.environment import RUN_VARIABLE
 from h2go_core.errors import H2goError, NotFoundError, RefusedError, blame
 from h2go_core.hub import Hub, new_converter
 from h2go_core.model import Mode, Text, Turn
@@ -132,8 +133,8 @@ class Relay:
             with blame(harness.name):
                 program, *arguments = launcher.command(launch)
                 variables = inheritable(self.hub, start.directory) | launcher.variables(launch)
-                is_shared = not set(launcher.own_server) <= set(arguments)
-            variables[swaps.VARIABLE] = str(folder)
+                is_shared = not (self.is_unattended or set(launcher.own_server) <= set(arguments))
+            variables[RUN_VARIABLE] = str(folder)
             command = [os.path.abspath(self.hub.environment.program(harness.name, program) or program), *arguments]
             watch = Watch(launcher, launch, is_shared, self.check)
             with Child(launch, command, variables, is_watched and launcher.reads_errors, is_shared) as child:

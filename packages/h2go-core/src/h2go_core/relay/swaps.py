@@ -15,14 +15,12 @@ from msgspec import DecodeError, Struct
 from msgspec.json import decode, encode
 
 from h2go_core import files
-from h2go_core.environment import Environment
+from h2go_core.environment import RUN_VARIABLE, Environment
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.processes.pids import is_locked
 from h2go_core.relay.legs import Agent
 from h2go_core.transcript.ranges import TurnRange
 
-VARIABLE = "H2GO_RUN"
-"""Names the folder of the launch that this process descends from."""
 TIMEOUT = 10.0
 """Seconds to wait for an answer."""
 _PREFIX, _LOCK, _ASKED = "h2go-run-", "lock", ".asked"
@@ -53,7 +51,7 @@ def ask(environment: Environment, swap: Swap) -> bool:
     """
     if sys.platform == "win32":
         return False
-    own = environment.path(VARIABLE)
+    own = environment.path(RUN_VARIABLE)
     # A server that windows share runs their commands with the environment of whichever started it.
     others = sorted(Path(tempfile.gettempdir()).glob(f"{_PREFIX}*")) if swap.id else []
     for folder in dict.fromkeys([*([own] if own else []), *others]):

@@ -20,7 +20,7 @@ TICK = 0.2
 """Seconds between two glances at the session's file."""
 SHARE = 0.004
 """Of a core: what looking for the program's session may cost in the long run."""
-BURST = 0.3
+BURST = 0.15
 """Seconds of processor time that it may use ahead of that share."""
 SLACK = 3.0
 """Seconds by which a prompt may precede any sign that the program has changed to its session."""
@@ -40,7 +40,7 @@ class Watch:
         self._since = self._looked = launch.started
         self._credit = BURST
         self._files: object = None
-        self._changed = self._next_read = 0.0
+        self._stirred = self._changed = self._next_read = 0.0
         self._read: tuple[Entry | None, Turn | None] = (None, None)
 
     def is_due(self) -> bool:
@@ -67,22 +67,24 @@ class Watch:
     def _check(self) -> bool:
         now = time.time()
         credit = min(BURST, self._credit + (now - self._looked) * SHARE)
-        if credit > 0 and now - self._looked > 2 * TICK and not self.swap:
+        if credit > 0 and now - self._looked > 2 * TICK:
             before = _processor_time()
             try:
                 self._follow()
             finally:
                 self._credit, self._looked = credit - (_processor_time() - before), now
         if self.entry and (files := _stamps(self.entry.path)) != self._files:
-            self._refresh()
-            self._files = files
-        if said := self._launcher.limit(self._launch):
+            self._files, self._stirred = files, now
+        elif self._stirred:  # Finding the entry may scan the store, so that waits for a pause in the writing.
+            self._refresh(self._stirred)
+            self._stirred = 0
+        if self._launch.is_watched and (said := self._launcher.limit(self._launch)):
             self._follow()
             self.limit = said
             return True
         if not self.entry or now - self._changed < self._launcher.settle or now < self._next_read:
             return False
-        return self._has_ended()
+        return self._has_ended() and not self._has_moved_on()
 
     def _has_ended(self) -> bool:
         assert self.entry
@@ -97,6 +99,14 @@ class Watch:
         if turn and turn.stop == "limit" and self._is_new(turn):
             self.limit = turn.error or "It reached its usage limit."
         return self._is_wanted(turn)
+
+    def _has_moved_on(self) -> bool:
+        """A last look before the program is closed, since a retry or a new prompt may have come."""
+        judged = self.entry
+        self._refresh()
+        if self.entry != judged:
+            self.limit = ""
+        return self.entry != judged
 
     def _is_wanted(self, turn: Turn | None) -> bool:
         if self.swap:
@@ -118,7 +128,8 @@ class Watch:
         return self._read[1]
 
     def _follow(self) -> None:
-        self._enter(self._launcher.session(self._launch) or self._launch.id)
+        if not self.swap:  # That names its own session.
+            self._enter(self._launcher.session(self._launch) or self._launch.id)
         self._refresh()
 
     def _enter(self, id: str) -> None:
@@ -127,10 +138,10 @@ class Watch:
             self._since = max(self._launch.started, self._looked - SLACK)
             self._refresh()
 
-    def _refresh(self) -> None:
+    def _refresh(self, changed: float = 0) -> None:
         entry = self._store.get(self._launch.id) if self._launch.id else None
         if entry != self.entry:
-            self.entry, self._changed = entry, time.time()
+            self.entry, self._changed = entry, changed or time.time()
 
     def _answer(self, path: Path, request: swaps.Request) -> None:
         try:
