@@ -1,12 +1,16 @@
 """What the next model is told besides the history: the project's rules, and the briefing."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 import pytest
 
-from h2go_core import Notices, jsonl, portable
+from h2go_core import Compaction, Notices, jsonl, portable
+from h2go_core.config.standing import missing_rules
 from h2go_core.model import Status
+from h2go_core.prepare.briefing import Handoff, briefing
 from h2go_core.transcript import markers
 from h2go_testkit import conversations as make
 from h2go_testkit.live import until
@@ -122,3 +126,42 @@ def test_a_hand_off_from_inside_takes_its_own_session_and_is_not_new_work(drive,
     sandbox.close()
     (copy,) = hub.sessions(["codex"]).sessions
     assert f"codex resume {copy.id}" in sandbox.run("h2go", "to", "codex").stdout
+
+
+@pytest.mark.parametrize("imports", ["@docs/style.md", "@../secret.md\n@docs/style.md", "@../gone.md"])
+def test_a_file_that_two_harnesses_read_differently_is_one_file(stores, sandbox, imports):
+    write_rules(sandbox.project)
+    (sandbox.project / "CLAUDE.md").write_text(f"Never push to main.\n{imports}\nUse tabs.\n")
+    claude, codex, opencode, copilot = map(stores.harness, ("claude", "codex", "opencode", "copilot"))
+    carried = [
+        missing_rules([claude, opencode], target, str(sandbox.project), 9000, Notices()).count("Never push")
+        for target in (codex, claude, opencode, copilot)
+    ]
+    assert carried == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("source", "is_sent"), [("codex", True), ("copilot", True), ("opencode", False)])
+def test_the_prompts_that_a_compaction_kept_reach_the_next_model(stores, sandbox, source, is_sent):
+    session = make.session(make.turn("Never touch billing", "Fine."), make.turn("Next"), directory=sandbox.project)
+    session.turns[0].steps.append(Compaction("We agreed on something."))
+    id = stores.harness(source).install(session)[0].id
+    for target in ("claude", "vscode"):
+        copy = stores.convert(stores.find(id), target)
+        id, written = copy.id, Path(copy.path).read_text()
+        assert ("before this summary, oldest first:\\n\\nNever touch billing" in written) == is_sent
+    assert "before this summary" not in jsonl.encode(stores.load(stores.find(id))).decode()
+
+
+def test_the_digest_of_a_file_says_how_to_read_that_file(stores, sandbox, convert):
+    turns = [make.turn(f"Prompt {number}", "word " * 500) for number in range(30)]
+    (file := sandbox.project / "my chat.json").write_bytes(portable.dumps(make.session(*turns)))
+    written = Path(convert(file, "--to", "claude", "--dir", ".", "--budget", "4000")["path"]).read_text("utf-8")
+    command = json.loads('"{}"'.format(re.search("run: (h2go show .*? --turns) A:B", written)[1]))
+    assert "Prompt 2" in sandbox.run(*shlex.split(command), "3").stdout
+
+
+@pytest.mark.parametrize("mode", ["", "plan"])
+def test_a_ban_on_editing_that_no_longer_holds_is_withdrawn(mode):
+    session = make.session(make.turn("Plan it", "A plan."))
+    session.status = Status(mode)
+    assert ("no longer in plan mode" in briefing(session, Handoff(was_restricted=True), is_foreign=True)) != bool(mode)

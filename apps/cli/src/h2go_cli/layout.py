@@ -72,3 +72,8 @@ def folder(directory: str) -> str:
 
 def colour(hub: Hub, harness: str) -> str:
     return _COLOURS[hub.names.index(harness) % len(_COLOURS)]
+
+
+def trail(harnesses: list[str], most: int) -> str:
+    """Where a conversation began, and where it was last."""
+    return " → ".join(harnesses if len(harnesses) <= most else [harnesses[0], "…", *harnesses[1 - most :]])

@@ -67,7 +67,7 @@ class _Picker:
     def __init__(self, hub: Hub, conversations: Sequence[Conversation], heading: str) -> None:
         self._hub, self._conversations = hub, conversations
         self._summaries = summaries = [conversation.sessions[0] for conversation in conversations]
-        self._trails = [" → ".join(conversation.trail[-3:]) for conversation in conversations]
+        self._trails = [layout.trail(conversation.trail, 3) for conversation in conversations]
         self._titles = [layout.title(summary.title) for summary in summaries]
         self._folders = [layout.folder(summary.directory) for summary in summaries]
         self._texts = [

@@ -22,6 +22,7 @@ class Codex(Harness):
     config_files = (".codex",)
     instruction_files = ("AGENTS.md", "AGENTS.override.md", ".codex")
     # A subagent has a thread of its own, and its session is the chat that it works for.
+    compaction_keeps_prompts = True
     session_variables = ("CODEX_SESSION_ID", "CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID")
     short_id = 18
 

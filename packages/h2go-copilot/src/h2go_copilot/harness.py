@@ -15,6 +15,7 @@ class Copilot(Harness):
     )  # fmt: skip
     aliases = ("copilot-cli",)
     location_flags = ("--copilot-home",)
+    compaction_keeps_prompts = True
     session_variables = ("COPILOT_AGENT_SESSION_ID",)
 
     store = constructed("h2go_copilot.store:CopilotStore", "environment", "location")

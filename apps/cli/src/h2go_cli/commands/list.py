@@ -133,7 +133,7 @@ def _table(hub: Hub, rows: list[tuple[Summary, list[str]]], under: list[str] | N
         "ID": [ids.shorten(s.id, hub.harness(s.harness).short_id, known) for s in sessions],
         "AGE": [layout.age(s.updated) for s in sessions],
         "TITLE": [layout.title(s.title) for s in sessions],
-        "HAS BEEN IN": [" → ".join(trail[-4:]) if len(trail) > 1 else "" for _, trail in rows],
+        "HAS BEEN IN": [layout.trail(trail, 4) if len(trail) > 1 else "" for _, trail in rows],
         "FOLDER": [layout.folder(s.directory) if with_folder else "" for s in sessions],
     }
     widths = {name: layout.widest([name, *cells]) for name, cells in table.items() if any(cells)}

@@ -1,6 +1,7 @@
 """The project's instructions and memory that a hand-off must carry, because the target will not load them."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,7 +29,7 @@ def missing_rules(sources: Sequence[Harness], target: Harness, directory: str, r
     try:
         from h2go_core.config.kinds.instructions import scoped_text
 
-        loaded = [item.text.strip() for item in _items(target, folders, Notices(), with_users=True)]
+        loaded = [_words(item.text) for item in _items(target, folders, Notices(), with_users=True)]
         wanted = [item for source in sources for item in _items(source, folders, notices)]
     except ModuleNotFoundError as error:
         notices.add("unsupported", f"The project's instructions are left out: reading them needs {error.name}")
@@ -36,9 +37,10 @@ def missing_rules(sources: Sequence[Harness], target: Harness, directory: str, r
     sections, named, names = [], [], []
     # Rules for certain files come last, since they matter least often.
     for item in sorted(wanted, key=lambda item: bool(getattr(item, "globs", ()))):
-        if any(item.text.strip() in text for text in loaded):
+        words = _words(item.text)
+        if any(words in text for text in loaded):
             continue
-        loaded.append(item.text.strip())
+        loaded.append(words)
         names.append(item.name)
         text = f"## {item.name}\n\n{item.text if item.kind == 'memory' else scoped_text(item, [])}"
         if len(text) <= room:
@@ -54,6 +56,11 @@ def missing_rules(sources: Sequence[Harness], target: Harness, directory: str, r
         notices.add("fitted", "Some of the project's instructions are too long to carry, so the model gets their paths")
         sections.append("\n".join(["## Read these before you work on what they cover\n", *named[:100]]))
     return "\n\n".join([_OPENING, *sections, ""])
+
+
+def _words(text: str) -> str:
+    """Harnesses that read the same file differ in which of its import lines they keep."""
+    return " ".join(re.sub(r"(?m)^[ \t]*@\S.*$", "", text).split())
 
 
 def _may_have_rules(harness: Harness, folders: list[Path]) -> bool:

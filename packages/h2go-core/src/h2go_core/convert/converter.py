@@ -35,6 +35,7 @@ from h2go_core.prepare.exposure import first_credential
 from h2go_core.prepare.fit import fits
 from h2go_core.store import Base, Entry, Summary
 from h2go_core.text import secrets
+from h2go_core.text.quoting import quote
 
 _EXPOSED = "The next provider will be sent something shaped like a credential{}; --redact masks it"
 _GONE = (
@@ -161,7 +162,8 @@ class Converter:
         handoff = self._handoff(source, member.authors[len(member.turns) - len(chosen.turns) :])
         is_working &= not (part := source.session.part) or part.last == part.of
         handoff = replace(handoff, is_working=is_working, rules=rules, has_rules=has_rules)
-        handoff = replace(handoff, numbers=chosen.numbers or handoff.numbers)
+        was_restricted = bool(kept and other and other.history.told and other.history.told.mode)
+        handoff = replace(handoff, numbers=chosen.numbers or handoff.numbers, was_restricted=was_restricted)
         notices.extend(about_rules if chosen.turns else ())
         turns = [*kept, *(turn for turn, _ in chosen.turns)]
         session = self._prepare(source, turns, len(kept), directory, handoff, notices)
@@ -191,11 +193,17 @@ class Converter:
         return self.catalog.harnesses(latest_first)[::-1]
 
     def _handoff(self, source: Source, authors: list[str]) -> Handoff:
-        titles = tuple(harness.title for harness in self._installed(authors) or self._installed([source.harness]))
+        harnesses = self._installed(authors) or self._installed([source.harness])
         old = source.session.directory
         part = source.session.part if source.whole else None
         numbers = tuple(range(part.first, part.last + 1)) if part else ()
-        return Handoff(titles, on_disk(old) if os.path.isabs(old) else old, numbers=numbers)
+        return Handoff(
+            tuple(harness.title for harness in harnesses),
+            on_disk(old) if os.path.isabs(old) else old,
+            numbers=numbers,
+            reference=quote(source.file) if source.file else None,
+            keeps_prompts=any(harness.compaction_keeps_prompts for harness in harnesses),
+        )
 
     def _rules_for(self, authors: list[str], directory: str) -> tuple[str, Notices]:
         """Those of every harness that has worked on the conversation, since it may come by way of one without any."""

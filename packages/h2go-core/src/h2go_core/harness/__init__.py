@@ -41,6 +41,8 @@ class Harness(ABC):
     """The files and folders from which it loads a project's instructions. Without any, a hand-off skips `config`."""
     session_variables: ClassVar[tuple[str, ...]] = ()
     """What it sets for the programs that a chat runs, the chat's id first. No other agent may inherit them."""
+    compaction_keeps_prompts: ClassVar[bool] = False
+    """Whether its model gets the user's earlier prompts beside a compaction's summary. The next model then does too."""
     is_writable: ClassVar[bool] = True
     """False for a harness that is only a source. It needs no `dialect` or `encode`, and a `ReadOnlyStore` will do."""
 

@@ -17,7 +17,7 @@ from h2go_core.jsonl import encode
 from h2go_core.model import Compaction, Context, Session
 from h2go_core.notices import Notices
 from h2go_core.prepare.briefing import Handoff, briefing
-from h2go_core.prepare.fit import fit
+from h2go_core.prepare.fit import fit, keep_prompts
 from h2go_core.prepare.repair import Repair, close
 from h2go_core.tools.dialect import Dialect
 from h2go_core.transcript import markers
@@ -41,7 +41,9 @@ def prepare(
     rules = [Context(markers.frame(markers.note(handoff.rules)))] if handoff.rules else []
     closing = [Context(markers.frame(markers.briefing(note)))] if note else []
     reserved = sum(len(encode(step.text)) for step in rules + closing)
-    fit(copy, notices, budget, native_turns, reserved, handoff.numbers)
+    if handoff.keeps_prompts:
+        keep_prompts(copy.turns, native_turns, budget)
+    fit(copy, notices, budget, native_turns, reserved, handoff.numbers, handoff.reference)
     converted = copy.turns[native_turns:]
     if handoff.has_rules and not any(type(step) is Compaction for turn in converted for step in turn.steps):
         rules = []

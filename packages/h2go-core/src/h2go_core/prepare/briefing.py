@@ -21,6 +21,7 @@ _MODES = {
     "plan": "The chat is in plan mode: read and plan, but do not edit or change anything until the user approves.",
     "read_only": "The chat is read-only: do not edit files or change anything unless the user allows it.",
 }
+_UNRESTRICTED = "The chat is no longer in plan mode or read-only, as an earlier note said."
 
 
 class Handoff(Struct, frozen=True):
@@ -37,6 +38,12 @@ class Handoff(Struct, frozen=True):
     """Whether the model still gets those very rules from among the native turns."""
     numbers: tuple[int, ...] = ()
     """Each turn's number in the source. A fork may divide the turns differently."""
+    reference: str | None = None
+    """The source as `h2go show` takes it, quoted. By default its harness and id."""
+    keeps_prompts: bool = False
+    """Whether the source's model still got the user's prompts after a compaction."""
+    was_restricted: bool = False
+    """Whether the native turns hold an earlier note that forbade edits."""
 
 
 def briefing(session: Session, handoff: Handoff, is_foreign: bool) -> str:
@@ -64,7 +71,7 @@ def briefing(session: Session, handoff: Handoff, is_foreign: bool) -> str:
         lines.append(
             f"The project was in {handoff.old_directory} and is now in {session.directory}; older paths differ."
         )
-    lines.append(_MODES.get(status.mode, ""))
+    lines.append(_MODES.get(status.mode, _UNRESTRICTED if handoff.was_restricted else ""))
     unfinished = [call for call in pending if call.kind != "question" and not status.proposal]
     lines += _section(
         "These calls may still be running, or may have half finished. Check before you repeat one:",

@@ -30,11 +30,14 @@ _GAPS = 170
 class Digest:
     """Takes lines in order of their worth, each kind newest first, and writes them in the order they happened."""
 
-    def __init__(self, session: Session, turns: list[Turn], numbers: Sequence[int], room: int) -> None:
+    def __init__(
+        self, session: Session, turns: list[Turn], numbers: Sequence[int], room: int, reference: str | None = None
+    ) -> None:
         """`turns` are those of `session` that the model will not see. `numbers` are theirs in `h2go show`."""
         self._turns, self._numbers, self._directory = turns, numbers, session.directory
         is_named = ids.is_safe(session.harness) and ids.is_safe(session.id)
-        self._show = f"h2go show {session.harness}:{session.id} --turns" if is_named else ""
+        reference = reference or (f"{session.harness}:{session.id}" if is_named else "")
+        self._show = f"h2go show {reference} --turns" if reference else ""
         self._opening = [_OPENING]
         if self._show:
             self._opening.append(f"To read turns A to B whole, run: {self._show} A:B (--full adds tool output)")

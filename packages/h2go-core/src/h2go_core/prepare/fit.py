@@ -21,6 +21,8 @@ NEWEST_SHARE = 1 / 3
 """Of the room, for the newest work, which the model gets whole. It also gets what the digest does not need."""
 MEDIA_SHARE = 3 / 4
 """The same, where the last turn's newest image or document would otherwise be hidden."""
+PROMPTS_SHARE = 1 / 5
+"""The same, for the prompts that a harness's own compaction kept."""
 
 Position = tuple[int, int]
 """The index of a turn, and of a step in it. Step -1 is the prompt."""
@@ -39,7 +41,13 @@ class _Tail(Struct, gc=False):
 
 
 def fit(
-    session: Session, notices: Notices, budget: int, native_turns: int, reserved: int = 0, numbers: Sequence[int] = ()
+    session: Session,
+    notices: Notices,
+    budget: int,
+    native_turns: int,
+    reserved: int = 0,
+    numbers: Sequence[int] = (),
+    reference: str | None = None,
 ) -> None:
     """Add a digest as a compaction where needed, and keep oversized parts from the model. Changes `session`.
 
@@ -58,7 +66,7 @@ def fit(
     for _ in range(2):  # The second time, the newest work also has the room that the digest left over.
         first = _cut(tails, share, native_turns, excess == "media") or _Tail((len(turns), -1), 0, 0, [])
         before = _before(turns, first.position)
-        digest = Digest(session, before, numbers, room - first.size - ITEM)
+        digest = Digest(session, before, numbers, room - first.size - ITEM, reference)
         if not digest.spare:
             break
         share = max(share, first.size + digest.spare)
@@ -74,6 +82,22 @@ def fit(
         f"The history {cause}, so the model gets a digest of it up to turn {numbers[len(before) - 1]} "
         "and the rest whole. Every turn is in the copy",
     )
+
+
+def keep_prompts(turns: list[Turn], native_turns: int, budget: int) -> None:
+    """After the last compaction, if that is converted, add the prompts that came before it. Changes `turns`."""
+    for number in reversed(range(native_turns, len(turns))):
+        steps = turns[number].steps
+        for at in (at for at in reversed(range(len(steps))) if type(steps[at]) is Compaction):
+            room, kept = min(budget * BYTES_PER_TOKEN * PROMPTS_SHARE, MAX_OUTPUT), []
+            for prompt in (turn.request for turn in reversed(turns[: number + 1])):
+                if prompt and not markers.is_note(prompt) and (size := len(encode(prompt))) <= room:
+                    kept.append(prompt)
+                    room -= size
+            if kept:
+                said = "\n\n".join(["What the user said before this summary, oldest first:", *reversed(kept), ""])
+                steps.insert(at + 1, Context(markers.frame(markers.note(said))))
+            return
 
 
 def fits(turns: list[Turn], budget: int) -> bool:

@@ -10,12 +10,15 @@ from h2go_core.text.sanitising import one_line
 
 def shell_command(arguments: Sequence[str], directory: str = "", platform: str = sys.platform) -> str:
     """A command to paste: for PowerShell on Windows, else for a POSIX shell."""
-    quote = _powershell if platform == "win32" else _posix
-    command = " ".join(map(quote, arguments))
+    command = " ".join(quote(argument, platform) for argument in arguments)
     if platform == "win32":
         command = f"& {command}" if command.startswith("'") else command
-        return f"cd -LiteralPath {quote(directory)}; {command}" if directory else command
-    return f"cd {quote(directory)} && {command}" if directory else command
+        return f"cd -LiteralPath {_powershell(directory)}; {command}" if directory else command
+    return f"cd {_posix(directory)} && {command}" if directory else command
+
+
+def quote(argument: str, platform: str = sys.platform) -> str:
+    return _powershell(argument) if platform == "win32" else _posix(argument)
 
 
 def _posix(argument: str) -> str:
