@@ -57,3 +57,16 @@ def test_a_fork_of_a_compacted_session_sends_the_summary_in_place_of_the_old_tur
 def test_an_older_task_resumes_as_a_new_session(drive, model, older_task, hub):
     drive("cline").ask("SAY(back)", hub.convert(hub.find(older_task.name), "cline").id)
     assert "total-is-off" in model.asked("SAY(back)").text
+
+
+def test_a_recorded_session_resumes_after_an_export_an_import_and_a_move(drive, model, recorded, sandbox, hub):
+    cline, original, elsewhere = drive("cline", "stock"), recorded("3d310"), sandbox.root / "elsewhere"
+    elsewhere.mkdir()
+    sandbox.run("h2go", "export", original.id, "--output", sandbox.root / "a.h2go")
+    Cline().store.remove(original)
+    sandbox.run("h2go", "import", sandbox.root / "a.h2go", "--dir", elsewhere)
+    sandbox.run("h2go", "move", elsewhere, sandbox.project)
+    (moved,) = hub.sessions(["cline"], under=str(sandbox.project)).sessions
+    assert (cline.lists(moved.id, "Tour the tools"), len(list(hub.load(moved).children()))) == (True, 2)
+    cline.ask("SAY(back)", moved.id)
+    assert '{"commands": ["echo hi", "exit 3"]}' in model.asked("SAY(back)").text

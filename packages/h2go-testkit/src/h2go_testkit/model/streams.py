@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from h2go_core.model import Json
@@ -10,6 +10,12 @@ from h2go_testkit.model import gemini
 from h2go_testkit.model.rules import SEAL, signature
 
 THOUGHT = "I should run it."
+SHELLS: dict[str, Callable[[str], Json]] = {
+    **dict.fromkeys(("bash", "shell", "run_shell_command"), lambda text: {"command": text, "description": "Run it"}),
+    "exec_command": lambda text: {"cmd": text},
+    "run_commands": lambda text: {"commands": [text]},
+}
+"""The programs' shell tools in lower case, each with its arguments for a command. A driver may add its own."""
 
 
 class Call(NamedTuple):
@@ -40,12 +46,8 @@ def _offered(body: Json, call: Call | None) -> tuple[str, str] | None:
         name = tool.get("function", tool).get("name", "")
         if call.name and name.endswith(call.name):
             return name, json.dumps(call.input)
-        if not call.name and name == "exec_command":
-            return name, json.dumps({"cmd": call.input["command"]})
-        if not call.name and name == "run_commands":
-            return name, json.dumps({"commands": [call.input["command"]]})
-        if not call.name and name.lower() in ("bash", "shell", "run_shell_command"):
-            return name, json.dumps({**call.input, "description": "Run it"})
+        if not call.name and name.lower() in SHELLS:
+            return name, json.dumps(SHELLS[name.lower()](call.input["command"]))
     return None
 
 
