@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from h2go_core import Compaction, Media, Notices, Reply, ToolCall, clock, jsonl
-from h2go_core.catalog import registry
+from h2go_testkit.capabilities import writable
 from h2go_testkit.conversations import sessions
 from h2go_testkit.model import rules
 
@@ -47,7 +47,7 @@ def tree(session):
     return [session, *(below for child in session.children() for below in tree(child))]
 
 
-@pytest.mark.parametrize("name", registry.names())
+@pytest.mark.parametrize("name", writable())
 def test_prepared_history_is_one_that_the_apis_accept(name, hub):
     @given(sessions(most_turns=6), st.sampled_from([1000, 100_000]))
     def check(session, budget):

@@ -3,8 +3,8 @@
 import pytest
 
 from h2go_core import Notices, ToolCall
-from h2go_core.catalog import registry
 from h2go_testkit import conversations as make
+from h2go_testkit.capabilities import writable
 
 EDIT = {"path": "/srv/a.py", "old": "a", "new": "b"}
 CHILD = make.session(make.turn("Look around", "the-lost-words"))
@@ -15,7 +15,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("name", registry.names())
+@pytest.mark.parametrize("name", writable())
 @pytest.mark.parametrize("case", CALLS)
 def test_it_is_kept_or_reported(name, case, hub, sandbox):
     harness, path = hub.harness(name), sandbox.root / "copy.jsonl"

@@ -56,7 +56,7 @@ for line in sys.stdin:
 
 class TestClineConfig(ConfigChecks):
     harness = Cline
-    programs = ("cline",)
+    programs = (pytest.param("cline", marks=pytest.mark.all_routes),)
 
 
 @pytest.mark.all_routes
