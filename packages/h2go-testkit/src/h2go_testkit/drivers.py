@@ -105,10 +105,11 @@ def npm_install(package: str, cache: Path, node: Path | None = None) -> Path:
     return folder / "node_modules" / ".bin"
 
 
-def conda_install(package: str, cache: Path) -> Path:
+def conda_install(package: str, cache: Path, platform: str = "") -> Path:
     """Install `name=version` from conda-forge once, and return the folder of its commands. It needs micromamba."""
     folder = cache / package.replace("=", "@")
     command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(folder / "env"), package]
+    command += ["--platform", platform] if platform else []
     _install_once(folder, [*command, "--override-channels", "-c", "conda-forge"], installer_environment(cache / "home"))
     return folder / "env" / "bin"
 

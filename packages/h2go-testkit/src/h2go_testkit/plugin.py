@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from h2go_core import Hub
-from h2go_testkit import drivers
+from h2go_testkit import drivers, wine
 from h2go_testkit.drivers import Driver, Provider
 from h2go_testkit.model import Model
 from h2go_testkit.sandbox import Sandbox, system_programs
@@ -32,8 +32,16 @@ OPTIONAL = {
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--accept", action="store_true", help="rewrite golden results")
+    parser.addoption("--windows", action="store_true", help="run the tests in Windows' Python, under Wine")
     for marker, meaning in OPTIONAL.items():
         parser.addoption(f"--{marker.replace('_', '-')}", action="store_true", help=f"also {meaning}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if not config.getoption("windows"):
+        return None
+    return wine.run_pytest(config.rootpath, [word for word in config.invocation_params.args if word != "--windows"])
 
 
 def pytest_configure(config: pytest.Config) -> None:
