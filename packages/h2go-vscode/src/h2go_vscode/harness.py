@@ -25,6 +25,7 @@ class VSCode(Harness):
     recognises = imported("h2go_vscode.codec.log:recognises")
     decode = imported("h2go_vscode.codec.reader:read")
     encode = imported("h2go_vscode.codec.writer:write")
+    find_program = imported("h2go_vscode.installs:find_program", "environment")
     config = imported("h2go_vscode.config:VSCodeConfig", "environment", "user_folders")
 
     def calling_session(self) -> str | None:

@@ -26,7 +26,7 @@ TOOL_SECONDS = 1000
 """Well over the default time limit of a send, so that h2go and not the client says what became of a message."""
 _COMMON_VARIABLES = (
     "H2GO_*", "XDG_*_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "*_API_KEY", "*_BASE_URL",
-    "*_PROXY", "*_proxy", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS",
+    "*_PROXY", "*_proxy", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "WSL_DISTRO_*",
 )  # fmt: skip
 
 COMMANDS = (

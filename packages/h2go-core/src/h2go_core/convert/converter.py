@@ -80,6 +80,7 @@ class Converter:
         `is_handoff` says that the user moves there now, which is then remembered even if nothing else is written.
         `is_working` says that the source's agent is still in its turn.
         """
+        self.target.store.check_reachable()
         while (conversion := self._attempt(source, is_handoff, is_working)) is None:
             pass
         if is_handoff and not self.dry_run and (entry := self.target.store.get(conversion.id)):
@@ -94,6 +95,7 @@ class Converter:
 
     def convert_all(self, summaries: list[Summary]) -> Iterator[tuple[Summary, Conversion | H2goError]]:
         """Each session with its copy, or with why it has none. Several projects are not merged into one folder."""
+        self.target.store.check_reachable()
         if self.directory:
             from h2go_core.convert.projects import check_one_project
 

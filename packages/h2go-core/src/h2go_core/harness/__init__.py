@@ -75,6 +75,10 @@ class Harness(ABC):
         """Tokens of history that the model configured for this folder has room for. Starts no program."""
         return BUDGET
 
+    def find_program(self) -> str | None:
+        """The path of its program, if that is installed."""
+        return self.environment.program(self.name, self.program)
+
     def calling_session(self) -> str | None:
         """The id of the chat that runs this process: "" if one of this harness does but is not named, else None."""
         found = [self.environment.variables.get(name, "") for name in self.session_variables]

@@ -45,7 +45,7 @@ def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Stat
     except (H2goError, OSError) as error:
         status.problems.append(str(error))
     chosen = messenger.setting("binary") if messenger else ""
-    status.program = find_program(chosen or harness.program, harness.environment)
+    status.program = find_program(chosen, harness.environment) if chosen else harness.find_program()
     if status.program:
         status.version = processes.version(status.program, harness.environment.variables) or None
         if not status.version:

@@ -148,6 +148,9 @@ class Store(ABC):
     def resume_command(self, entry: Entry) -> list[str]:
         """The arguments that open the session, when run in its folder."""
 
+    def check_reachable(self) -> None:  # noqa: B027 (most programs read the store of the machine that they run on)
+        """Raise RefusedError if the user's program would not see a session that is installed here."""
+
     def can_resume(self, entry: Entry) -> bool:
         """False for a session in an older layout that the program no longer opens. It is never reused, nor a base."""
         return True

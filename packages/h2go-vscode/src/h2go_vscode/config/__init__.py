@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -28,8 +28,8 @@ from h2go_core.config.model import (
 from h2go_core.config.syntax import documents, frontmatter
 from h2go_core.environment import Environment
 from h2go_core.model import Json
-from h2go_vscode import paths
-from h2go_vscode.config import mcp, settings
+from h2go_vscode import installs, paths, workspaces
+from h2go_vscode.config import mcp, profiles, settings
 
 TOOLBOX = Toolbox(
     {
@@ -64,10 +64,13 @@ class VSCodeConfig(TableConfig):
     built_in_agents = frozenset({"agent", "ask", "edit", "plan", "explore"})
 
     def __init__(self, environment: Environment | None = None, user_folders: list[Path] | None = None) -> None:
-        """Of several `User` folders, the first that exists is used."""
+        """Of several `User` folders, that of the product which opened the project is used, or which ran last."""
         super().__init__(environment)
-        folders = user_folders or paths.user_folders(self.environment)
-        self.user_folder = next(filter(Path.is_dir, folders), folders[0])
+        found = paths.user_folders(self.environment)
+        self._folders = user_folders or found
+        self._why_not = installs.why_out_of_reach(found, self.environment) if self._folders == found else ""
+        self._user_folder = cache(self._find_user_folder)
+        self._profile = cache(lambda folder: profiles.of_folder(self._user_folder(folder), folder, self.environment))
 
     def locations(self, layer: Layer) -> Iterator[Location]:
         home, project, is_user = self.environment.home, layer.directory, layer.scope == "user"
@@ -75,10 +78,11 @@ class VSCodeConfig(TableConfig):
         claude, own_settings = base / ".claude", self._settings_file(layer)
         # A profile keeps agents, prompts and instructions in one folder.
         names = ("agents", "chatmodes", "prompts", "instructions")
-        folders = {name: self.user_folder / "prompts" if is_user else own / name for name in names}
+        folders = {name: self._profile(project).prompts if is_user else own / name for name in names}
         loader = Loader(project, settings.CONTRACT, _agents, _commands)
         read_rules = partial(instructions.rules, suffix=_RULE, key="applyTo", always=False)
-        yield Location("server", own_settings.with_name("mcp.json"), partial(self._servers, layer), mcp.write)
+        for path in self._server_files(layer):
+            yield Location("server", path, partial(self._servers, layer), mcp.write)
         yield Location("agent", folders["agents"], partial(_selectable, ".agent.md" if is_user else ".md"), _add_agent)
         yield Location("agent", folders["chatmodes"], partial(_selectable, ".chatmode.md"))
         yield Location("agent", own / "agents", partial(_selectable, ".md"), only="user")
@@ -91,24 +95,47 @@ class VSCodeConfig(TableConfig):
         for path in (own / _MAIN, base / "AGENTS.md", base / "CLAUDE.md"):
             yield Location("instructions", path, instructions.read, only="project")
         yield Location("instructions", folders["instructions"], read_rules, partial(_add_instructions, layer))
+        yield Location("instructions", own / "instructions", read_rules, only="user")
         yield Location("instructions", claude / "rules", partial(instructions.rules, suffix=".md", key="paths"))
         yield Location("permission", own_settings, settings.rules, _refuse)
         yield Location("hook", own, partial(settings.read_hooks, project=project), _refuse)
         yield Location("plugin", own_settings, partial(settings.plugins, home=home, loader=loader))
-        read_memory = partial(settings.read_memory, layer=layer, platform=self.environment.platform)
-        yield Location("memory", self.user_folder, read_memory, _refuse)
+        read_memory = partial(settings.read_memory, layer=layer, environment=self.environment)
+        yield Location("memory", self._user_folder(project), read_memory, _refuse)
         yield Location("setting", own_settings, settings.read)
 
     def read(self, kind: Kind, layer: Layer) -> Iterator[Item]:
         files = [self._settings_file(Layer(scope, layer.directory)) for scope in self.scopes]
         return settings.visible(super().read(kind, layer), files)
 
+    def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
+        edits, client = super().write(item, layer, notes), self._user_folder(layer.directory)
+        if any(edit.path.is_relative_to(client) for edit in edits):
+            if self._why_not:
+                raise Unsupported(f"VS Code would not load it from here. {self._why_not.removesuffix('.')}")
+            if item.kind == "server" and paths.windows_drives(client):
+                raise Unsupported("VS Code would start it in Windows. Open a folder in WSL with it first")
+        return edits
+
     def gains(self, item: Item, path: Path, layer: Layer) -> Iterator[str]:
         if isinstance(item, Server) and path.name == ".mcp.json":
             yield from permissions.lost_limits(item, Server(name=item.name, path=path), "VS Code")
 
     def _settings_file(self, layer: Layer) -> Path:
-        return (self.user_folder if layer.scope == "user" else layer.directory / ".vscode") / "settings.json"
+        is_user = layer.scope == "user"
+        return self._profile(layer.directory).settings if is_user else layer.directory / ".vscode" / "settings.json"
+
+    def _server_files(self, layer: Layer) -> list[Path]:
+        """A remote window starts the servers of its client's file on the client, and those of a file here, here."""
+        if layer.scope != "user":
+            return [layer.directory / ".vscode" / "mcp.json"]
+        is_remote = self._why_not or paths.windows_drives(self._user_folder(layer.directory))
+        server = installs.server_folder(self.environment) if is_remote else None
+        return [*([server / "mcp.json"] if server else []), self._profile(layer.directory).mcp]
+
+    def _find_user_folder(self, directory: Path) -> Path:
+        window = workspaces.find(self._folders, str(directory), self.environment)
+        return window.user_folder if window else installs.likeliest(self._folders, self.environment)
 
     def _servers(self, layer: Layer, path: Path) -> Iterator[Server]:
         found = [mcp.read(*pair, path, layer.directory) for pair in documents.load(path, "servers").items()]

@@ -10,6 +10,7 @@ from h2go_core.config.kinds import settings as session_settings
 from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import Hook, Item, Layer, Memory, Permission, Plugin, Server, Setting
 from h2go_core.config.syntax import documents
+from h2go_core.environment import Environment
 from h2go_core.errors import FormatError
 from h2go_core.model import Json
 from h2go_vscode import workspaces
@@ -74,11 +75,11 @@ def plugins(path: Path, home: Path, loader: Loader) -> Iterator[Plugin]:
         yield loader.load(root.name, path, enabled is True, root)
 
 
-def read_memory(user_folder: Path, layer: Layer, platform: str) -> Iterator[Memory]:
+def read_memory(user_folder: Path, layer: Layer, environment: Environment) -> Iterator[Memory]:
     if layer.scope == "user":
         folder = user_folder / "globalStorage" / "github.copilot-chat" / "memory-tool" / "memories"
         yield from memory.read(folder, "it is not one project's")
-    elif window := workspaces.find([user_folder], str(layer.directory), platform):
+    elif window := workspaces.find([user_folder], str(layer.directory), environment):
         yield from memory.read(window.chats.parent / "GitHub.copilot-chat" / "memory-tool" / "memories" / "repo")
 
 

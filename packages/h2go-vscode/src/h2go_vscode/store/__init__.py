@@ -16,7 +16,7 @@ from h2go_core.notices import Notices
 from h2go_core.store import Base, Entry, Summary
 from h2go_core.store.file_store import FileStore
 from h2go_core.text.titles import headline
-from h2go_vscode import paths, workspaces
+from h2go_vscode import installs, paths, workspaces
 from h2go_vscode.store.summary import LONG_READ, SHORT_READ, FileEnds
 from h2go_vscode.workspaces import Window
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # Importing the index loads SQLite, which a list without VS C
 class VSCodeStore(FileStore):
     def __init__(self, environment: Environment, location: Path | None = None) -> None:
         """`location` is a `User` folder, or the user data folder that holds it."""
-        self.environment = environment
+        self.environment, self._is_named = environment, location is not None
         if location is None:
             self.user_folders = paths.user_folders(environment)
         else:
@@ -73,9 +73,15 @@ class VSCodeStore(FileStore):
     read = imported("h2go_vscode.codec.reader:read")
     unpack = imported("h2go_vscode.store.archiving:unpack")
 
+    def check_reachable(self) -> None:
+        if not self._is_named and (cause := installs.why_out_of_reach(self.user_folders, self.environment)):
+            way = "Or write a file for `Chat: Import Chat`, with `h2go convert --to vscode --output chat.json`."
+            raise RefusedError(f"VS Code would not see a copy here. {cause}\n{way}")
+
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_vscode.codec.writer import Writer
 
+        self.check_reachable()
         window = self._window_for(session.directory, base)
         writer, path = Writer(id), window.chats / f"{id}.jsonl"
         if base:
@@ -116,11 +122,7 @@ class VSCodeStore(FileStore):
 
     def resume_command(self, entry: Entry) -> list[str]:
         window = _window(entry)
-        command = paths.command(window.user_folder)
-        if window.user_folder not in paths.user_folders(self.environment):
-            command += ["--user-data-dir", str(window.user_folder.parent)]
-        link = _link(window, entry.id)
-        return [*command, "--open-url", link] if link else [*command, "--new-window"]
+        return installs.command(window.user_folder, _link(window, entry.id), self.environment)
 
     def _windows(self) -> Iterable[Window]:
         for folder in self.user_folders:
@@ -142,12 +144,12 @@ class VSCodeStore(FileStore):
         if beside and directory and folders.is_same(beside.directory(), directory):
             return beside
         if (found := self._opened.get(directory, False)) is False:
-            found = self._opened[directory] = workspaces.find(self.user_folders, directory, self.environment.platform)
+            found = self._opened[directory] = workspaces.find(self.user_folders, directory, self.environment)
         if isinstance(found, Window):
             return found
         if base and beside and (summary := self.describe(base.entry)) and folders.is_same(summary.directory, directory):
             return beside
-        return max(map(Window.empty, self.user_folders), key=Window.last_used)
+        return Window.empty(installs.likeliest(self.user_folders, self.environment))
 
     def _add_to_index(self, window: Window, entry: Entry, title: str, notices: Notices) -> None:
         from h2go_vscode.store import index
