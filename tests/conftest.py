@@ -71,3 +71,12 @@ def grow(hub):
         return hub.find(id)
 
     return add
+
+
+@pytest.fixture
+def starts(sandbox):
+    """Installs the pretend agent under two names. Call it for each start so far."""
+    for name in ("claude", "codex"):
+        sandbox.add_program(name, Path(__file__).with_name("pretend_agent.py").read_text("utf-8"))
+    log = sandbox.home / "starts"
+    return lambda: [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []

@@ -11,8 +11,6 @@ import re
 import signal
 import subprocess
 import sys
-import termios
-import tty
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -62,6 +60,9 @@ def obey(line, prompt="Do the task"):
         case ["stop"]:
             os.kill(os.getpid(), signal.SIGSTOP)
         case ["mess"]:
+            import termios
+            import tty
+
             tty.setraw(0, termios.TCSANOW)
             print("\x1b[?1049h\x1b[?1000h\x1b[?25l")
         case ["job"]:
@@ -76,8 +77,9 @@ def obey(line, prompt="Do the task"):
 if "app-server" in ARGUMENTS:
     sys.exit(1)
 signal.signal(signal.SIGINT, lambda *_: os.write(1, b"<interrupted>\n"))
-signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"<resized>\n"))
 given = sys.stdin.read() if {"--print", "-p"} & set(ARGUMENTS) else ""
+if sys.platform != "win32":
+    signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"<resized>\n"))
 with open(Path.home() / "starts", "a") as log:
     start = {"name": NAME, "arguments": ARGUMENTS, "variables": dict(os.environ), "pid": os.getpid(), "input": given}
     print(json.dumps(start), file=log)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -17,20 +16,7 @@ from h2go_testkit.checks.running import TASK, wait_for_answer
 from h2go_testkit.live import until
 from h2go_testkit.terminal import Terminal
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the pretend agent is a script")
 in_tmux = pytest.mark.harnesses
-
-
-@pytest.fixture
-def starts(sandbox):
-    """Installs the pretend agent under two names. Call it for each start so far."""
-    (folder := sandbox.root / "agents").mkdir()
-    for name in ("claude", "codex"):
-        (folder / name).write_text(f"#!{sys.executable}\n{Path(__file__).with_name('pretend_agent.py').read_text()}")
-        (folder / name).chmod(0o755)
-    sandbox.add_to_path(folder)
-    log = sandbox.home / "starts"
-    return lambda: [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
 @pytest.fixture
@@ -90,13 +76,13 @@ def test_a_limit_from_before_the_run_is_not_this_runs(sandbox, starts):
         (["claude", "copilot", "--prompt", "Go"], 1, "Copilot CLI is not installed"),
         (["claude", "vscode", "--prompt", "Go"], 1, "cannot run"),
         (["claude", "codex", "--prompt", "Go"], 1, "--skip-git-repo-check"),
-        (["claude", "codex"], 1, "no terminal"),
+        (["claude", "codex"], 1, "On Windows" if sys.platform == "win32" else "no terminal"),
         (["claude", "--model", "opus"], 2, '"HARNESS --model"'),
         (["claude 'open"], 2, "No closing quotation"),
         ([""], 2, "There is no harness"),
         (["claude", "--json"], 2, "--prompt"),
         (["claude", "--prompt", " "], 2, "empty"),
-        (["claude", "codex", "--dry-run"], 0, "Would run claude, then codex"),
+        (["claude", "codex", "--dry-run", "--prompt", "Go"], 0, "Would run claude, then codex"),
     ],
 )
 def test_nothing_starts_unless_all_can(sandbox, starts, arguments, status, words):
@@ -123,7 +109,9 @@ def test_the_library_keeps_plan_mode_unless_the_user_chooses_another(sandbox, st
 
 def test_by_default_a_session_is_followed_only_while_no_other_window_runs_there(sandbox, starts, hub):
     def window(*lines):
-        process = psutil.Popen(["claude", *(f"--do={line}" for line in lines)], stdin=-1, stdout=-1)
+        process = psutil.Popen(
+            [hub.environment.which("claude"), *(f"--do={line}" for line in lines)], stdin=-1, stdout=-1
+        )
         assert any(b"did say" in line for line in process.stdout)
         return process
 

@@ -10,8 +10,10 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from h2go_core import Environment, files, sqlite
-from h2go_core.processes import pids
+from h2go_core.live import processes
+from h2go_core.processes import batch_files, pids, programs
 from h2go_testkit.conversations import session, turn
+from h2go_testkit.live import until
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 
@@ -113,8 +115,52 @@ def test_a_process_that_is_younger_than_its_marker_is_another(sandbox):
     assert not pids.started_before(ended.pid, marker)
 
 
-@posix
 def test_the_binary_setting_names_the_program(sandbox, arrow):
-    sandbox.set(H2GO_CODEX_BINARY=program(sandbox.root / "opt" / "codex-nightly"))
+    sandbox.set(H2GO_CODEX_BINARY=sandbox.add_program("codex-nightly", ""))
     assert "resume" in sandbox.run("h2go", "to", "codex").stdout
     assert json.loads(sandbox.run("h2go", "list", "--json", "--harness", "codex").stdout)["title"] == "a → b"
+
+
+WORDS = ["a&b", "x | y > made", '"&echo made>made&"', "!PATH! ^ (a)", "", "dir\\", 'a\\"b', "é → 設"]
+NPM_SHIM = r"""@ECHO off
+CALL :find_dp0
+IF EXIST "%dp0%\node.exe" (
+  SET "_prog=%dp0%\node.exe"
+) ELSE (
+  SET "_prog=node"
+)
+
+endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" --no-warnings "%dp0%\node_modules\@o\c\a.js" %*
+"""
+
+
+@pytest.mark.parametrize("shim", ["npm's", "another"])
+def test_an_argument_stays_text_through_a_batch_file(sandbox, shim):
+    """Wine's cmd.exe, unlike Windows', expands a variable in a batch file's arguments, however it is quoted."""
+    echo = sandbox.add_program("words", "import json, sys\nprint(json.dumps(sys.argv[1:]))")
+    words = [*WORDS, "%PATH%", "5% of\n9%"] if shim == "npm's" else WORDS
+    if shim == "another" and sys.platform == "win32":
+        echo.write_text('@python "%~dp0words" %*\n')
+    assert json.loads(programs.run([echo, *words], os.environ).output) == words
+    processes.detach([str(echo), *words], os.environ, log := sandbox.project / "log")
+    until(lambda: log.read_bytes().endswith(b"\n"))
+    assert (json.loads(log.read_bytes()), os.listdir(sandbox.project)) == (words, ["log"])
+
+
+def test_npms_batch_file_is_passed_by_so_that_node_is_never_the_projects(sandbox):
+    program(sandbox.project / "node.exe")
+    node, shim = program(sandbox.root / "bin" / "node.exe"), sandbox.root / "a.cmd"
+    variables = {"PATH": os.pathsep.join([".", os.path.dirname(node)])}
+    shim.write_text(NPM_SHIM, newline="\r\n")
+    script = sandbox.root / "node_modules/@o/c/a.js"
+    assert batch_files.behind_npm_shim(str(shim), variables) == [node, "--no-warnings", str(script)]
+    shim.write_text('CALL :find_dp0\n"%dp0%\\node_modules\\b.exe"   %*\n')
+    assert batch_files.behind_npm_shim(str(shim), variables) == [str(sandbox.root / "node_modules/b.exe")]
+
+
+def test_cmd_gets_no_variable_to_expand_and_nothing_that_it_would_get_wrong(sandbox):
+    sandbox.set(SYSTEMROOT=os.environ.get("SYSTEMROOT", "C:"))
+    assert batch_files.through_cmd(["a.cmd", "%X%"], "").endswith('/c "a.cmd "%%cd:~,%X%%cd:~,%""')
+    for word, directory, cause in (("a\nb", "", "several lines"), ("a", r"\\nas\code", "drive letter")):
+        with pytest.raises(OSError, match=cause):
+            batch_files.through_cmd(["a.cmd", word], directory)

@@ -11,6 +11,7 @@ from crossharness_mcp.calling import run, shareable, wait
 from h2go_core import clock, jsonl
 from h2go_core.catalog.source import Source
 from h2go_core.convert.conversion import Conversion
+from h2go_core.files.folders import on_disk
 from h2go_core.hub import new_converter
 from h2go_core.live import Answer, Switchboard
 from h2go_core.live.dispatches import Dispatch
@@ -233,7 +234,7 @@ def _dispatched(sent: Dispatch) -> str:
 
 
 def _folder(directory: str | None) -> str | None:
-    return os.path.realpath(os.path.expanduser(directory)) if directory else None
+    return on_disk(os.path.expanduser(directory)) if directory else None
 
 
 def _meta(context: Context) -> dict[str, Any]:

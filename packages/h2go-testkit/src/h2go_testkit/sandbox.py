@@ -17,6 +17,7 @@ from h2go_core.files import entries
 
 OUTSIDE = dict(os.environ)
 """The environment that the tests were started in. For installers only."""
+_SHIM = '@ECHO off\nSET dp0=%~dp0\nSET "_prog=python"\n"%_prog%" -X utf8 "%dp0%\\{name}" %*\n'
 
 
 def system_programs(folder: Path) -> str:
@@ -24,7 +25,7 @@ def system_programs(folder: Path) -> str:
     scripts = str(Path(sys.executable).parent)
     if sys.platform == "win32":
         return os.pathsep.join([scripts, os.path.join(OUTSIDE["SYSTEMROOT"], "System32")])
-    agents = set(registry.names()) | {registry.load(name).program for name in registry.names()}
+    agents = {"codium", *registry.names(), *(registry.load(name).program for name in registry.names())}
     is_agent = re.compile(rf"(?:{'|'.join(map(re.escape, agents))})(?![a-z])").match  # `opencode2`, but not `pidof`.
     node = [place for place in OUTSIDE["PATH"].split(os.pathsep) if os.path.exists(os.path.join(place, "node"))]
     for place in (*node[:1], "/usr/bin", "/bin", "/usr/sbin"):
@@ -61,6 +62,16 @@ class Sandbox:
 
     def add_to_path(self, folder: Path) -> None:
         self.set(PATH=f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+    def add_program(self, name: str, source: str) -> Path:
+        """Put a Python program on PATH. On Windows it gets a batch file like those that npm makes."""
+        (folder := self.root / "bin").mkdir(exist_ok=True)
+        (path := folder / name).write_text(f"#!{sys.executable}\n{source}", "utf-8")
+        path.chmod(0o755)
+        self.add_to_path(folder)
+        if sys.platform == "win32":
+            (path := folder / f"{name}.cmd").write_text(_SHIM.format(name=name), "utf-8")
+        return path
 
     def run(
         self, *command: str | Path, input: str = "", check: bool = True, timeout: float = 180, **options: Any

@@ -16,6 +16,8 @@ from h2go_testkit.sandbox import OUTSIDE
 VERSION = "3.11"
 """From 3.12 on, Python calls functions that Wine 8 lacks."""
 _LINUX_ONLY = ("import-linter", "mypy", "playwright", "ruff")
+_RANDOM_BYTES = "EXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
+"""Modules written in Rust, such as pydantic's, need this function. Wine 8 has it only under its older name."""
 
 # uv makes launchers only for the system that it runs on. These are the ones that pip would make.
 _LAUNCHERS = """
@@ -29,7 +31,7 @@ maker.make_multiple(f"{s.name} = {s.value}" for s in importlib.metadata.entry_po
 
 def run_pytest(root: Path, arguments: Sequence[str]) -> int:
     """Run pytest there, in the working folder, and pass on its output and its exit status."""
-    for program in ("wine", "wineserver", "uv"):
+    for program in ("wine", "wineserver", "ld", "uv"):
         if not shutil.which(program):
             raise pytest.UsageError(f"--windows needs {program} on PATH.")
     cache = root / ".cache" / "windows"
@@ -52,6 +54,9 @@ def _install(root: Path, cache: Path) -> Path:
         "--python-platform=windows", f"--target={folder / 'Lib' / 'site-packages'}", "--requirement=-", "distlib",
     ]  # fmt: skip
     subprocess.run(install, input=wanted, cwd=root, env=variables, check=True)
+    (exports := cache / "random.def").write_text(_RANDOM_BYTES)
+    link = ["ld", "-m", "i386pep", "--shared", "--entry=0", f"--output={folder / 'bcryptprimitives.dll'}", str(exports)]
+    subprocess.run(link, check=True)
     return folder
 
 
@@ -82,7 +87,9 @@ def _throwaway_prefix() -> Iterator[dict[str, str]]:
 def _run(command: list[str], variables: dict[str, str]) -> int:
     """Through pipes, since Python cannot start under Wine with a plain file as one of its streams."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, bufsize=0) as child:
+    with subprocess.Popen(
+        command, env=variables, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, bufsize=0
+    ) as child:
         assert child.stdin and child.stdout
         child.stdin.close()
         while output := child.stdout.read(4096):

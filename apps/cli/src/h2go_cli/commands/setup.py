@@ -1,7 +1,6 @@
 """h2go setup"""
 
 import os
-import shutil
 import sys
 import sysconfig
 from contextlib import suppress
@@ -15,6 +14,7 @@ from h2go_core.config import setup
 from h2go_core.config.apply import copying
 from h2go_core.config.inventory import config_of
 from h2go_core.config.plan.steps import Step
+from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, NotFoundError, RefusedError, blame
 from h2go_core.harness import Harness
 from h2go_core.hub import Hub
@@ -85,16 +85,17 @@ def _plan(hub: Hub, names: tuple[str, ...], remove: bool, problems: list[str]) -
 def _is_installed(harness: Harness) -> bool:
     """An editor's program is often not on PATH."""
     with suppress(H2goError, OSError), blame(harness.name):
-        return bool(harness.environment.which(harness.program) or next(iter(harness.store.scan()), None))
+        return bool(harness.find_program() or next(iter(harness.store.scan()), None))
     return False
 
 
 def _program() -> str:
     """The server that was installed with this h2go. Its path is absolute, since a harness may have another PATH."""
-    folders = [os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), os.environ.get("PATH", "")]
-    if not (found := shutil.which(setup.PROGRAM, path=os.pathsep.join(filter(None, folders)))):
+    beside = os.path.abspath(os.path.dirname(sys.argv[0])) if os.path.dirname(sys.argv[0]) else ""
+    folders = os.pathsep.join([beside, sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    if not (found := Environment({"PATH": folders}).which(setup.PROGRAM)):
         raise NotFoundError(f"Cannot find {setup.PROGRAM}. Install that package beside h2go.")
-    path = Path(found).absolute()
+    path = Path(found)
     # uv gives every environment such a tag, so only one above the environment counts.
     if any((folder / "CACHEDIR.TAG").exists() for folder in path.parents[2:]):
         raise RefusedError(f"{path} is in a cache, which gets cleared. Install h2go first, as with `uv tool install`.")

@@ -11,6 +11,7 @@ from h2go_core.convert import default_session
 from h2go_core.environment import RUN_VARIABLE
 from h2go_core.errors import NotFoundError
 from h2go_core.hub import Hub, new_converter
+from h2go_core.processes import programs
 from h2go_core.relay import Agent, Relay, swaps
 from h2go_core.relay.launch import inheritable
 from h2go_core.relay.launcher import unless_given
@@ -85,7 +86,7 @@ def command(
         swap = swaps.Swap(agent, *chat, directory, budget, strict, turns, redact)
         if swaps.ask(hub.environment, swap):
             return output.say(f"{harness.title} takes over in this terminal as soon as this turn has ended.")
-    if not hub.environment.program(harness.name, harness.program):
+    if not harness.find_program():
         raise NotFoundError(
             f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Nothing was written.\n"
             f"Install it, or run `h2go convert --to {harness.name}` to make the copy without starting it."
@@ -118,5 +119,5 @@ def _become(hub: Hub, name: str, arguments: list[str], directory: str) -> None:
     os.chdir(directory)
     if sys.platform == "win32":  # There, exec would hand the console back to the shell.
         signal.signal(signal.SIGINT, lambda *_: None)
-        sys.exit(subprocess.call([program, *arguments[1:]], env=variables))
+        sys.exit(subprocess.call(programs.command_line([program, *arguments[1:]], variables, directory), env=variables))
     os.execve(program, arguments, variables)

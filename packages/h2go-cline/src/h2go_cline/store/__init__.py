@@ -64,7 +64,7 @@ class ClineStore(FileStore):
         writer.turns(session.turns[base.turns if base else 0 :], session.status.mode)
         writer.save(session)
         index.write_manifest(draft / f"{id}{paths.MANIFEST}", id, session, path)
-        draft.rename(path.parent)
+        files.rename(draft, path.parent)
         self.register(Entry.of_file(id, path), notices)
         return path
 
@@ -83,7 +83,7 @@ class ClineStore(FileStore):
         files.delete_named(self.root, f"{files.DRAFT}{id}")
 
     def delete(self, entry: Entry) -> None:
-        Path(entry.path).parent.rename(self.root / f"{files.DRAFT}{entry.id}")
+        files.rename(Path(entry.path).parent, self.root / f"{files.DRAFT}{entry.id}")
         self.discard(entry.id)
 
     def check_removable(self, entry: Entry) -> None:

@@ -55,7 +55,7 @@ class CopilotStore(FileStore):
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         folder, draft = self.root / id, self._draft_folder(id)
         _write_folder(draft, folder, session, notices, base)
-        draft.rename(folder)
+        files.rename(draft, folder)
         draft.parent.rmdir()
         return folder / paths.EVENTS
 
@@ -72,7 +72,7 @@ class CopilotStore(FileStore):
 
     def delete(self, entry: Entry) -> None:
         if folder := paths.session_folder(Path(entry.path)):
-            folder.rename(self._draft_folder(entry.id))
+            files.rename(folder, self._draft_folder(entry.id))
         super().delete(entry)
 
     def resume_command(self, entry: Entry) -> list[str]:

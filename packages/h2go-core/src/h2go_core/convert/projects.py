@@ -12,6 +12,7 @@ from h2go_core.catalog import Catalog
 from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, RefusedError, blame
 from h2go_core.files import git
+from h2go_core.files.folders import on_disk
 from h2go_core.store import Summary
 
 _MOST_SESSIONS = 1_000
@@ -31,7 +32,7 @@ def check_one_project(summaries: Iterable[Summary], directory: str, environment:
 def _projects(folders: set[str], environment: Environment) -> list[str]:
     """A repository with its work trees is one project. So is any other folder with those below it, but for a home."""
     repositories, others = set(), set()
-    for folder in folders:
+    for folder in {on_disk(folder) if os.path.isabs(folder) else folder for folder in folders}:
         top = git.root(Path(folder))
         if top and not environment.home.resolve().is_relative_to(top):
             repositories.add(min(git.project_folders(top, environment)))

@@ -31,10 +31,10 @@ T = TypeVar("T")
 
 # Harnesses end all descendants of an MCP server along with it, so what must stay is started by a short-lived launcher.
 _LAUNCHER = """import subprocess, sys
-alone = {"start_new_session": True}
+command, alone = sys.argv[1:], {"start_new_session": True}
 if sys.platform == "win32":  # With no console at all, its children would each open a window, whose closing ends them.
-    alone = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
-print(subprocess.Popen(sys.argv[1:], stdin=0, stdout=2, stderr=2, **alone).pid)"""
+    command, alone = sys.argv[1], {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+print(subprocess.Popen(command, stdin=0, stdout=2, stderr=2, **alone).pid)"""
 
 
 class Finished(programs.Finished):
@@ -72,8 +72,8 @@ def run(command: Sequence[str], directory: str, delivery: Delivery, transport: s
         delivery.hand_over(transport)
         try:
             child = subprocess.Popen(
-                command, stdin=message, stdout=output, stderr=errors, cwd=directory, env=variables,
-                start_new_session=True,
+                programs.command_line(command, variables, directory), stdin=message, stdout=output, stderr=errors,
+                cwd=directory, env=variables, start_new_session=True,
             )  # fmt: skip
         except OSError as error:
             delivery.transport = ""
@@ -148,8 +148,8 @@ def dialogue(command: Sequence[str], directory: str, delivery: Delivery) -> Iter
         delivery.check()
         try:
             child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, cwd=directory, env=variables,
-                start_new_session=True,
+                programs.command_line(command, variables, directory), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                stderr=errors, cwd=directory, env=variables, start_new_session=True,
             )  # fmt: skip
         except OSError as error:
             raise SendError(f"Cannot start {command[0]}: {error.strerror}.") from error
@@ -181,7 +181,8 @@ def detach(command: Sequence[str], variables: Mapping[str, str], log: Path, inpu
     files.make_folder(log.parent)
     with TemporaryFile() as given, open(log, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
         _fill(given, input)
-        launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *command]
+        line = programs.command_line(command, variables)
+        launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *([line] if isinstance(line, str) else line)]
         done = subprocess.run(launch, stdin=given, stdout=subprocess.PIPE, stderr=out, env=variables, cwd=log.parent)
     if done.returncode:
         raise SendError(f"Cannot start {command[0]}: {tail(log.read_bytes(), 1)}")

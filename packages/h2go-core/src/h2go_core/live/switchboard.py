@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from h2go_core.catalog import Catalog
 from h2go_core.environment import RUN_VARIABLE
 from h2go_core.errors import H2goError, NotFoundError, PluginError, RefusedError, blame
+from h2go_core.files.folders import on_disk
 from h2go_core.live import dispatches, guards, new_chats, reading, senders, sending, status
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
 from h2go_core.live.dispatches import Dispatch, Progress
@@ -111,7 +112,7 @@ class Switchboard:
         meta: Mapping[str, Any] | None = None,
     ) -> Chats:
         """Those of a folder and below, by default the current one; the last written first."""
-        under = os.path.realpath(os.path.expanduser(directory or "."))
+        under = on_disk(os.path.expanduser(directory or "."))
         name = self.hub.harness(harness).name if harness else None
         listing = self.hub.sessions([name] if name else None, under, limit=limit, by_write=True)
         loaded = set()
@@ -292,7 +293,7 @@ class Switchboard:
         if meta:  # A harness may start its servers in any folder.
             with suppress(H2goError):
                 project = self.own_chat(meta).directory
-        folder = os.path.realpath(os.path.join(project, os.path.expanduser(directory or ".")))
+        folder = on_disk(os.path.join(project, os.path.expanduser(directory or ".")))
         route = guards.admit(self.folder, sender.chats, "", blocking)
         variables = self._variables(messenger)
         delivery = Delivery(sender.signed(text, self.hub), timeout, variables, self.folder, read_only=read_only)

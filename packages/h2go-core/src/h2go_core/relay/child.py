@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from h2go_core.processes import ending
+from h2go_core.processes import ending, programs
 from h2go_core.relay.launch import Launch
 
 # Leave the alternate screen without moving the cursor; reset the scrolling region, colours, mouse and focus reports,
@@ -50,7 +50,8 @@ class Child:
                 stack.enter_context(self._terminal())
             if launch.is_unattended or self._reads_errors:
                 streams["stderr"] = stack.enter_context(launch.errors.open("wb"))
-            self._process = subprocess.Popen(self._command, cwd=launch.directory, env=self._variables, **streams)
+            line = programs.command_line(self._command, self._variables, launch.directory)
+            self._process = subprocess.Popen(line, cwd=launch.directory, env=self._variables, **streams)
             launch.pid = self._process.pid
             stack.callback(self.close)
             self._stack = stack.pop_all()

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from h2go_core import files
 from h2go_core.catalog import describe, scan
+from h2go_core.files import folders
 from h2go_core.harness import Harness
 from h2go_core.processes.folders import running_in
 from h2go_core.relay.launch import Launch
@@ -113,11 +114,12 @@ class Launcher:
             if entry.id == launch.id:
                 return None
             summary = describe(self.harness, entry)
-            if not summary or not files.is_under(summary.directory, launch.directory):
+            if not summary or summary.directory not in folders.Area(launch.directory):
                 continue
             running = running_in(summary.directory, self.harness.program, self.package, self.ignoring)
             is_alone = all(launch.nearest([process.pid]) for process in running)
-            if is_alone and summary.directory == launch.directory and summary.is_scripted <= launch.is_unattended:
+            is_here = folders.is_same(summary.directory, launch.directory)
+            if is_alone and is_here and summary.is_scripted <= launch.is_unattended:
                 return entry.id
             self._foreign.add(entry)  # It stays foreign after that window has closed, until it is written again.
         return None

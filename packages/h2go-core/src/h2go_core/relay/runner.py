@@ -13,6 +13,7 @@ from h2go_core.catalog.source import Source
 from h2go_core.convert.conversion import Conversion
 from h2go_core.environment import RUN_VARIABLE
 from h2go_core.errors import H2goError, NotFoundError, RefusedError, blame
+from h2go_core.files import folders
 from h2go_core.hub import Hub, new_converter
 from h2go_core.model import Mode, Text, Turn
 from h2go_core.notices import Notice
@@ -74,7 +75,7 @@ class Relay:
             launcher: Launcher | None = harness.launcher()
         if launcher is None:
             raise RefusedError(f"h2go cannot run {harness.title} in a terminal. Leave it out, and use `h2go to`.")
-        if not self.hub.environment.program(harness.name, harness.program):
+        if not harness.find_program():
             raise NotFoundError(
                 f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Install it first."
             )
@@ -86,7 +87,7 @@ class Relay:
             raise RefusedError("An unattended run needs a prompt.")
         self._check_terminal()
         source = Source(self.hub, session) if isinstance(session, Summary) else session
-        start = _Start(self.agents[0], os.path.realpath(directory or (source and source.directory) or os.getcwd()))
+        start = _Start(self.agents[0], folders.on_disk(directory or (source and source.directory) or os.getcwd()))
         self._check_commands(start.directory)
         self._check_prompts(is_first_resumed=bool(source and prompt))
         if source:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from h2go_core import files, jsonl, sqlite
 from h2go_core.errors import RefusedError
+from h2go_core.files.folders import on_disk
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.prepare import prepare
@@ -36,7 +37,7 @@ class Installer:
         self._models: dict[Path, ModelName] = {}
 
     def install(self, id: str, session: Session, notices: Notices, base: Base | None) -> Entry:
-        version, directory = self.version, Path(session.directory or self.environment.home).resolve()
+        version, directory = self.version, Path(on_disk(session.directory or str(self.environment.home)))
         original, model = None, None
         unpacked = Path(base.entry.path) if base and base.entry.path.endswith(UNPACKED) else None
         with reading(unpacked or self.path) as database:

@@ -1,7 +1,6 @@
 """The checks that every messenger must pass. Subclass `MessengerChecks` in a test module."""
 
 import json
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event
@@ -22,7 +21,7 @@ from h2go_testkit.sandbox import Sandbox
 AWKWARD = '/help -x --model y @secret.txt "it\'s" $(id) `id` é😀\nSAY(second)'
 """A message that a careless messenger would take for a command, an option, a file or shell syntax."""
 
-_PROGRAM = """#!{python}
+_PROGRAM = """
 import json, os, sys, time
 if "--version" in sys.argv:
     print({version!r})
@@ -35,7 +34,6 @@ with open({log!r}, "a") as log:
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in program is a script")
 class MessengerChecks:
     """Most run a stand-in for the harness's program, which notes how it was started and then fails or hangs."""
 
@@ -63,16 +61,9 @@ class MessengerChecks:
 
     def program(self, sandbox: Sandbox, ending: str = "sys.exit('it broke')") -> Callable[[], list[dict[str, Any]]]:
         """Put the stand-in on PATH. The result lists its runs."""
-        log, path = sandbox.root / "runs.jsonl", sandbox.root / "bin" / self.harness.program
-        path.parent.mkdir()
-        path.write_text(
-            _PROGRAM.format(
-                python=sys.executable, version=self.version, listening=self.listening, log=str(log), ending=ending
-            )
-        )
-        path.chmod(0o755)
-        log.touch()
-        sandbox.add_to_path(path.parent)
+        (log := sandbox.root / "runs.jsonl").touch()
+        source = _PROGRAM.format(version=self.version, listening=self.listening, log=str(log), ending=ending)
+        sandbox.add_program(self.harness.program, source)
         return lambda: [json.loads(line) for line in log.read_text().splitlines()]
 
     def test_without_the_program_nothing_is_sent(self, send: Callable[..., object]) -> None:

@@ -45,8 +45,8 @@ def change_folder(folder: Path, contents: Iterable[tuple[Path, bytes, int]], mod
                 (_draft(real) / ".gitignore").write_text("*")
                 _fill(new, real, contents, mode)
                 if real.exists():
-                    real.rename(old)
-                new.rename(real)
+                    rename(real, old)
+                rename(new, real)
             finally:
                 _clear_draft(real)
     except OSError as error:
@@ -85,7 +85,7 @@ def _lock(path: Path) -> Path:
 def _clear_draft(folder: Path) -> None:
     draft = _draft(folder)
     if (draft / "old").exists() and (draft / "new").exists() and not folder.exists():  # It ended between two renames.
-        (draft / "new").rename(folder)
+        rename(draft / "new", folder)
     for definition in list(draft.rglob("SKILL.md")):  # Some harnesses load skills from hidden folders too.
         definition.unlink()
     if draft.exists():
@@ -106,7 +106,7 @@ def _fill(draft: Path, folder: Path, contents: Iterable[tuple[Path, bytes, int]]
         make_folder((draft / name).parent, mode)
         data, file_mode = files[name]
         _write(_draft(draft), data, file_mode, folder / name)
-        _draft(draft).replace(draft / name)
+        rename(_draft(draft), draft / name)
 
 
 def _write(draft: Path, data: bytes, new_mode: int, earlier: Path) -> None:
