@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from sys import intern
 
 from msgspec import DecodeError
 
@@ -114,12 +115,19 @@ def _report_repair(path: Path, notices: Notices, number: int, fault: str) -> Non
 def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
     """Classify a row, and free the parts of it that will not be read."""
     kind, message = row.type, row.message
+    row.type = intern(kind)  # All rows are held at once, and the words that they repeat are a twentieth of that.
     if kind == "assistant":
-        return Node(row, "reply", message.id if type(message) is Message else None, line, offset)
+        if type(message) is not Message:
+            return Node(row, "reply", None, line, offset)
+        message.model = message.model and intern(message.model)
+        for block in message.content if type(message.content) is list else ():
+            block.type, block.name = intern(block.type), intern(block.name)
+        return Node(row, "reply", message.id, line, offset)
     if kind == "user":
         details, row.tool_use_result = row.tool_use_result, ABSENT
         for block in row.blocks:
             if block.type == "tool_result":
+                block.type = intern(block.type)
                 if row.hint or needs_details(block, details):
                     row.tool_use_result = details.copy()
                 return Node(row, "result", block.tool_use_id, line, offset)

@@ -7,11 +7,9 @@ from h2go_core.model import Context, Mode, Reply, Result, Status, ToolCall, Turn
 
 _MODE_AFTER = {"plan_mode": "plan", "plan_mode_exit": "default"}
 """By the type of an attachment. The model can enter and leave plan mode in the middle of a turn."""
-_STARTED = re.compile(
-    r"(?s)(?:Command [^\n]{0,80}?background[^\n]{0,20}?ID|Async agent launched.{0,400}?agentId): (\w+)"
-)
-_REPORTED = re.compile(r"<(?:task|shell)-id>(\w+)</")
-_ENDED = re.compile(r"<status>(?:completed|failed|killed|stopped)</status>")
+_STARTED = r"(?s)(?:Command [^\n]{0,80}?background[^\n]{0,20}?ID|Async agent launched.{0,400}?agentId): (\w+)"
+_REPORTED = r"<(?:task|shell)-id>(\w+)</"
+_ENDED = r"<status>(?:completed|failed|killed|stopped)</status>"
 _STOPPING_TOOLS = ("TaskStop", "KillShell", "KillBash")
 
 
@@ -35,10 +33,12 @@ def of(turns: list[Turn], mode: Mode) -> Status:
         if proposal and not turn.request.startswith("!"):  # A shell command is no answer to a plan.
             proposal = ""
         for step in (*turn.prompt, *turn.steps):
-            if jobs and type(step) is Context and _ENDED.search(step.text):
-                for id in _REPORTED.findall(step.text):
+            if jobs and type(step) is Context and re.search(_ENDED, step.text):
+                for id in re.findall(_REPORTED, step.text):
                     jobs.pop(id, None)
-            for call in step.calls if type(step) is Reply else ():
+            for call in step.parts if type(step) is Reply else ():
+                if type(call) is not ToolCall:
+                    continue
                 if call.name != "ExitPlanMode":
                     _track_job(call, jobs)
                 elif call.result is None or is_dismissed(call.result):
@@ -53,9 +53,14 @@ def of(turns: list[Turn], mode: Mode) -> Status:
 def _track_job(call: ToolCall, jobs: dict[str, str]) -> None:
     if call.result is None:
         return
-    if call.kind in ("shell", "task") and (started := _STARTED.match(call.result.output)):
+    output = call.result.output
+    if (
+        call.kind in ("shell", "task")
+        and output.startswith(("Command ", "Async "))
+        and (started := re.match(_STARTED, output))
+    ):
         jobs[started[1]] = str(call.arguments.get("command") or call.arguments.get("description") or call.name)
-    elif call.kind == "task_output" and _ENDED.search(call.result.output):
+    elif call.kind == "task_output" and re.search(_ENDED, output):
         jobs.pop(str(call.arguments.get("task_id")), None)
     elif call.name in _STOPPING_TOOLS:
         jobs.pop(str(call.input.get("task_id") or call.input.get("shell_id")), None)

@@ -112,10 +112,12 @@ class Chain:
 
     def result(self, call: ToolCall, name: str, result: Result, time: str) -> None:
         text = result.for_model
-        content: str | list[Json] = text
+        content: Raw | list[Json]
         if result.media or (call.child and text.strip()):
             text = text if text.strip() else ""  # The API refuses a blank block.
             content = ([_block(Text(text))] if text else []) + [_block(media) for media in result.media]
+        else:
+            content = jsonl.string(text)
         block = {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": result.is_error}
         agent_id = self._subagent(call, call.child) if call.child else ""
         row = self._add("user", _User([block]), time)

@@ -141,7 +141,7 @@ def result(item: Item, notices: Notices) -> Result:
 
 def is_clipped(output: str) -> bool:
     """Whether Codex cut out the middle for the model."""
-    return " truncated…" in output
+    return "…" in output and " truncated…" in output  # One character is found many times faster.
 
 
 def exited(output: str, code: int | None) -> tuple[str, bool]:

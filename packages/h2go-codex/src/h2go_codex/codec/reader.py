@@ -98,6 +98,8 @@ class Reader:
         self._task = ""
         self._tasks: set[str] = set()
         self._seen: set[int] = set()
+        self._rising: list[int] = []
+        self._highest = 0
         self.headers = 0
         self._task_start: int | None = None
         self._skip_from: int | None = None
@@ -328,10 +330,16 @@ class Reader:
         """Whether a line was written twice. Without an ordinal or an id, it may be the same words said again."""
         if not (id := record.ordinal or record.identity) or type(record.timestamp) is not str:
             return False
-        if (key := hash((id, record.timestamp, len(line)))) in self._seen:
-            return True
+        key = hash((id, record.timestamp, len(line)))
+        if type(id) is int and id > self._highest:  # It is new for certain, and a list is much faster than a large set.
+            self._highest = id
+            self._rising.append(key)
+            return False
+        self._seen.update(self._rising)
+        self._rising.clear()
+        is_seen = key in self._seen
         self._seen.add(key)
-        return False
+        return is_seen
 
     def _start_task(self, event: Event) -> None:
         task = event.turn_id or ""

@@ -15,7 +15,7 @@ from h2go_codex.codec import display
 from h2go_codex.codec.threads import Thread
 from h2go_codex.settings import STOCK_PROVIDER
 from h2go_codex.tools import AGENT_SUFFIX, SCRIPT
-from h2go_core import clock, files, ids
+from h2go_core import clock, files, ids, jsonl
 from h2go_core.jsonl import encode
 from h2go_core.model import (
     Compaction,
@@ -28,6 +28,7 @@ from h2go_core.model import (
     Reply,
     Result,
     Session,
+    Step,
     Text,
     ToolCall,
     Turn,
@@ -172,7 +173,7 @@ class Writer:
         self._show_prompt(turn)
         for at, step in enumerate(turn.steps):
             if type(step) is Reply:
-                self._reply(step, phase_of(turn.steps, at))
+                self._reply(step, turn.steps, at)
             elif type(step) is Context:
                 self.record("response_item", _Message("user", [_input(step)]))
                 if markers.briefing_in(step.text):  # Codex folds away every entry but a prompt and a final answer.
@@ -202,7 +203,7 @@ class Writer:
 
     def record(self, type: str, payload: object) -> None:
         self.ordinal += 1
-        self.write(encode(_Line(self._stamp, self.ordinal, type, payload)) + b"\n")
+        self.write(jsonl.encode_lines((_Line(self._stamp, self.ordinal, type, payload),)))
 
     def event(self, type: str, **fields: object) -> None:
         self.record("event_msg", {"type": type, **fields})
@@ -216,14 +217,14 @@ class Writer:
         if shown:
             self._show({"type": "UserMessage", "id": self._entry_id(), "content": shown})
 
-    def _reply(self, reply: Reply, phase: str) -> None:
+    def _reply(self, reply: Reply, steps: list[Step], at: int) -> None:
         self._set_time(reply.time)
         calls = []
         for part in reply.parts:
             if type(part) is ToolCall:
                 calls.append((part, self._call(part)))
             elif type(part) is Text:
-                self._show_text(part.text, phase)
+                self._show_text(part.text, phase := phase_of(steps, at))
                 self.record("response_item", _Message("assistant", [_Part("output_text", part.text)], phase))
             elif type(part) is Reasoning:  # The API refuses any that it did not encrypt itself.
                 self._show({"type": "Reasoning", "id": self._entry_id(), "summary_text": [part.text], "h2go": "ok"})
@@ -249,7 +250,7 @@ class Writer:
             with rollout(child, call.child, self.written) as writer:
                 writer.turns(call.child.turns)
             self._show_child(call, child)
-        whole = Raw(encode(result.output))  # It is written twice, and is most of a rollout.
+        whole = jsonl.string(result.output)  # It is written twice, and is most of a rollout.
         self._show(display.call(call, call.id, whole, result.is_error, self._folder))
         output: Raw | str | list[_Part] = whole if result.excerpt is None else result.excerpt
         if result.media:

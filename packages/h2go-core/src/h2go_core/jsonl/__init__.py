@@ -28,6 +28,11 @@ encode = Encoder().encode
 encode_lines = Encoder().encode_lines
 
 
+def string(text: str) -> Raw:
+    """A long text as JSON. `encode` would leave a UTF-8 twin on the text for life: a fifth more memory in all."""
+    return Raw(encode(text if text.isascii() else "".join((text, ""))))
+
+
 def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
     """Decode one value, repairing it if `recovery` can. Raises msgspec's DecodeError."""
     try:

@@ -8,7 +8,7 @@ FINAL, COMMENTARY = "final_answer", "commentary"
 def phase_of(steps: list[Step], at: int) -> str:
     """A reply is final if it calls nothing, and the model does not go on by itself."""
     reply = steps[at]
-    if type(reply) is not Reply or any(type(part) is ToolCall for part in reply.parts):
+    if type(reply) is not Reply or ToolCall in map(type, reply.parts):
         return COMMENTARY
     for later in range(at + 1, len(steps)):
         if type(steps[later]) is Reply:

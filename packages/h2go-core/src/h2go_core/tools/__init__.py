@@ -147,7 +147,10 @@ def rename_in_items(key: str, neutral: str, native: str) -> tuple[Callable[[Json
 def _renamed(arguments: Json, renames: dict[str, str]) -> Json:
     if renames.keys().isdisjoint(arguments):
         return arguments.copy()
-    return {renames.get(key, key): value for key, value in arguments.items()}
+    renamed = {}
+    for key in arguments:  # Before Python 3.12 a comprehension is a call, and this runs thrice for each tool call.
+        renamed[renames.get(key, key)] = arguments[key]
+    return renamed
 
 
 def _try_reshape(reshape: Callable[[Json], Json], arguments: Json) -> Json | None:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from h2go_core.catalog import Catalog
 from h2go_core.catalog.source import Source
 from h2go_core.convert.lineage import parts
-from h2go_core.convert.lineage.fingerprint import attachments, fingerprints
+from h2go_core.convert.lineage.fingerprint import attachments, fingerprint
 from h2go_core.convert.lineage.ledger import Book, Ledger
-from h2go_core.convert.lineage.member import Member
+from h2go_core.convert.lineage.member import Member, has_subagents
 from h2go_core.convert.lineage.plan import Plan
 from h2go_core.convert.lineage.record import History, Record, TurnRecord
 from h2go_core.convert.lineage.stores import Stores
@@ -113,15 +113,16 @@ class Family:
             for turn in (base.turns[: plan.native_turns] if base else ())
         ]
         authors = self.member.authors[len(self.member.turns) - len(plan.turns) :]
+        counted = {turn.identity: turn.attachments for turn in self.member.turns if turn.origin == "own"}
         for (turn, identity), author in zip(plan.turns, authors, strict=True):
-            turns.append(TurnRecord(identity, "converted", attachments(turn), author=author))
+            count = counted[identity] if identity in counted else attachments(turn)
+            turns.append(TurnRecord(identity, "converted", count, author=author))
+        prints = [fingerprint(turn, self.whole.outputs) for turn in session.turns]
         is_exact = base is self.member and not plan.turns
         history = replace(
             facts,
-            turns=[
-                replace(turn, written=written) for turn, written in zip(turns, fingerprints(session.turns), strict=True)
-            ],
-            has_subagents=any(session.children()),
+            turns=[replace(turn, written=written) for turn, written in zip(turns, prints, strict=True)],
+            has_subagents=has_subagents(session.turns, [None] * plan.native_turns + turns[plan.native_turns :]),
             is_lossy=facts.is_lossy or bool(base and base.history.is_lossy),
             is_redacted=facts.is_redacted
             or (self.member.history.is_redacted and (base or self.member).history.is_redacted),

@@ -15,13 +15,16 @@ SIZE = 8
 _REQUEST, _MEDIA, _CONTEXT, _SUMMARY, _TEXT, _REASONING, _CALL, _OUTPUT, _FAILURE, _DETAIL = range(10)
 _encode = Encoder(order="deterministic").encode
 
+Outputs = dict[tuple[int, bool], tuple[str, bytes]]
+"""Hashed tool outputs, by identity and failure. They are most of a session, and its copy shares them."""
 
-def fingerprint(turn: Turn, *, exact: bool = False) -> bytes:
+
+def fingerprint(turn: Turn, outputs: Outputs | None = None, *, exact: bool = False) -> bytes:
     """By default of the content that a store must give back as h2go wrote it, without h2go's own notes.
 
     `exact` adds all else that a reader returns: times, models, ids, errors and ambient context.
     """
-    hashes = _Hashes(exact)
+    hashes = _Hashes(exact, {} if outputs is None else outputs)
     hashes.turn(turn)
     return b"".join(hashes.found)
 
@@ -61,8 +64,8 @@ def attachments(turn: Turn) -> int:
 
 
 class _Hashes:
-    def __init__(self, exact: bool) -> None:
-        self.exact = exact
+    def __init__(self, exact: bool, outputs: Outputs) -> None:
+        self.exact, self._outputs = exact, outputs
         self.found: list[bytes] = []
         self._ambient: list[str] = []
 
@@ -92,7 +95,7 @@ class _Hashes:
     def _reply(self, reply: Reply) -> None:
         if self.exact:
             # Ambient context counts only once a reply follows it, because merely opening a session appends some.
-            self._detail(reply.time, reply.model, self._ambient)
+            self.found.append(xxh3_64_digest(_encode((reply.time, reply.model, self._ambient)), _DETAIL))
             self._ambient.clear()
         for part in reply.parts:
             if type(part) is ToolCall:
@@ -109,12 +112,18 @@ class _Hashes:
             self._detail(child.title, child.agent)
             for turn in child.turns:
                 self.turn(turn)
-        if (result := call.result) and result.output != markers.NO_RESULT:
-            self._text(
-                "" if markers.is_note(result.output) else result.output, _FAILURE if result.is_error else _OUTPUT
-            )
-            for media in result.media:
-                self._media(media)
+        if (result := call.result) is None:
+            return
+        output = result.output
+        if known := self._outputs.get(key := (id(output), result.is_error)):
+            self.found.append(known[1])
+        elif output == markers.NO_RESULT:
+            return
+        else:
+            self._text("" if markers.is_note(output) else output, _FAILURE if result.is_error else _OUTPUT)
+            self._outputs[key] = output, self.found[-1]  # While the text is held, no other can get its identity.
+        for media in result.media:
+            self._media(media)
 
     def _context(self, context: Context) -> None:
         if context.ambient:

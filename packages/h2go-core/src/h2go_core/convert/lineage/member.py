@@ -1,7 +1,8 @@
 """A session as it is now, beside what the ledger remembers of it."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, repeat, zip_longest
 
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
@@ -9,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from h2go_core.catalog.source import Source
 from h2go_core.convert.lineage import parts
 from h2go_core.convert.lineage.alignment import Alignment
-from h2go_core.convert.lineage.fingerprint import attachments, fingerprint, holds
+from h2go_core.convert.lineage.fingerprint import Outputs, attachments, fingerprint, holds
 from h2go_core.convert.lineage.record import History, Record, TurnRecord
 from h2go_core.model import Part, Turn
 
@@ -19,6 +20,7 @@ class Member:
         self.source, self.record = source, record
         self.history = record.history or History()
         self.stamp = source.summary.entry.stamp if source.summary else ""
+        self.outputs: Outputs = {}
 
     @classmethod
     def of(cls, source: Source, known: Record | None, location: str = "") -> "Member":
@@ -49,7 +51,7 @@ class Member:
         if self.is_unchanged and self.record.written == len(known) and all(turn.is_as_written for turn in known):
             return known
         now = self.source.work
-        return [_observed(turn, known[at] if at < len(known) else None) for at, turn in enumerate(now)]
+        return [_observed(turn, known[at] if at < len(known) else None, self.outputs) for at, turn in enumerate(now)]
 
     @property
     def is_unchanged(self) -> bool:
@@ -80,7 +82,8 @@ class Member:
         """Its record brought up to date."""
         history = replace(self.history, turns=self.turns, abandoned=list(dict.fromkeys(self.abandoned)))
         if not self.is_unchanged:
-            history = replace(history, has_subagents=any(self.source.session.children()))
+            counted = (turn if turn.origin == "own" else None for turn in self.turns)
+            history = replace(history, has_subagents=has_subagents(self.source.session.turns, counted))
         # A copy with an addition that cannot be read must go on looking changed, or undo would trust it.
         is_unsure = self.record.written is not None and any(notice.is_loss for notice in self.source.notices)
         return replace(self.record, stamp=self.record.stamp if is_unsure else self.stamp, history=history)
@@ -97,17 +100,23 @@ def authors_of(record: Record, turns: list[Turn], skipped: int) -> list[str]:
     if record.is_outdated:  # The first format of the ledger says only how many turns were copied.
         return ["" if at < (record.written or 0) else record.harness for at in range(skipped, skipped + len(turns))]
     pairs = zip(turns, chain(record.turns[skipped:], repeat(None)), strict=False)
-    now = (_observed(turn, known) if known and known.origin == "converted" else None for turn, known in pairs)
+    now = (_observed(turn, known, {}) if known and known.origin == "converted" else None for turn, known in pairs)
     return [turn.author if turn and turn.origin == "converted" else record.harness for turn in now]
 
 
-def _observed(turn: Turn, known: TurnRecord | None) -> TurnRecord:
+def has_subagents(turns: list[Turn], records: Iterable[TurnRecord | None]) -> bool:
+    """A turn whose attachments were just counted, and are none, need not be walked again."""
+    pairs = zip_longest(turns, records)
+    return any(call.child for turn, record in pairs if not record or record.attachments for call in turn.calls)
+
+
+def _observed(turn: Turn, known: TurnRecord | None, outputs: Outputs) -> TurnRecord:
     """A turn that h2go wrote keeps its identity while it is as written. Whatever was added to it extends that."""
     if known and known.origin != "own":
-        now = fingerprint(turn)
+        now = fingerprint(turn, outputs)
         if now == known.written:
             return known
         if holds(now, known.written):
             added = now.removeprefix(known.written)
             return replace(known, identity=known.identity + added, written=now, has_grown=True)
-    return TurnRecord(fingerprint(turn, exact=True), "own", attachments(turn))
+    return TurnRecord(fingerprint(turn, outputs, exact=True), "own", attachments(turn))

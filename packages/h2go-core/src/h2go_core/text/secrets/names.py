@@ -7,10 +7,11 @@ from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_placeholder
 
 _WORDS = ("key", "token", "secret", "pass", "pwd", "_pw", "_pat", "_auth", "credential", "cookie")
 _ASSIGNED = (
-    r"""{0}(?:word|wd|phrase|_base)?+((?:(?!{0})[\w-]){{0,30}}+)(?:\\?["']\]?)?"""
-    r"""([ \t]{{0,20}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,20}}| |(?<=["']),\s{{0,40}})"""
+    f"({'|'.join(_WORDS)})"
+    r"""(?:word|wd|phrase|_base)?+((?:(?!\1)[\w-]){0,30}+)(?:\\?["']\]?)?"""
+    r"""([ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))[ \t]{0,20}| |(?<=["']),\s{0,40})"""
 )
-"""Its groups are the rest of the name, as in `KEY_PROD`, and the sign."""
+"""Its groups are the word, the rest of the name, as in `KEY_PROD`, and the sign."""
 _KEYS = r"(?:api|access|secret|private|auth|account|client|license|master|signing|encryption|subscription)[_.-]?key"
 _STAGE = (
     r"(?i)(?:[_-]?(?:\d++|v\d++|prod(?:uction)?|live|dev(?:elopment)?|stag(?:e|ing)|test|qa|local|sandbox|old|new"
@@ -29,19 +30,28 @@ _BRACKETS = ("(", "[", "{", "<")
 
 def spans(text: str, lower: str) -> Iterator[Span]:
     for word in _WORDS:
-        if word in lower:
-            yield from _assignments(text, lower, word)
+        yield from _assignments(text, lower, word)
+
+
+def _assigned(lower: str, word: str) -> Iterator[re.Match[str]]:
+    """All words share one pattern, because compiling one for each took longer than the search."""
+    at, pattern = 0, None
+    while (at := lower.find(word, at)) >= 0:
+        pattern = pattern or re.compile(_ASSIGNED)
+        if match := pattern.match(lower, at):
+            yield match
+        at = match.end() if match else at + 1
 
 
 def _assignments(text: str, lower: str, word: str) -> Iterator[Span]:
     done = 0
-    for match in re.finditer(_ASSIGNED.format(word), lower):
-        start, is_option = match.start(), match[2] == " " or match[2][0] == ","
+    for match in _assigned(lower, word):
+        start, is_option = match.start(), match[3] == " " or match[3][0] == ","
         if start < done or (is_option and "--" not in lower[max(0, start - 24) : start]):
             continue
         before = re.split(r"[^\w.-]", text[max(0, start - 48) : start])[-1]
-        name, rest = before + text[start : match.start(1)], text[slice(*match.span(1))]
-        sign = " " if is_option else match[2]
+        name, rest = before + text[start : match.start(2)], text[slice(*match.span(2))]
+        sign = " " if is_option else match[3]
         if (is_option and not name.startswith("--")) or not _is_sensitive(name, rest):
             continue
         if value := re.compile(VALUE).match(text, match.end()):
