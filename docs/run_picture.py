@@ -45,6 +45,7 @@ def screens(sandbox: Sandbox, model: Model, patch: pytest.MonkeyPatch) -> tuple[
     plain = streams.answer
 
     def scripted(api: str, body: dict, text: str, call: streams.Call | None) -> str:
+        time.sleep(2)  # Until the logo has stopped moving.
         if api != "responses" or not body.get("tools"):
             return plain(api, body, "Fix the checkout total", call)
         return plain(

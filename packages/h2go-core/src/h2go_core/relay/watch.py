@@ -22,6 +22,8 @@ SHARE = 0.004
 """Of a core: what looking for the program's session may cost in the long run."""
 BURST = 0.15
 """Seconds of processor time that it may use ahead of that share."""
+LONGEST_PAUSE = 0.8
+"""Seconds between two readings of a session. It is shorter where they are cheap."""
 SLACK = 3.0
 """Seconds by which a prompt may precede any sign that the program has changed to its session."""
 
@@ -88,14 +90,16 @@ class Watch:
 
     def _has_ended(self) -> bool:
         assert self.entry
-        began = time.time()
+        if self.entry == self._launch.entry and not self.swap:
+            return False
         if self._read[0] == self.entry and not self._is_wanted(self._read[1]):
             return False
-        if self._store.activity([self.entry]).get(self.entry.id) == "working":
-            self._next_read = began + min(1, (time.time() - began) * 50)
+        before = _processor_time()
+        is_working = self._store.activity([self.entry]).get(self.entry.id) == "working"
+        turn = None if is_working else self._last_turn()
+        self._next_read = time.time() + min(LONGEST_PAUSE, (_processor_time() - before) * 20)
+        if is_working:
             return False
-        turn = self._last_turn()
-        self._next_read = began + (time.time() - began) * 10
         if turn and turn.stop == "limit" and self._is_new(turn):
             self.limit = turn.error or "It reached its usage limit."
         return self._is_wanted(turn)
