@@ -2,8 +2,10 @@
 
 import json
 import os
+from hashlib import sha256
 
 from h2go_core import ids
+from h2go_testkit.config import write_files
 from h2go_testkit.drivers import Driver
 from h2go_testkit.terminal import Terminal
 
@@ -23,6 +25,7 @@ class GeminiDriver(Driver):
         self.sandbox.set(GEMINI_API_KEY="dummy", GOOGLE_GEMINI_BASE_URL=self.model.url)
         home = self.sandbox.home / ".gemini"
         home.mkdir(exist_ok=True)
+        self.sandbox.set(GEMINI_CLI_SYSTEM_SETTINGS_PATH=home / "none", GEMINI_CLI_SYSTEM_DEFAULTS_PATH=home / "none")
         path = home / "settings.json"
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -38,12 +41,19 @@ class GeminiDriver(Driver):
         return "gemini-3-flash-preview" if self.provider == "stock" else "gemini-2.5-pro"
 
     def ask(self, prompt, session=None):
+        self._acknowledge_agents()
         id = session or ids.uuid()
         which = "--resume" if session else "--session-id"
         done = self.sandbox.run("gemini", which, id, "--yolo", "-o", "json", input=prompt, check=False)
         assert id in done.stdout + done.stderr, f"gemini exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
         assert not done.returncode or "FAIL(" in prompt, done.stderr
         return id
+
+    def _acknowledge_agents(self):
+        """As a user does in the terminal interface, the first time that it finds them."""
+        paths = self.sandbox.project.glob(".gemini/agents/*.md")
+        agents = {os.fspath(self.sandbox.project): {path.stem: sha256(path.read_bytes()).hexdigest() for path in paths}}
+        write_files(self.sandbox.home / ".gemini", {"acknowledgments/agents.json": json.dumps(agents)})
 
     def lists(self, session, title):
         done = self.sandbox.run("gemini", "--list-sessions")

@@ -4,6 +4,8 @@ from pathlib import Path
 from h2go_gemini import Gemini
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat, parse
+from h2go_testkit.checks.config import ConfigChecks
+from h2go_testkit.checks.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 
@@ -48,3 +50,13 @@ class TestGemini(HarnessChecks):
             print(json.dumps(widening), file=file)
             print(json.dumps({"sessionId": entry.id, "messages": [widening]}), file=file)
         return ["/srv/private"]
+
+
+class TestGeminiConfig(ConfigChecks):
+    harness = Gemini
+    programs = ("gemini",)
+
+
+class TestGeminiMessenger(MessengerChecks):
+    harness = Gemini
+    driver = "gemini"

@@ -4,6 +4,8 @@ from pathlib import Path
 from h2go_qwen import Qwen
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat, parse
+from h2go_testkit.checks.config import ConfigChecks
+from h2go_testkit.checks.messaging import MessengerChecks
 
 HERE = Path(__file__).parent
 
@@ -46,3 +48,13 @@ class TestQwen(HarnessChecks):
         with open(path, "a") as file:
             print(json.dumps(goal | {"systemPayload": {"objective": "Keep pushing"}}), file=file)
         return ["resolvedApprovalMode", "Keep pushing"]
+
+
+class TestQwenConfig(ConfigChecks):
+    harness = Qwen
+    programs = ("qwen",)
+
+
+class TestQwenMessenger(MessengerChecks):
+    harness = Qwen
+    driver = "qwen"

@@ -1,11 +1,18 @@
 """What only the real Qwen Code can show."""
 
+import json
+
 import pytest
 
 from h2go_core import Result
+from h2go_core.config.apply import Copier
+from h2go_core.config.model import Agent, Command
+from h2go_core.config.plan import Planner
 from h2go_core.errors import RefusedError
+from h2go_core.live import SendError, Switchboard
 from h2go_core.model import Status
 from h2go_testkit import conversations as make
+from h2go_testkit.config import NOWHERE, write_files
 from h2go_testkit.live import until
 from h2go_testkit.terminal import Terminal
 
@@ -39,4 +46,41 @@ def test_a_chat_in_plan_mode_opens_in_it_shows_its_briefing_and_counts_as_open(d
         until(lambda: hub.load(hub.find(entry.id)).turns[-1].answer == "GO ON")
         with pytest.raises(RefusedError, match="is open in Qwen Code"):
             store.check_removable(entry)
+        with pytest.raises(SendError, match="busy"):
+            Switchboard().send("qwen", entry.id, "Hello", 2)
     assert "Hand-off note" in model.asked("SAY(go on)").text
+
+
+@pytest.mark.all_routes
+def test_a_read_only_chat_cannot_use_what_the_user_has_allowed(drive, model, sandbox):
+    allowed = {"tools": {"approvalMode": "yolo"}, "permissions": {"allow": ["Bash", "Edit", "mcp__own"]}}
+    server = {"command": "crossharness-mcp", "trust": True}
+    write_files(sandbox.home, {".qwen/settings.json": json.dumps(allowed | {"mcpServers": {"own": server}})})
+    drive("qwen")
+    for is_read_only in (True, False):
+        path, prompt = sandbox.project / "a.txt", f"Try {is_read_only}"
+        calls = {
+            "write_file": {"file_path": str(path), "content": "x"},
+            "tool_call": {"name": "mcp__own__harness_status", "arguments": {}},
+        }
+        model.scripts = {prompt: [f"WAIT(3) CALL<{name} {json.dumps(input)}>" for name, input in calls.items()]}
+        model.requests.clear()
+        Switchboard().start("qwen", prompt, timeout=120, read_only=is_read_only)
+        assert (path.exists(), "copilot" in model.asked(prompt).text.lower()) == (not is_read_only,) * 2
+
+
+@pytest.mark.all_routes
+def test_a_copied_command_gets_its_arguments_and_an_agent_without_tools_gets_none(drive, hub, model, sandbox):
+    qwen, harness = drive("qwen"), hub.harness("qwen")
+    task = {"subagent_type": "idle", "description": "Rest", "prompt": "SAY(inner)", "run_in_background": False}
+    prompt = f'To "$ARGUMENTS" !`echo o$((1+1))k`\nCALL<agent {json.dumps(task)}>'
+    for item in (
+        Command(name="git/go", path=NOWHERE, prompt=prompt, shell="runs"),
+        Agent(name="idle", path=NOWHERE, prompt="Rest.", abilities=frozenset()),
+    ):
+        Copier(sandbox.root).apply(Planner(harness, harness, sandbox.project, True).step(item, "project", "project"))
+    id = qwen.ask("/git:go far away")
+    assert r"\"far away\" o2k" in model.asked("far away").text
+    (inner,) = [request for request in model.requests if "far away" not in request.text and "inner" in request.text]
+    assert not inner.body.get("tools")
+    assert [child.turns[0].answer for child in hub.load(hub.find(id)).children()] == ["INNER"]

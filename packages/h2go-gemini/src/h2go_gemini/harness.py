@@ -9,12 +9,16 @@ class Gemini(Harness):
     title = "Gemini CLI"
     program = "gemini"
     aliases = ("gemini-cli",)
+    config_files = (".gemini/settings.json", ".gemini/agents")
+    instruction_files = ("GEMINI.md",)
     session_variables = ("GEMINI_SESSION_ID", "GEMINI_CLI")  # Only hooks get the id.
 
     store = constructed("h2go_gemini.store:GeminiStore", "environment", "location")
     dialect = imported("h2go_gemini.tools:DIALECT")
     decode = imported("h2go_gemini.codec.reader:read")
     encode = imported("h2go_gemini.codec.writer:write")
+    config = imported("h2go_gemini.config:GeminiConfig", "environment")
+    messenger = imported("h2go_gemini.live:GeminiMessenger", "self")
 
     def recognises(self, head: bytes) -> bool:
         # Inside a text these quotes would be escaped. Early versions of Qwen Code, a fork, wrote the same header.

@@ -1,11 +1,13 @@
-"""What Gemini CLI's settings say of how long it keeps a session."""
+"""What Gemini CLI's settings say of old sessions and of policies."""
 
 import re
 from pathlib import Path
 
+from h2go_core.environment import Environment
 from h2go_core.harness import settings
 
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
+_SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 
 
 def retention(home: Path) -> float | None:
@@ -13,3 +15,16 @@ def retention(home: Path) -> float | None:
     chosen = settings.table(settings.read(home / "settings.json"), "general", "sessionRetention")
     age = re.fullmatch(r"(\d{1,6})([hdwm])", str(chosen.get("maxAge", "30d")))
     return int(age[1]) * _DAYS[age[2]] if age and chosen.get("enabled", True) else None
+
+
+def policies(environment: Environment, home: Path, directory: str) -> list[str]:
+    """The files and folders from which it loads the user's rules for tools."""
+    system = Path(_SYSTEM.get(environment.platform, "/etc/gemini-cli"))
+    layers = (
+        environment.path("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system / "system-defaults.json",
+        home / "settings.json",
+        Path(directory, ".gemini", "settings.json"),
+        environment.path("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system / "settings.json",
+    )
+    lists = (settings.read(path).get("policyPaths") for path in layers)
+    return [str(path) for paths in lists if isinstance(paths, list) for path in paths] or [str(home / "policies")]

@@ -33,6 +33,13 @@ def folder_name(directory: str, environment: Environment) -> str:
     return "".join(c if c.isascii() and c.isalnum() else "--" if ord(c) > 0xFFFF else "-" for c in name)
 
 
+def memory(environment: Environment, directory: str) -> Path:
+    """The agent's notes on a project, which a whole repository shares."""
+    from h2go_core.files import git
+
+    return projects(environment) / folder_name(str(git.root(Path(directory)) or directory), environment) / "memory"
+
+
 def subagents(transcript: Path, id: str) -> Path:
     """The folder of a session's subagents. For a file outside the store, it lies beside that file."""
     folder = transcript.absolute().parent

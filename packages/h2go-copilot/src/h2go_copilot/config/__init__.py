@@ -69,9 +69,7 @@ TOOLBOX = Toolbox(
         **dict.fromkeys(("execute/runInTerminal", "runInTerminal", "runCommands"), ("shell",)),
     },
 )
-VARIABLES = servers.Syntax(
-    rf"\$(?P<brace>\{{)?(?P<name>{servers.NAME})(?(brace)(?::-(?P<default>[^}}]*))?\}})", "${%s}", "${%s:-%s}"
-)
+VARIABLES = servers.BARE
 _SHARED_SERVERS = ".mcp.json"
 _IMPORT = r"(?<![\w*])@(?P<path>[\w./-]++)(?![#\\])"
 _MAIN = "copilot-instructions.md"

@@ -1,5 +1,7 @@
 """The protocol behind `Harness.messenger()`."""
 
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -112,6 +114,16 @@ class Messenger(ABC):
         """A headless send: run the harness's program in the chat's folder, with the message or `text` as its input."""
         limits = self.read_only_arguments if delivery.read_only else ()
         return processes.run([self.program(), *arguments, *limits], chat.directory, delivery, transport, text)
+
+    def as_plain_text(self, chat: Summary, delivery: Delivery) -> str:
+        """The message, for a program that takes `/` at the start for a command, and `@path` for a file to attach."""
+
+        def escaped(mention: re.Match[str]) -> str:
+            is_file = os.path.lexists(os.path.join(chat.directory, mention[1].strip('"').rstrip(".:")))
+            return f"\\{mention[0]}" if is_file else mention[0]
+
+        text = re.sub(r"""(?<!\\)@("[^"\n\0]+"|[^\s\0,;!?()[\]{}"'`]+)""", escaped, delivery.text)
+        return f"\u200b{text}" if text.lstrip().startswith(("/", "?", "!")) else text
 
     def wait_until_closed(self, holder: Callable[[], str], delivery: Delivery) -> None:
         """For a program whose open window would lose the turn. `holder` says what holds the chat, or nothing."""

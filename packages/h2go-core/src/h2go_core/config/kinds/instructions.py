@@ -32,6 +32,11 @@ def read(path: Path, name: str = "") -> Iterator[Instructions]:
             yield unscoped(Instructions(name=label, path=path, text=body.strip("\n")))
 
 
+def named(folder: Path, names: Iterable[str], root: Path) -> Iterator[Instructions]:
+    """The main files of these names in a folder, with what they import from within `root`."""
+    return with_imports((item for name in names for item in read(folder / name)), root)
+
+
 def rules(folder: Path, suffix: str, key: str, always: bool | str = True) -> Iterator[Instructions]:
     """A folder of instructions, each for the files that its `key` names. `always` is what no such key means.
 

@@ -56,6 +56,8 @@ class Syntax(Struct, frozen=True):
 
 
 SHELL = Syntax(rf"\$\{{(?P<name>{NAME})(?::-(?P<default>[^}}]*))?\}}", "${%s}", "${%s:-%s}")
+BARE = Syntax(rf"\$(?P<brace>\{{)?(?P<name>{NAME})(?(brace)(?::-(?P<default>[^}}]*))?\}})", "${%s}", "${%s:-%s}")
+"""As `SHELL`, and `$NAME` too."""
 
 
 def template(*parts: str | Variable) -> Template:
