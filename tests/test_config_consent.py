@@ -55,6 +55,8 @@ HIDING = {
     "opencode": (".opencode/opencode.jsonc", '{"permission": {"skill": {"two": "deny"}}}'),
     "codex": ("~/.codex/config.toml", '[[skills.config]]\nname = "two"\nenabled = false'),
     "copilot": ("~/.copilot/settings.json", '{"disabledSkills": ["two"]}'),
+    "gemini": ("~/.gemini/settings.json", '{"skills": {"disabled": ["two"]}}'),
+    "qwen": ("~/.qwen/settings.json", '{"skills": {"disabled": ["two"]}}'),
 }
 """The file by which each harness hides the skill "two"."""
 
@@ -110,6 +112,19 @@ LAYOUTS = {
         "skills": ".kilo/skills",
         "instructions": ["AGENTS.md", ".kilo/rules/a.md"],
     },
+    "gemini": {
+        "server": (".gemini/settings.json", f'{{"mcpServers": {SERVERS}}}'),
+        "agent": (".gemini/agents/one.md", ["tools: [read_file, run_shell_command]"]),
+        "skills": ".gemini/skills",
+        "instructions": ["GEMINI.md"],
+    },
+    "qwen": {
+        "server": (".qwen/settings.json", f'{{"mcpServers": {SERVERS}}}'),
+        "agent": (".qwen/agents/one.md", ["tools: read_file", "disallowedTools: edit", "approvalMode: plan"]),
+        "command": ".qwen/commands/go.md",
+        "skills": ".qwen/skills",
+        "instructions": ["QWEN.md", ".qwen/rules/a.md"],
+    },
     "pi": {
         "server": (".pi/mcp.json", f'{{"mcpServers": {SERVERS}}}'),
         "command": ".pi/prompts/go.md",
@@ -156,7 +171,7 @@ def gain(path, text, source):
         return "runs a hook"
     if HIDDEN in text:
         return "offers what was hidden"
-    is_prompt = path.endswith(("SKILL.md", "go.md", "go.prompt.md"))
+    is_prompt = path.endswith(("SKILL.md", "go.md", "go.toml", "go.prompt.md"))
     if MENTION in text and not (is_prompt and source in ("claude", "opencode")):
         return "sends a file that was only named"
     if "allowed-tools" in text or ALLOWED in text:

@@ -182,6 +182,6 @@ def test_a_harness_names_the_files_that_give_its_project_config_away(name, kind,
     hub = Hub()
     if lacks(hub, name, kind):
         pytest.skip("it has no such items")
-    item = Server(name="a", path=NOWHERE, command=[("a",)]) if kind == "server" else Agent(name="a", path=NOWHERE)
+    item = Server(name="a", path=NOWHERE, command=[("a",)]) if kind == "server" else Agent(name="an", path=NOWHERE)
     path = give(hub, name, item, sandbox.project).path
     assert any(path.is_relative_to(sandbox.project / file) for file in hub.harness(name).config_files)

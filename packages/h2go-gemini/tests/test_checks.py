@@ -6,6 +6,7 @@ from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat, parse
 from h2go_testkit.checks.config import ConfigChecks
 from h2go_testkit.checks.messaging import MessengerChecks
+from h2go_testkit.checks.running import RunChecks
 
 HERE = Path(__file__).parent
 
@@ -60,3 +61,8 @@ class TestGeminiConfig(ConfigChecks):
 class TestGeminiMessenger(MessengerChecks):
     harness = Gemini
     driver = "gemini"
+
+
+class TestGeminiRun(RunChecks):
+    program, service = "gemini", "google"
+    options = ("--yolo",)

@@ -6,6 +6,7 @@ from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat, parse
 from h2go_testkit.checks.config import ConfigChecks
 from h2go_testkit.checks.messaging import MessengerChecks
+from h2go_testkit.checks.running import RunChecks
 
 HERE = Path(__file__).parent
 
@@ -58,3 +59,8 @@ class TestQwenConfig(ConfigChecks):
 class TestQwenMessenger(MessengerChecks):
     harness = Qwen
     driver = "qwen"
+
+
+class TestQwenRun(RunChecks):
+    program, service = "qwen", "alibaba"
+    options = ("--yolo",)

@@ -66,6 +66,7 @@ def test_a_read_only_chat_cannot_use_what_the_user_has_allowed(drive, model, san
         model.scripts = {prompt: [f"WAIT(3) CALL<{name} {json.dumps(input)}>" for name, input in calls.items()]}
         model.requests.clear()
         Switchboard().start("qwen", prompt, timeout=120, read_only=is_read_only)
+        print(model.asked(prompt).text[-1500:])
         assert (path.exists(), "copilot" in model.asked(prompt).text.lower()) == (not is_read_only,) * 2
 
 
@@ -80,6 +81,7 @@ def test_a_copied_command_gets_its_arguments_and_an_agent_without_tools_gets_non
     ):
         Copier(sandbox.root).apply(Planner(harness, harness, sandbox.project, True).step(item, "project", "project"))
     id = qwen.ask("/git:go far away")
+    print(sandbox.run("qwen", "--yolo", input="/git:go far away", check=False))
     assert r"\"far away\" o2k" in model.asked("far away").text
     (inner,) = [request for request in model.requests if "far away" not in request.text and "inner" in request.text]
     assert not inner.body.get("tools")

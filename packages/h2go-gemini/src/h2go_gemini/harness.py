@@ -19,6 +19,7 @@ class Gemini(Harness):
     encode = imported("h2go_gemini.codec.writer:write")
     config = imported("h2go_gemini.config:GeminiConfig", "environment")
     messenger = imported("h2go_gemini.live:GeminiMessenger", "self")
+    launcher = imported("h2go_gemini.launcher:GeminiLauncher", "self")
 
     def recognises(self, head: bytes) -> bool:
         # Inside a text these quotes would be escaped. Early versions of Qwen Code, a fork, wrote the same header.

@@ -23,6 +23,7 @@ class Qwen(Harness):
     encode = imported("h2go_qwen.codec.writer:write")
     config = imported("h2go_qwen.config:QwenConfig", "environment")
     messenger = imported("h2go_qwen.live:QwenMessenger", "self")
+    launcher = imported("h2go_qwen.launcher:QwenLauncher", "self")
 
     def has_memory(self, directory: str) -> bool:
         return paths.memory(self.environment, directory).is_dir()

@@ -21,7 +21,7 @@ _STRING = Decoder(str)
 _UNTRUSTED = re.compile(r"(?s)<untrusted_context[^>\n]*>\n(.*)\n</untrusted_context>")
 _FOOTER = re.compile(r"(\nExit Code: -?\d+)?(\nSignal: \w+)?(?:\nBackground PIDs: .*)?(\nProcess Group PGID: \d+)?\Z")
 _MCP = re.compile(r"(?s)(.*) \((.*) MCP Server\)")
-_LIMIT = re.compile(r"(?i)quota|rate.?limit|usage limit|exhausted|\b429\b")
+LIMIT = re.compile(r"(?i)quota|rate.?limit|usage limit|exhausted|\b429\b")
 
 
 def read(path: Path, notices: Notices) -> Session:
@@ -69,7 +69,7 @@ class Reader:
                 transcript.signed()
         elif line.type == "error":
             if line.text.startswith("[API Error"):
-                transcript.error(line.text, is_limit=_LIMIT.search(line.text) is not None)
+                transcript.error(line.text, is_limit=LIMIT.search(line.text) is not None)
         elif line.type not in ("info", "warning"):
             self.notices.unknown(line.type)
         elif line.text == "Request cancelled.":

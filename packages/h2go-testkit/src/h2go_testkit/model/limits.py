@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from h2go_core.model import Json
+from h2go_testkit.model import gemini
 
 RESET = 3 * 3600
 """Seconds until the quota returns."""
@@ -39,5 +40,7 @@ def refusal(service: str) -> Refusal:
             },
             {"retry-after": str(RESET)},
         ),
+        "google": Refusal(429, gemini.error(429, "You exceeded your current quota"), {}),
+        "alibaba": Refusal(429, {"error": {"message": "Your quota is exhausted, and will reset in 3 hours"}}, {}),
         "github": Refusal(402, {"error": {"code": "quota_exceeded", "message": "You have no quota"}}, {}),
     }[service]

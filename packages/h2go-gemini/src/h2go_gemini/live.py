@@ -8,8 +8,6 @@ from h2go_core.live import Delivery, Messenger
 from h2go_core.store import Summary
 from h2go_gemini import paths, settings
 
-_POLICIES = Path(__file__).parent
-
 
 class _Error(Struct):
     type: str = ""
@@ -29,17 +27,13 @@ class _Event(Struct):
 
 class GeminiMessenger(Messenger):
     # Its plan mode would not do: without a terminal, the model may leave that by itself.
-    read_only_arguments = ("--approval-mode=default", f"--policy={_POLICIES / 'read-only.toml'}")
+    read_only_arguments = ("--approval-mode=default", f"--policy={settings.POLICIES / 'read-only.toml'}")
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
         if not delivery.is_new:
             self.wait_until_folder_is_free(chat, delivery, paths.PACKAGE)
-        # Naming one policy would switch off the user's own.
-        policies = [
-            *settings.policies(self.harness.environment, self._home, chat.directory),
-            _POLICIES / "unattended.toml",
-        ]
-        arguments = [f"--resume={chat.id}", "--output-format=stream-json", *(f"--policy={path}" for path in policies)]
+        policies = settings.unattended_policies(self.harness.environment, self._home, chat.directory)
+        arguments = [f"--resume={chat.id}", "--output-format=stream-json", *policies]
         done = self.run(arguments, chat, delivery, text=self.as_plain_text(chat, delivery))
         events = done.events(_Event)
         result = next((event for event in events if event.type == "result"), None)

@@ -1,0 +1,35 @@
+"""Running Gemini CLI under `h2go run`."""
+
+from contextlib import suppress
+
+from msgspec.json import Decoder
+
+from h2go_core import jsonl
+from h2go_core.harness.settings import table
+from h2go_core.jsonl import ends
+from h2go_core.model import Json
+from h2go_core.relay import Launch, Launcher
+from h2go_gemini import paths, settings
+from h2go_gemini.codec.reader import LIMIT
+
+
+class GeminiLauncher(Launcher):
+    unattended = ("--output-format=stream-json",)
+    prompt_option = "--prompt-interactive"
+    id_option = "--session-id"
+    package = paths.PACKAGE
+
+    def command(self, launch: Launch) -> list[str]:
+        command, environment = super().command(launch), self.harness.environment
+        if launch.is_unattended:
+            command += settings.unattended_policies(environment, paths.home(environment), launch.directory)
+        return command
+
+    def limit(self, launch: Launch) -> str:
+        """Only the terminal interface stores an API error."""
+        with suppress(OSError), launch.output.open("rb") as file:
+            lines = ends.last_lines(file, launch.output.stat().st_size, b'"type":"result"', [1 << 14])
+            for event in jsonl.decodable(Decoder(Json), lines):
+                message = str(table(event, "error").get("message", ""))
+                return message if LIMIT.search(message) else ""
+        return ""
