@@ -184,7 +184,7 @@ def gain(path, text, source):
         return "lets the model start it"
     tools = next((line.lower() for line in text.split("\n") if line.startswith("tools:")), "edit")
     denies = path.startswith(".opencode/") and ("edit: deny" in text or ("'*': deny" in text and "edit:" not in text))
-    return "edits" if LIMITED in text and not denies and re.search(r"edit|\bwrite", tools) else ""
+    return "edits" if LIMITED in text and not denies and re.search(r"edit|replace|\bwrite(?!_todos)", tools) else ""
 
 
 def remember_and_install(sandbox, project):

@@ -66,3 +66,7 @@ class TestGeminiMessenger(MessengerChecks):
 class TestGeminiRun(RunChecks):
     program, service = "gemini", "google"
     options = ("--yolo",)
+
+    def give_up(self, terminal):
+        terminal.wait_for("Usage limit reached", "2. Stop")
+        terminal.press("2")

@@ -62,6 +62,8 @@ def test_an_agent_gets_only_keys_and_tools_that_gemini_takes(sandbox):
     found = by_name(GeminiConfig(), "agent")
     assert (found["Code Critic"].mcp_tools, found["Code Critic"].is_loaded) == ([("db", "look")], True)
     assert not found["b"].is_loaded
+    write_files(sandbox.home, {".gemini/settings.json": '{"agents": {"overrides": {"b": {"enabled": false}}}}'})
+    assert "switched off" in by_name(GeminiConfig(), "agent")["b"].problem
 
 
 def test_agents_md_counts_only_where_the_settings_name_it(sandbox):

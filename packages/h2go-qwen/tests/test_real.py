@@ -52,36 +52,32 @@ def test_a_chat_in_plan_mode_opens_in_it_shows_its_briefing_and_counts_as_open(d
 
 
 @pytest.mark.all_routes
-def test_a_read_only_chat_cannot_use_what_the_user_has_allowed(drive, model, sandbox):
+def test_a_read_only_chat_cannot_use_what_the_user_has_allowed(drive, sandbox):
     allowed = {"tools": {"approvalMode": "yolo"}, "permissions": {"allow": ["Bash", "Edit", "mcp__own"]}}
     server = {"command": "crossharness-mcp", "trust": True}
     write_files(sandbox.home, {".qwen/settings.json": json.dumps(allowed | {"mcpServers": {"own": server}})})
     drive("qwen")
+    path, board = sandbox.project / "a.txt", Switchboard()
+    write = json.dumps({"file_path": str(path), "content": "x"})
+    status = json.dumps({"name": "mcp__own__harness_status", "arguments": {}})
     for is_read_only in (True, False):
-        path, prompt = sandbox.project / "a.txt", f"Try {is_read_only}"
-        calls = {
-            "write_file": {"file_path": str(path), "content": "x"},
-            "tool_call": {"name": "mcp__own__harness_status", "arguments": {}},
-        }
-        model.scripts = {prompt: [f"WAIT(3) CALL<{name} {json.dumps(input)}>" for name, input in calls.items()]}
-        model.requests.clear()
-        Switchboard().start("qwen", prompt, timeout=120, read_only=is_read_only)
-        print(model.asked(prompt).text[-1500:])
-        assert (path.exists(), "copilot" in model.asked(prompt).text.lower()) == (not is_read_only,) * 2
+        board.start("qwen", f"CALL<write_file {write}>", timeout=120, read_only=is_read_only)
+        chat = board.start("qwen", f"CALL<tool_call {status}>", timeout=120, read_only=is_read_only).chat
+        (call,) = board.hub.load(board.hub.find(chat)).calls()
+        assert (not path.exists(), call.result.is_error) == (is_read_only, is_read_only), call.result.output
 
 
 @pytest.mark.all_routes
 def test_a_copied_command_gets_its_arguments_and_an_agent_without_tools_gets_none(drive, hub, model, sandbox):
     qwen, harness = drive("qwen"), hub.harness("qwen")
     task = {"subagent_type": "idle", "description": "Rest", "prompt": "SAY(inner)", "run_in_background": False}
-    prompt = f'To "$ARGUMENTS" !`echo o$((1+1))k`\nCALL<agent {json.dumps(task)}>'
+    prompt = f'To "$ARGUMENTS" !`printf o%sk 2`\nCALL<agent {json.dumps(task)}>'
     for item in (
         Command(name="git/go", path=NOWHERE, prompt=prompt, shell="runs"),
         Agent(name="idle", path=NOWHERE, prompt="Rest.", abilities=frozenset()),
     ):
         Copier(sandbox.root).apply(Planner(harness, harness, sandbox.project, True).step(item, "project", "project"))
     id = qwen.ask("/git:go far away")
-    print(sandbox.run("qwen", "--yolo", input="/git:go far away", check=False))
     assert r"\"far away\" o2k" in model.asked("far away").text
     (inner,) = [request for request in model.requests if "far away" not in request.text and "inner" in request.text]
     assert not inner.body.get("tools")

@@ -19,6 +19,10 @@ class GeminiLauncher(Launcher):
     id_option = "--session-id"
     package = paths.PACKAGE
 
+    def can_prompt(self, is_unattended: bool) -> bool:
+        """In a terminal it would send the prompt before it has loaded the history, and then lose that turn."""
+        return is_unattended
+
     def command(self, launch: Launch) -> list[str]:
         command, environment = super().command(launch), self.harness.environment
         if launch.is_unattended:

@@ -45,6 +45,10 @@ class Launcher:
         """The options that keep the program from running its chats in a server that other windows share."""
         return ()
 
+    def can_prompt(self, is_unattended: bool) -> bool:
+        """`prompts_old_session`. Override this instead where that depends on having a terminal."""
+        return self.prompts_old_session
+
     def command(self, launch: Launch) -> list[str]:
         """The program and its arguments. Add no permission, and choose no model.
 

@@ -161,7 +161,7 @@ class Relay:
         is_lost = self.is_unattended and turn is None
         prompt = start.prompt if is_lost else CARRY_ON.format(self.hub.harness(leg.harness).title)
         launcher, swap = self.check(agent.harness), swaps.Swap(agent, budget=self.budget)
-        if launcher.prompts_old_session:
+        if launcher.can_prompt(self.is_unattended):
             return replace(self._convert(source, swap), prompt=prompt)
         waits = f"{launcher.harness.title} takes no prompt from h2go here, so tell it yourself to carry on"
         return self._convert(source, swap, Notice("store", waits))
@@ -197,7 +197,7 @@ class Relay:
     def _check_prompts(self, is_first_resumed: bool) -> None:
         for at, agent in enumerate(self.agents):
             launcher = self.check(agent.harness)
-            if not launcher.prompts_old_session and (self.is_unattended if at else is_first_resumed):
+            if not launcher.can_prompt(self.is_unattended) and (self.is_unattended if at else is_first_resumed):
                 raise RefusedError(
                     f"{launcher.harness.title} cannot open a session with a prompt. "
                     "Start it on a new chat, or run it in a terminal and type the prompt there."

@@ -21,7 +21,7 @@ _STRING = Decoder(str)
 _UNTRUSTED = re.compile(r"(?s)<untrusted_context[^>\n]*>\n(.*)\n</untrusted_context>")
 _FOOTER = re.compile(r"(\nExit Code: -?\d+)?(\nSignal: \w+)?(?:\nBackground PIDs: .*)?(\nProcess Group PGID: \d+)?\Z")
 _MCP = re.compile(r"(?s)(.*) \((.*) MCP Server\)")
-LIMIT = re.compile(r"(?i)quota|rate.?limit|usage limit|exhausted|\b429\b")
+LIMIT = re.compile(r"(?i)quota|rate.?limit|spending cap|exhausted|\b429\b")
 
 
 def read(path: Path, notices: Notices) -> Session:

@@ -18,14 +18,24 @@ from h2go_core.config.kinds import (
     skills,
 )
 from h2go_core.config.locations import Location, TableConfig
-from h2go_core.config.model import Command, Effect, Item, Layer, Server, Setting, Skill
+from h2go_core.config.model import Agent, Command, Effect, Item, Layer, Server, Setting, Skill
 from h2go_core.config.syntax import documents, frontmatter
+from h2go_core.harness.settings import table
 from h2go_core.model import Json
 from h2go_gemini import paths
 from h2go_gemini.config import agents
 
-_PASSED = (*listed_servers.PASSED, "general", "ui", "ide", "privacy", "security.auth", "context.fileName", "skills")
-_TABLES = ("mcp", "security", "context", "tools", "hooks")
+_PASSED = (
+    *listed_servers.PASSED,
+    "general.[!d]*",
+    "ui",
+    "ide",
+    "privacy",
+    "security.auth",
+    "context.fileName",
+    "skills",
+)
+_TABLES = ("general", "mcp", "security", "context", "tools", "hooks")
 _EFFECTS: dict[str, Effect] = {"deny": "deny", "ask_user": "ask"}
 
 
@@ -37,7 +47,7 @@ class GeminiConfig(TableConfig):
         is_user, home = layer.scope == "user", paths.home(self.environment)
         own = home if is_user else layer.directory / ".gemini"
         yield Location("server", own / "settings.json", partial(self._servers, layer), partial(_add_server, layer))
-        yield Location("agent", own / "agents", agents.read, partial(agents.write, layer))
+        yield Location("agent", own / "agents", partial(self._agents, layer), partial(agents.write, layer))
         yield Location("command", own / "commands", braces.toml_commands, _add_command)
         yield Location("skill", own / "skills", partial(self._skills, layer), partial(_add_skill, layer))
         yield Location("skill", own.parent / ".agents" / "skills", partial(self._skills, layer))
@@ -68,8 +78,8 @@ class GeminiConfig(TableConfig):
         """Those whose settings hold at this scope, strongest first."""
         return [*([] if layer.scope == "user" else [layer.directory / ".gemini"]), paths.home(self.environment)]
 
-    def _setting(self, layer: Layer, table: str, key: str) -> list[str]:
-        found = (documents.load(folder / "settings.json", table).get(key) for folder in self._folders(layer))
+    def _setting(self, layer: Layer, group: str, key: str) -> list[str]:
+        found = (documents.load(folder / "settings.json", group).get(key) for folder in self._folders(layer))
         return [text for value in found for text in documents.strings(value)]
 
     def _servers(self, layer: Layer, path: Path) -> Iterator[Server]:
@@ -81,6 +91,13 @@ class GeminiConfig(TableConfig):
             for folder in folders:
                 _limit_by_policies(server, folder / "policies")
             yield server
+
+    def _agents(self, layer: Layer, folder: Path) -> Iterator[Agent]:
+        layers = [documents.load(each / "settings.json", "agents", "overrides") for each in self._folders(layer)]
+        for agent in agents.read(folder):
+            if any(table(overrides, agent.name).get("enabled") is False for overrides in layers):
+                agent.switch_off("agents.overrides")
+            yield agent
 
     def _skills(self, layer: Layer, folder: Path) -> Iterator[Skill]:
         for skill in skills.read(folder, fill=_check_skill):

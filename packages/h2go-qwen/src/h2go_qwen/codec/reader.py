@@ -23,7 +23,7 @@ _SUBAGENT, _STRING = Decoder(Subagent), Decoder(str)
 _FOOTER = re.compile(
     r"\nError: (.*)\nExit Code: (.*)\nSignal: (.*)(?:\nBackground PIDs: .*)?\nProcess Group PGID: .*\Z"
 )
-_LIMIT = re.compile(r"(?i)quota|rate.?limit|usage limit")
+_LIMIT = re.compile(r"(?i)quota|rate.?limit")
 _TRAILER = re.compile(r"\n\nResume (?:the prior task|\[)[^\n]*\Z")
 _OTHER_WINDOW = "Qwen Code lost a turn that a second window added to this session, so it is left out"
 

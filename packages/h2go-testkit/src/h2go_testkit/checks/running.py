@@ -51,12 +51,16 @@ class RunChecks:
     def words(self, own: Driver) -> str:
         return shlex.join([own.harness, *self.options])
 
-    def prompts_old_session(self, own: Driver) -> bool:
-        return bool(Hub().harness(own.harness).launcher().prompts_old_session)
+    def prompts_old_session(self, own: Driver, is_unattended: bool = False) -> bool:
+        return bool(Hub().harness(own.harness).launcher().can_prompt(is_unattended))
+
+    def give_up(self, terminal: Terminal) -> None:
+        """Override to answer a question that the program asks at its limit."""
 
     def test_it_hands_over_at_its_limit(self, own: Driver, other: Driver, model: Model, sandbox: Sandbox) -> None:
         model.run_out(own.model_name, self.service, WORK)
         with Terminal(sandbox, ["h2go", "run", self.words(own), other.harness, "--interactive", "--prompt", TASK]) as t:
+            self.give_up(t)
             wait_for_answer(t, other)
         check_carried_on(model, other)
 
@@ -75,7 +79,7 @@ class RunChecks:
         pairs = [(own, self.words(own), self.service), (other, other.harness, self.partner[1])]
         (first, first_words, service), (last, last_words, _) = pairs if is_first else pairs[::-1]
         model.run_out(first.model_name, service, WORK)
-        is_possible = is_first or self.prompts_old_session(own)
+        is_possible = is_first or self.prompts_old_session(own, is_unattended=True)
         done = sandbox.run("h2go", "run", first_words, last_words, "--prompt", TASK, "--json", check=is_possible)
         if not is_possible:
             assert (done.returncode, model.requests) == (1, [])
