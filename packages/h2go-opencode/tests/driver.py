@@ -30,7 +30,6 @@ class OpenCodeDriver(Driver):
     package = "opencode-ai@1.19.5"
     plugin = "@opencode-ai/plugin"
     own_server = ()
-    approval = ()
 
     @property
     def model_name(self):
@@ -71,7 +70,6 @@ class OpenCodeDriver(Driver):
             self.harness,
             "run",
             *self.own_server,
-            *self.approval,
             "--format",
             "json",
             *resume,
@@ -121,11 +119,15 @@ class KiloDriver(OpenCodeDriver):
     package = "@kilocode/cli@7.7.7"
     plugin = "@kilocode/plugin"
     is_slow = True
-    approval = ("--auto",)  # It asks before most shell commands.
 
     def configure(self):
+        """It finds settings at its first start, and so allows all shell commands."""
         super().configure()
         self.sandbox.set(KILO_TELEMETRY_LEVEL="off", KILO_DISABLE_SESSION_INGEST="1", KILO_DISABLE_PRESENCE="1")
+        # On a busy machine it would stop to ask whether to wait for its first snapshot.
+        self.config_file.write_text(
+            json.dumps(json.loads(self.config_file.read_text()) | {"snapshot": False}, indent=2)
+        )
 
 
 DRIVERS = [OpenCodeDriver, OpenCode2Driver, KiloDriver]

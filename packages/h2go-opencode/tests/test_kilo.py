@@ -18,6 +18,7 @@ from h2go_testkit import conversations as make
 from h2go_testkit.checks.config import ConfigChecks
 from h2go_testkit.checks.running import RunChecks
 from h2go_testkit.config import NOWHERE, write_files
+from h2go_testkit.live import until
 
 HERE = Path(__file__).parent
 CHECKS = runpy.run_path(str(HERE / "test_checks.py"))
@@ -95,7 +96,13 @@ def test_a_command_that_kilo_runs_is_not_taken_for_opencodes(sandbox):
 def test_a_variable_goes_only_into_the_users_settings(sandbox):
     server = Server(name="db", path=NOWHERE, command=[("serve",)], env={"KEY": (Variable("KEY"),)})
     assert "only in your own settings" in give(server, sandbox).reason
+    write_files(sandbox.home, {".config/kilo/kilo.json": '{"model": "a/b"}'})
     assert give(server, sandbox, "user").edits[0].path == sandbox.home / ".config/kilo/kilo.json"
+
+
+def test_before_its_first_start_its_config_folder_gets_no_settings(sandbox):
+    server = Server(name="db", path=NOWHERE, command=[("serve",)])
+    assert give(server, sandbox, "user").edits[0].path == sandbox.home / ".kilo/kilo.json"
 
 
 def test_it_reads_a_projects_opencode_json_and_adds_no_server_to_it(sandbox):
@@ -130,15 +137,17 @@ def test_a_read_only_copy_cannot_edit_when_it_is_messaged(drive, model, sandbox)
 
 @real
 def test_a_message_goes_through_its_daemon_and_approves_nothing(drive, model, sandbox):
-    drive("kilo")
+    file = drive("kilo").config_file
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"permission": {"bash": "ask"}}))
     entry, _ = Kilo().install(make.showcase(sandbox.project))
     sandbox.set(KILO_TEST_DAEMON_EPHEMERAL_PORT="1")
-    sandbox.run("kilo", "daemon", "start", "--port", "0")
+    # On a busy machine the command gives up on its daemon after ten seconds.
+    until(lambda: not sandbox.run("kilo", "daemon", "start", "--port", "0", check=False).returncode, 170)
     answer = Switchboard().send("kilo", entry.id, "RUN(dd if=/dev/null of=made) SAY(tried)", 170)
     assert answer.transport.startswith("attach:")
     assert "total-is-off" in model.asked("SAY(tried)").text
-    assert any("bash" in note for note in answer.notes)
     assert not (sandbox.project / "made").exists()
+    assert any("bash" in note for note in answer.notes)
 
 
 @real
@@ -154,3 +163,15 @@ def test_kilo_loads_just_the_servers_that_h2go_says(drive, sandbox):
     give(Server(name="copied", path=NOWHERE, command=[("serve",)], enabled=False), sandbox)
     loaded = json.loads(sandbox.run("kilo", "debug", "config").stdout)["mcp"]
     assert {("server", name) for name in loaded} == names(sandbox) == {("server", "older"), ("server", "copied")}
+
+
+@real
+def test_a_server_that_is_added_before_its_first_start_loads_and_allows_nothing(drive, sandbox):
+    drive("kilo").config_file.unlink()
+    sandbox.set(KEY="from-the-shell")
+    server = Server(name="db", path=NOWHERE, command=[("serve",)], env={"KEY": (Variable("KEY"),)}, enabled=False)
+    give(server, sandbox, "user")
+    loaded = json.loads(sandbox.run("kilo", "debug", "config").stdout)
+    assert loaded["mcp"]["db"]["environment"] == {"KEY": "from-the-shell"}
+    assert "bash" not in loaded.get("permission", {})
+    assert not Kilo().config()._is_new()

@@ -60,6 +60,7 @@ def test_an_open_copy_shows_its_work_and_is_neither_messaged_nor_removed(drive, 
         assert entry.id in pi.store.activity([pi.store.get(entry.id)])
 
 
+@pytest.mark.all_routes
 @pytest.mark.parametrize("api", ["anthropic-messages", "openai-responses", "openai-completions"])
 def test_each_api_gets_a_copys_tools_and_image(api, drive, model, sandbox):
     program, file = drive("pi"), sandbox.home / ".pi/agent/models.json"
@@ -92,6 +93,7 @@ def test_a_read_only_chat_stays_so_when_it_is_opened_and_messaged(drive, model, 
     assert pi.store.load(entry, Notices()).status.mode == "plan"
 
 
+@pytest.mark.all_routes
 def test_forks_of_the_oldest_format_and_of_a_compacted_tree_resume(drive, model, sandbox):
     program, pi = drive("pi"), Pi()
     for name, sent, hidden in [
@@ -108,6 +110,7 @@ def test_forks_of_the_oldest_format_and_of_a_compacted_tree_resume(drive, model,
         assert [word for word in [*sent, "Done there", *hidden] if word in text] == [*sent, "Done there"]
 
 
+@pytest.mark.all_routes
 def test_a_copy_goes_where_the_projects_settings_keep_sessions(drive, model, sandbox, monkeypatch):
     program = drive("pi")
     (sandbox.project / ".pi").mkdir()

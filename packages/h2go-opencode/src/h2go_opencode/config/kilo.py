@@ -16,6 +16,8 @@ from h2go_opencode.paths import KILO
 
 _REFERENCE = re.compile(r"(?m)^(?!\s*//).*\{env:[^}]+\}")
 """For one of these outside a comment, Kilo passes over a project's whole settings file."""
+_STARTED = ".bash-permission-migrated"
+"""Kilo leaves this in its config folder at its first start."""
 
 
 class KiloConfig(OpenCodeConfig):
@@ -31,6 +33,8 @@ class KiloConfig(OpenCodeConfig):
 
     def write(self, item: Item, layer: Layer, notes: list[str]) -> list[Edit]:
         edits = super().write(item, layer, notes)
+        if any(edit.path in self._main_files() for edit in edits) and self._is_new():
+            raise Unsupported("Kilo would then stop asking before shell commands; start it once first")
         for edit in edits if layer.scope == "project" else ():
             if edit.path.name in self.product.settings and edit.path.is_relative_to(layer.directory):
                 if _REFERENCE.search(repr(edit.value)):
@@ -50,6 +54,19 @@ class KiloConfig(OpenCodeConfig):
     def _loaded_files(self, layer: Layer) -> list[tuple[str, Path]]:
         found = super()._loaded_files(layer)
         return [(at, path) for at, path in found if at == "user" or not _REFERENCE.search(documents.read_text(path))]
+
+    def _default_file(self, layer: Layer) -> Path:
+        if layer.scope == "user" and self._is_new():
+            return self.environment.home / self.product.folders[0] / self.product.settings[0]
+        return super()._default_file(layer)
+
+    def _is_new(self) -> bool:
+        """If its first start finds a setting in its config folder, it allows all shell commands, as older ones did."""
+        has_started = os.path.exists(self.environment.folder("config") / _STARTED)
+        return not (has_started or any(documents.load(path).keys() - {"$schema"} for path in self._main_files()))
+
+    def _main_files(self) -> list[Path]:
+        return [self.environment.folder("config") / name for name in ("config.json", *self.product.settings)]
 
     def _own_files(self, layer: Layer) -> list[Path]:
         return [path for path in self._files(layer) if path.parent != layer.directory or path.stem != "opencode"]
