@@ -156,10 +156,17 @@ print(codec.read("session").turns[0].answer, *(package.name for package in impor
 @pytest.mark.installs
 def test_the_lowest_versions_that_are_declared_work(clean, sandbox):
     needs = project(ROOT)["project"]["dependencies"]
-    scripts = clean("--no-config", "--resolution", "lowest-direct", ROOT, *needs, "pytest>=9", "hypothesis>=6.100")
-    testkit = ROOT / "packages" / "h2go-testkit" / "src"
-    sandbox.set(PYTHONPATH=testkit)
-    sandbox.run(scripts / "python", "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "apps", cwd=ROOT, timeout=900)
+    scripts = clean(
+        "--no-config", "--resolution", "lowest-direct", "-e", ROOT, *needs, "pytest>=9", "hypothesis>=6.100"
+    )
+    (packages,) = scripts.parent.glob("lib/*/site-packages")
+    floor = next(need for need in needs if need.startswith("click")).removeprefix("click>=")
+    assert any(packages.glob(f"click-{floor}.0.dist-info"))
+    (packages / "testkit.pth").write_text(str(MEMBERS["h2go-testkit"] / "src"))
+    # Between them, these use every dependency.
+    tests = ["tests/test_commands.py", "apps/cli/tests/test_show.py", "apps/cli/tests/test_finding.py"]
+    tests += [f"packages/h2go-codex/tests/test_{name}.py" for name in ("live", "reader", "config")]
+    sandbox.run(scripts / "python", "-m", "pytest", "-qx", "-p", "no:cacheprovider", *tests, cwd=ROOT, timeout=900)
 
 
 @pytest.mark.installs
