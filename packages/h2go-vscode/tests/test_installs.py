@@ -76,6 +76,16 @@ def test_the_binary_setting_names_any_other_program(sandbox, chat):
 
 
 @linux
+def test_the_command_of_a_product_that_is_gone_is_not_taken_from_the_project(sandbox, chat):
+    opened(VSCode().user_folders[1], "w", paths.folder_uri(str(sandbox.project)))
+    sandbox.add_program("code-insiders", "open('ran', 'w')").rename(sandbox.project / "code-insiders")
+    sandbox.add_program("code", "")
+    in_terminal = "import pty; pty.spawn(['h2go', 'to', 'vscode'])"
+    assert "no `code-insiders` on PATH" in sandbox.run(sys.executable, "-c", in_terminal).stdout
+    assert not (sandbox.project / "ran").exists()
+
+
+@linux
 def test_in_wsl_the_copy_goes_to_this_distributions_window_in_windows(client, sandbox, chat):
     own = opened(client, "own", remote("wsl%2Bubuntu", sandbox.project))
     opened(client, "other", remote("wsl%2Bdebian", sandbox.project))

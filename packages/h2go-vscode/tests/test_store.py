@@ -131,7 +131,6 @@ def test_a_running_vs_code_keeps_its_database_until_it_is_closed(vscode, user, s
     assert index.entries(storage / "state.vscdb")[entry.id].title == "Fix the cart"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="There a lock always counts as held")
 def test_the_lock_of_a_crashed_vs_code_does_not_count(vscode, user, storage, session):
     with subprocess.Popen([sys.executable, "-c", ""]) as ended:
         (user.parent / "code.lock").write_text(str(ended.pid))

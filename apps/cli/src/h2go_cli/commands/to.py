@@ -114,7 +114,8 @@ def command(
 
 
 def _become(hub: Hub, name: str, arguments: list[str], directory: str) -> None:
-    program = os.path.abspath(hub.environment.program(name, arguments[0]) or arguments[0])
+    if not (program := hub.environment.program(name, arguments[0])):
+        raise NotFoundError(f"The copy is ready, but there is no `{arguments[0]}` on PATH. Open it from the harness.")
     variables = inheritable(hub, directory)
     os.chdir(directory)
     if sys.platform == "win32":  # There, exec would hand the console back to the shell.

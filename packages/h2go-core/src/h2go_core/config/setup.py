@@ -68,7 +68,10 @@ def problem(server: Server, environment: Environment) -> str:
     if server.problem:
         return server.problem
     variables = {**environment.variables, **{name: text(value) for name, value in server.env.items()}}
-    done = programs.run([*map(text, server.command), "--version"], variables)
+    name, *arguments = map(text, server.command)
+    if not (program := Environment(variables).which(name)):
+        return mask(f"there is no program {name}")
+    done = programs.run([program, *arguments, "--version"], variables)
     cause = done.errors.decode(errors="replace").strip().rpartition("\n")[2]
     return mask(cause or f"it exits with status {done.code}") if done.code else ""
 
