@@ -6,10 +6,16 @@ from h2go_testkit.live import install_parrot
 
 def test_missing_harnesses_are_no_problem_and_nothing_is_written(sandbox, hub):
     done = sandbox.run("h2go", "doctor")
-    assert all(harness.title in done.stdout for harness in hub.harnesses())
+    absent, _, rest = done.stdout.partition("\n")
+    assert all(harness.title in absent and harness.title not in rest for harness in hub.harnesses())
     assert str(hub.folder("state")) in done.stdout and "0 problems" in done.stderr
     assert "No harness was found" in done.stderr
     assert not list(sandbox.home.iterdir())
+
+
+def test_an_empty_store_is_shown(sandbox):
+    (projects := sandbox.home / ".claude" / "projects").mkdir(parents=True)
+    assert str(projects) in sandbox.run("h2go", "doctor").stdout
 
 
 def test_versions_counts_and_problems(sandbox, hub):

@@ -5,6 +5,8 @@ import os
 import sys
 from typing import Any, NoReturn
 
+from h2go_cli.libraries import import_click
+
 
 def main() -> NoReturn:
     _run()
@@ -19,6 +21,7 @@ def standalone() -> NoReturn:
 def _run(**options: Any) -> NoReturn:
     gc.set_threshold(200_000)  # Importing and reading make many objects to scan, and hardly any cycles.
     _use_utf8()
+    import_click()
     from h2go_cli.main import h2go
 
     try:

@@ -1,10 +1,10 @@
 """The group of commands. It imports only click, so that `h2go --help` is instant."""
 
-import sys
 from importlib import import_module
 
 import click
 
+from h2go_cli.libraries import import_for_commands
 from h2go_cli.table import COMMANDS, PAIRS, SETTINGS
 
 
@@ -13,7 +13,7 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        _import_msgspec()
+        import_for_commands()
         if cmd_name in COMMANDS:
             command: click.Command = import_module(f"h2go_cli.commands.{cmd_name}").command
             return command
@@ -35,16 +35,6 @@ class Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([*COMMANDS.items(), PAIRS])
-
-
-def _import_msgspec() -> None:
-    """It loads typing_extensions if that is installed. Python 3.11 does not need it, and it is a tenth of start-up."""
-    if "typing_extensions" not in sys.modules:
-        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-        try:
-            import_module("msgspec")
-        finally:
-            del sys.modules["typing_extensions"]
 
 
 @click.group(cls=Commands, context_settings=SETTINGS)

@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from h2go_cli import output
-from h2go_core.catalog import Catalog, registry
+from h2go_core.catalog import Catalog, activity, registry
 from h2go_core.catalog.source import Source
 from h2go_core.errors import H2goError, NotFoundError
 from h2go_core.files import git
@@ -154,8 +154,6 @@ def can_ask() -> bool:
 
 def is_working(hub: Hub, source: Source) -> bool:
     """Whether the source's agent is in a turn, other than the one that runs this command. If so, the user is told."""
-    from h2go_core.convert.default_session import activity
-
     if not source.summary or activity(hub, [source.summary]).get(source.summary) != "working":
         return False
     harness = hub.harness(source.harness)

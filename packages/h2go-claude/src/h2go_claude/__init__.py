@@ -4,5 +4,5 @@ from h2go_claude.harness import Claude
 
 __all__ = ["Claude", "read", "write"]
 
-read = Claude().read
-write = Claude().write
+_harness = Claude()
+read, write = _harness.read, _harness.write

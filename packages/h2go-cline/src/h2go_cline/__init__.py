@@ -4,5 +4,5 @@ from h2go_cline.harness import Cline
 
 __all__ = ["Cline", "read", "write"]
 
-read = Cline().read
-write = Cline().write
+_harness = Cline()
+read, write = _harness.read, _harness.write

@@ -4,5 +4,5 @@ from h2go_codex.harness import Codex
 
 __all__ = ["Codex", "read", "write"]
 
-read = Codex().read
-write = Codex().write
+_harness = Codex()
+read, write = _harness.read, _harness.write

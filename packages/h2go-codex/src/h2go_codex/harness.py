@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from h2go_codex import paths
 from h2go_core.harness import Harness
 from h2go_core.harness.lazy import constructed, imported
 from h2go_core.model import Session
@@ -33,6 +34,9 @@ class Codex(Harness):
     config = imported("h2go_codex.config:CodexConfig", "environment")
     messenger = imported("h2go_codex.live:CodexMessenger", "self")
     launcher = imported("h2go_codex.launcher:CodexLauncher", "self")
+
+    def may_have_store(self) -> bool:
+        return paths.home(self.environment, self.location).exists()
 
     def calling_session(self) -> str | None:
         """Older versions name only the thread."""

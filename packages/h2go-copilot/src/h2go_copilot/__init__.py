@@ -4,5 +4,5 @@ from h2go_copilot.harness import Copilot
 
 __all__ = ["Copilot", "read", "write"]
 
-read = Copilot().read
-write = Copilot().write
+_harness = Copilot()
+read, write = _harness.read, _harness.write

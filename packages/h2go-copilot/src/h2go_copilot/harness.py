@@ -1,5 +1,6 @@
 """Copilot CLI as one object. Everything else in the package is imported on first use."""
 
+from h2go_copilot import paths
 from h2go_core.harness import Harness
 from h2go_core.harness.lazy import constructed, imported
 
@@ -26,6 +27,9 @@ class Copilot(Harness):
     config = imported("h2go_copilot.config:CopilotConfig", "environment")
     messenger = imported("h2go_copilot.live:CopilotMessenger", "self")
     launcher = imported("h2go_copilot.launcher:CopilotLauncher", "self")
+
+    def may_have_store(self) -> bool:
+        return paths.home(self.environment, self.location).exists()
 
     def recognises(self, head: bytes) -> bool:
         first = head.lstrip().partition(b"\n")[0]

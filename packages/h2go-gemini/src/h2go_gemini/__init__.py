@@ -4,5 +4,5 @@ from h2go_gemini.harness import Gemini
 
 __all__ = ["Gemini", "read", "write"]
 
-read = Gemini().read
-write = Gemini().write
+_harness = Gemini()
+read, write = _harness.read, _harness.write

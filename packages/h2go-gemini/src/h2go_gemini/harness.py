@@ -2,6 +2,7 @@
 
 from h2go_core.harness import Harness
 from h2go_core.harness.lazy import constructed, imported
+from h2go_gemini import paths
 
 
 class Gemini(Harness):
@@ -20,6 +21,9 @@ class Gemini(Harness):
     config = imported("h2go_gemini.config:GeminiConfig", "environment")
     messenger = imported("h2go_gemini.live:GeminiMessenger", "self")
     launcher = imported("h2go_gemini.launcher:GeminiLauncher", "self")
+
+    def may_have_store(self) -> bool:
+        return paths.home(self.environment, self.location).exists()
 
     def recognises(self, head: bytes) -> bool:
         # Inside a text these quotes would be escaped. Early versions of Qwen Code, a fork, wrote the same header.

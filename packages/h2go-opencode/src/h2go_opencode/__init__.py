@@ -4,5 +4,5 @@ from h2go_opencode.harness import Kilo, OpenCode
 
 __all__ = ["Kilo", "OpenCode", "read", "write"]
 
-read = OpenCode().read
-write = OpenCode().write
+_harness = OpenCode()
+read, write = _harness.read, _harness.write

@@ -40,6 +40,9 @@ class OpenCode(Harness):
 
         return DIALECTS[self.store.version]
 
+    def may_have_store(self) -> bool:
+        return any(path.exists() for path in self.environment.store(self.location))
+
     def budget(self, directory: str) -> int:
         from h2go_opencode.codec.models import budget
         from h2go_opencode.settings import Settings

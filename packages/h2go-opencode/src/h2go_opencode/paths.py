@@ -65,6 +65,13 @@ class Installation(Environment, frozen=True):
         """The value of one of the product's variables, such as `DB`."""
         return self.variables.get(self.product.variable(name), "")
 
+    def store(self, location: Path | None) -> tuple[Path, Path]:
+        """The data folder and the database. `location` is either of them."""
+        name = f"{self.product.name}.db"
+        location = location and (location / name if location.is_dir() else location).absolute()
+        data = location.parent if location else self.folder("data")
+        return data, location or data / (self.own("DB") or name)
+
     def folder(self, purpose: str) -> Path:
         """The product's folder for "data", "config", "state" or "cache"."""
         usual = {"data": ".local/share", "state": ".local/state"}.get(purpose, f".{purpose}")

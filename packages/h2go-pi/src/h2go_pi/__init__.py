@@ -4,5 +4,5 @@ from h2go_pi.harness import Pi
 
 __all__ = ["Pi", "read", "write"]
 
-read = Pi().read
-write = Pi().write
+_harness = Pi()
+read, write = _harness.read, _harness.write

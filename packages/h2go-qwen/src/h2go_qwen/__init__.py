@@ -4,5 +4,5 @@ from h2go_qwen.harness import Qwen
 
 __all__ = ["Qwen", "read", "write"]
 
-read = Qwen().read
-write = Qwen().write
+_harness = Qwen()
+read, write = _harness.read, _harness.write

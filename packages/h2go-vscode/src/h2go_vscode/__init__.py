@@ -4,5 +4,5 @@ from h2go_vscode.harness import VSCode
 
 __all__ = ["VSCode", "read", "write"]
 
-read = VSCode().read
-write = VSCode().write
+_harness = VSCode()
+read, write = _harness.read, _harness.write

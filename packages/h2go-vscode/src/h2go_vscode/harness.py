@@ -1,5 +1,6 @@
 """VS Code as one object. Everything else in the package is imported on first use."""
 
+import os
 from pathlib import Path
 
 from h2go_core.harness import Harness
@@ -31,6 +32,11 @@ class VSCode(Harness):
     def calling_session(self) -> str | None:
         """The agent's terminal says that it is one, but not of which chat."""
         return None if super().calling_session() is None else ""
+
+    def may_have_store(self) -> bool:
+        from h2go_vscode.paths import user_folders
+
+        return bool(self.location) or any(map(os.path.isdir, user_folders(self.environment)))
 
     def has_memory(self, directory: str) -> bool:
         notes = "workspaceStorage/*/GitHub.copilot-chat/memory-tool/memories/repo/*"

@@ -1,12 +1,15 @@
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from h2go_cli import options, output, report
 from h2go_core.convert.converter import Converter
 from h2go_core.hub import Hub, new_converter
-from h2go_core.transcript.ranges import TurnRange
+
+if TYPE_CHECKING:
+    from h2go_core.transcript.ranges import TurnRange
 
 
 @click.command("convert")
@@ -41,7 +44,7 @@ def command(
     pick: bool,
     directory: str | None,
     file: Path | None,
-    turns: TurnRange | None,
+    turns: "TurnRange | None",
     redact: bool,
     budget: int | None,
     dry_run: bool,

@@ -31,13 +31,18 @@ def command(as_json: bool) -> None:
     statuses = Switchboard(hub).status()
     harnesses = {harness.name: harness for harness in hub.harnesses()}
     tried: dict[str, str] = {}
+    absent: list[str] = []
     for status in statuses:
         status.problems += health.problems(harnesses[status.harness]) if status.harness in harnesses else []
         registration = _registration(harnesses[status.harness], status, tried) if status.available else ""
         if as_json:
             output.record(status)
+        elif not (status.available or status.problems or any(map(exists, status.locations))):
+            absent.append(status.title)
         else:
             _section(f"{status.title} ({status.harness})", _facts(status, registration))
+    if absent:
+        output.result(f"Not found: {', '.join(absent)}. `h2go doctor --json` says where h2go looked.\n")
     own = hub.ledger.problems()
     if not as_json:
         places = ((name, f"{hub.folder(name)} ({holds})") for name, holds in FOLDERS.items())

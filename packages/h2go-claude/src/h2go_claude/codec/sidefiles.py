@@ -59,8 +59,9 @@ class SideFiles:
     @cached_property
     def _agents(self) -> dict[str, Agent]:
         folder = f"{self._folder}/{SUBAGENTS}"
-        transcripts = sorted((self._project / folder).glob("agent-*.jsonl"))
-        found = (self._open(folder, path.stem.removeprefix("agent-")) for path in transcripts)
+        names = sorted(entry.name for entry in files.entries(self._project / folder))
+        transcripts = (name for name in names if name.startswith("agent-") and name.endswith(".jsonl"))
+        found = (self._open(folder, name.removeprefix("agent-").removesuffix(".jsonl")) for name in transcripts)
         return {agent.id: agent for agent in found if agent}
 
     @cached_property

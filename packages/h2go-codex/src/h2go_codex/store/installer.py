@@ -4,10 +4,9 @@ from datetime import datetime
 from pathlib import Path
 
 from h2go_codex import paths, settings
-from h2go_codex.codec import lines, writer
+from h2go_codex.codec import writer
 from h2go_codex.codec.threads import Thread
 from h2go_codex.store import index
-from h2go_codex.store.summary import describe
 from h2go_core import clock, files
 from h2go_core.environment import Environment
 from h2go_core.model import Session
@@ -21,6 +20,8 @@ def write(home: Path, environment: Environment, id: str, session: Session, notic
         index.create(home, environment)
     thread = Thread.new(session, home / paths.SESSIONS / f"{datetime.now():%Y/%m/%d}", config.provider, id)
     if base and base.is_move:
+        from h2go_codex.store.summary import describe
+
         original = describe(base.entry, "")
         thread.is_scripted = bool(original and original.is_scripted)
         if files.is_under(base.entry.path, str(home / paths.ARCHIVE)):
@@ -48,7 +49,9 @@ def write(home: Path, environment: Environment, id: str, session: Session, notic
 def register(home: Path, environment: Environment, summary: Summary) -> None:
     config, entry = settings.load(home, environment), summary.entry
     if (database := index.find(config.databases)) and not index.has(database, entry.id):
-        meta, title = lines.read_header(entry.path), summary.title or "Untitled"
+        from h2go_codex.codec.lines import read_header
+
+        meta, title = read_header(entry.path), summary.title or "Untitled"
         provider, created = meta.model_provider or config.provider, clock.parse(meta.timestamp)
         thread = Thread(entry.id, Path(entry.path), provider, title, title, summary.directory, created)
         thread.history_mode = meta.history_mode or "legacy"

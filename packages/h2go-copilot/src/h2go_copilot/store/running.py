@@ -11,7 +11,7 @@ from h2go_core.processes import pids
 from h2go_core.store import Entry
 
 _MAX_READ = 16 << 20
-_PROGRESS = re.compile(
+_PROGRESS = (
     rb'"type": ?"(assistant\.turn_(?:start|end)|permission\.(?:requested|completed)|abort|session\.(?:resume|error))"'
     rb'|"toolName": ?"(?:ask_user|exit_plan_mode)"'
 )
@@ -31,7 +31,7 @@ def is_working(entry: Entry) -> bool:
     """Whether the agent of an open session is in a turn, and not waiting for its user."""
     try:
         with open(entry.path, "rb", 0) as file:
-            found = _PROGRESS.findall(ends.tail(file, entry.size, 1 << 20))
+            found = re.findall(_PROGRESS, ends.tail(file, entry.size, 1 << 20))
     except OSError:
         return False
     return bool(found) and found[-1] in (b"assistant.turn_start", b"permission.completed")

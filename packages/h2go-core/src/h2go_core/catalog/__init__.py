@@ -188,10 +188,11 @@ class Catalog:
         self, names: Iterable[str] | None, under: Folders, prefix: str, problems: list[str]
     ) -> Iterator[tuple[Harness, Entry]]:
         """The entries of these harnesses' stores. A store that fails is reported to `problems`."""
+        hints = _hints(under, self.environment)
         for harness in self.harnesses(names, problems):
             try:
                 with blame(harness.name):
-                    entries = scan(harness, under, prefix)
+                    entries = _scan(harness, hints, prefix)
             except (H2goError, OSError) as error:
                 problems.append(f"{harness.title}: {error}")
             else:
@@ -208,9 +209,17 @@ class Catalog:
 
 
 def scan(harness: Harness, under: Folders, prefix: str = "") -> list[Entry]:
+    return _scan(harness, _hints(under, harness.environment), prefix)
+
+
+def _hints(under: Folders, environment: Environment) -> Sequence[str | None]:
     tops = [under] if isinstance(under, str) else under or ()
-    spelled = [hint for top in tops for hint in folders.spellings(top, harness.environment)]
-    hints: Sequence[str | None] = [None] if under is None else spelled
+    return [None] if under is None else [hint for top in tops for hint in folders.spellings(top, environment)]
+
+
+def _scan(harness: Harness, hints: Sequence[str | None], prefix: str) -> list[Entry]:
+    if not harness.may_have_store():
+        return []
     found = {entry.id: entry for hint in hints for entry in harness.store.scan(hint, prefix)}
     return [entry for entry in found.values() if ids.is_safe(entry.id)]
 
@@ -224,6 +233,17 @@ def describe(harness: Harness, entry: Entry, problems: list[str] | None = None) 
         if isinstance(error, PluginError) and problems is not None and str(error) not in problems:
             problems.append(str(error))
         return None
+
+
+def activity(catalog: Catalog, sessions: Sequence[Summary]) -> dict[Summary, str]:
+    """Which of the sessions are "open" or "working"."""
+    found: dict[Summary, str] = {}
+    for harness in catalog.harnesses({summary.harness for summary in sessions}):
+        own = {summary.id: summary for summary in sessions if summary.harness == harness.name}
+        with suppress(H2goError, OSError), blame(harness.name):
+            states = harness.store.activity([summary.entry for summary in own.values()])
+            found |= {own[id]: str(state) for id, state in states.items() if id in own}
+    return found
 
 
 def locations(harness: Harness) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from h2go_core import ids
-from h2go_core.catalog import Catalog, describe
+from h2go_core.catalog import Catalog, activity, describe
 from h2go_core.catalog.source import Source
 from h2go_core.convert.conversations import Conversation, distinct, group, links, look_up
 from h2go_core.convert.lineage.ledger import Ledger
@@ -76,17 +76,6 @@ def rivals(catalog: Catalog, conversations: list[Conversation]) -> list[Conversa
     others = [conversation for conversation in conversations[1:] if not conversation.is_scripted]
     active = activity(catalog, [summary for conversation in others for summary in conversation.sessions])
     return [c for c in others if time.time() - c.time < RECENT or any(summary in active for summary in c.sessions)]
-
-
-def activity(catalog: Catalog, sessions: Sequence[Summary]) -> dict[Summary, str]:
-    """Which of the sessions are "open" or "working"."""
-    found: dict[Summary, str] = {}
-    for harness in catalog.harnesses({summary.harness for summary in sessions}):
-        own = {summary.id: summary for summary in sessions if summary.harness == harness.name}
-        with suppress(H2goError, OSError), blame(harness.name):
-            states = harness.store.activity([summary.entry for summary in own.values()])
-            found |= {own[id]: str(state) for id, state in states.items() if id in own}
-    return found
 
 
 def source_of(catalog: Catalog, conversation: Conversation) -> Source:

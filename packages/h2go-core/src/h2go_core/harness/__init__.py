@@ -71,6 +71,10 @@ class Harness(ABC):
         """Write a prepared session as a native file, with any side files next to it. Touches no store."""
         raise self._not_writable()
 
+    def may_have_store(self) -> bool:
+        """False spares every list from importing `store`. That pays only for a store which is slow to import."""
+        return True
+
     def budget(self, directory: str) -> int:
         """Tokens of history that the model configured for this folder has room for. Starts no program."""
         return BUDGET

@@ -35,12 +35,13 @@ def for_model(name: object, windows: Iterable[object] = (), answer: object = 0) 
 
 
 def _tokens(value: object) -> int:
-    match = re.fullmatch(r"(\d{1,12})(?:\.0)?(k?)", str(value).strip().lower())
+    match = re.fullmatch(r"(\d{1,12})(?:\.0)?(k?)", str(value).strip().lower()) if value else None
     return int(match[1]) * (1000 if match[2] else 1) if match else 0
 
 
 def _known_window(model: object) -> int:
-    name = model.lower() if isinstance(model, str) else ""
+    if not (name := model.lower() if isinstance(model, str) else ""):
+        return 0
     if stated := re.search(r"[-:_](\d{1,4}k|\d{1,2}m)\b", name):  # As in `gpt-4-32k`.
         return _tokens(stated[1].replace("m", "000k"))
-    return next((window for pattern, window in _WINDOWS if name and re.search(pattern, name)), 0)
+    return next((window for pattern, window in _WINDOWS if re.search(pattern, name)), 0)

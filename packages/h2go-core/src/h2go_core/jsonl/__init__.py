@@ -9,7 +9,6 @@ from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder, Encoder
 
 from h2go_core.errors import FormatError
-from h2go_core.jsonl import recovery
 from h2go_core.notices import Notices
 
 T = TypeVar("T")
@@ -42,6 +41,8 @@ def decode(decoder: Decoder[T], data: bytes | str | Raw) -> T:
             raise
     except _DECODE_ERRORS:
         pass
+    from h2go_core.jsonl import recovery
+
     return recovery.decode(decoder, data)
 
 
@@ -74,6 +75,8 @@ def records(
             last_read = number
             yield number, line, record
             continue
+        from h2go_core.jsonl import recovery
+
         for start, whole in recovery.rejoined((number, line), lines, MAX_JUNK, MAX_RECORD):
             if len(whole) >= MAX_RECORD:
                 raise FormatError(f"{name}:{start} is over the limit of {MAX_RECORD >> 20} MiB a line.")
@@ -85,6 +88,8 @@ def records(
 
 
 def _salvage(retry: Callable[[bytes], T], line: bytes, name: StrPath, number: int, notices: Notices) -> T | None:
+    from h2go_core.jsonl import recovery
+
     if not line.removeprefix(BOM).strip():
         return None
     try:

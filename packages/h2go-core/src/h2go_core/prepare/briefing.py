@@ -7,7 +7,6 @@ from msgspec import Struct
 from h2go_core.jsonl import encode
 from h2go_core.model import Json, Session, Text, ToolCall, Turn
 from h2go_core.text.titles import headline
-from h2go_core.transcript import ranges
 
 MOST_ITEMS = 12
 MOST_PLAN = 6_000
@@ -58,6 +57,8 @@ def briefing(session: Session, handoff: Handoff, is_foreign: bool) -> str:
             "Carry on from it, and use only the tools that you are offered now."
         )
     if part := session.part:
+        from h2go_core.transcript import ranges
+
         lines.append(
             f"This is only part of a conversation: {ranges.describe(part.first, part.last)} of {part.of}."
             + " Earlier turns are left out, so ask about what you lack." * (part.first > 1)

@@ -8,7 +8,6 @@ from h2go_core.jsonl import encode
 from h2go_core.model import Compaction, Context, Media, Reply, Result, Session, Step, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.prepare import images
-from h2go_core.prepare.digest import Digest
 from h2go_core.prepare.media import Allowance
 from h2go_core.transcript import markers
 
@@ -60,6 +59,8 @@ def fit(
     tails, excess = _measure(turns, room, cap, native_turns)
     if not excess or native_turns >= len(turns):
         return _trim(turns, tails, native_turns, cap, notices)
+    from h2go_core.prepare.digest import Digest
+
     numbers = numbers or range(1, len(turns) + 1)
     newest_media = next((tail.size for tail in tails if tail.media and tail.position[0] == len(turns) - 1), 0)
     share = max(room * NEWEST_SHARE, newest_media if newest_media <= room * MEDIA_SHARE else 0)

@@ -1,7 +1,7 @@
 """How much media one request may hold. Each limit leaves room for what the user and the tools will add."""
 
 from h2go_core.model import Media
-from h2go_core.prepare import images, pdfs
+from h2go_core.prepare import images
 
 MAX_IMAGES = 80
 """The APIs take 100."""
@@ -39,6 +39,8 @@ class Allowance:
             self._images, self._has_large = self._images + 1, has_large
             self.tokens += min(100 + width * height // PIXELS_PER_TOKEN, IMAGE_TOKENS) if width else IMAGE_TOKENS
         else:
+            from h2go_core.prepare import pdfs
+
             pages = pdfs.pages(media)
             if self._pages + pages > MAX_PAGES:
                 return False

@@ -30,10 +30,7 @@ class OpenCodeStore(Store):
     def __init__(self, environment: Installation, location: Path | None = None) -> None:
         """`location` is the database, or the data folder that holds it."""
         self.environment, self.product = environment, environment.product
-        name = f"{self.product.name}.db"
-        location = location and (location / name if location.is_dir() else location).absolute()
-        self.data = location.parent if location else environment.folder("data")
-        self.path = location or self.data / (environment.own("DB") or name)
+        self.data, self.path = environment.store(location)
         self.program = Program(environment, self.path)
         self._installer: Callable[[], Installer] = self._new_installer
         self._scanned: dict[str, SessionRow] = {}  # So that `describe` needs no connection of its own.

@@ -62,7 +62,8 @@ def _assignments(text: str, lower: str, word: str) -> Iterator[Span]:
             done = value.end()
             if word == "cookie" and re.match(r"[\w.-]++=[^=]", literal):
                 continue  # `syntax` masks each value of such a list.
-            is_plain = re.fullmatch(_STAGE, rest) and not name.lower().endswith(("cookie", "_auth", "_pat"))
+            is_stage = not rest or re.fullmatch(_STAGE, rest)
+            is_plain = is_stage and not name.lower().endswith(("cookie", "_auth", "_pat"))
             if (is_plain or _is_random(literal)) and _is_credential(name, sign, literal, is_quoted):
                 yield value.start(group), end
             if not is_quoted and len(value[group]) < 2000:
@@ -79,7 +80,7 @@ def _unquoted(value: str, name: str, sign: str) -> str:
 
 def _is_sensitive(name: str, rest: str) -> bool:
     is_new_word = re.match(r"s?(?:$|[_\d-])|S(?:$|_)", rest) or (name[-1].islower() and rest[0].isupper())
-    if not is_new_word or re.search(_ABOUT, rest):
+    if not is_new_word or (rest and re.search(_ABOUT, rest)):
         return False
     lower = name.lower()
     if lower.endswith("key"):
@@ -100,8 +101,13 @@ def _is_random(value: str) -> bool:
 
 def _is_credential(name: str, sign: str, value: str, is_quoted: bool) -> bool:
     """Whether a sensitive name is given the thing itself, rather than code or a placeholder."""
-    if len(value) < 4 or is_placeholder(value, is_quoted) or (not is_quoted and re.match(_CODE, value)):
+    if len(value) < 4 or not _is_plausible(name, sign, value, is_quoted):
         return False
+    # These come last, because their patterns are slow to compile.
+    return not ((not is_quoted and re.match(_CODE, value)) or is_placeholder(value, is_quoted))
+
+
+def _is_plausible(name: str, sign: str, value: str, is_quoted: bool) -> bool:
     is_password, mixed = _is_password(name), is_mixed(value)
     if name.isupper() and sign == "=":
         return is_password or not value.isdigit() or len(value) >= 8
@@ -113,5 +119,6 @@ def _is_credential(name: str, sign: str, value: str, is_quoted: bool) -> bool:
     if is_password:
         is_yaml = sign == ": " and value.isalnum() and value.islower()
         return mixed or ((is_quoted or is_yaml) and "passw" not in value.lower())
-    is_named_plainly = bool(re.search(_KEYS + "|(?:api|access|auth|refresh|bot)[_.-]?token", name.lower()))
-    return len(value) >= 8 and " " not in value and (mixed or (is_quoted and is_named_plainly))
+    if len(value) < 8 or " " in value:
+        return False
+    return mixed or (is_quoted and bool(re.search(_KEYS + "|(?:api|access|auth|refresh|bot)[_.-]?token", name.lower())))
