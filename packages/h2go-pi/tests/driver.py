@@ -42,7 +42,7 @@ class PiDriver(Driver):
 
     @property
     def model_name(self):
-        return "claude-sonnet-4-5" if self.provider == "stock" else "house-model"
+        return "claude-sonnet-4-6" if self.provider == "stock" else "house-model"
 
     def ask(self, prompt, session=None):
         done = self.sandbox.run("pi", "--mode", "json", *(["--session", session] if session else []), input=prompt)
