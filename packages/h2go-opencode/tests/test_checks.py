@@ -46,9 +46,12 @@ class TestOpenCode1(HarnessChecks):
         self.prepare_home = lambda harness: prepare_home(harness, f"{self.version}/empty.sql")
         self.fill = lambda harness: prepare_home(harness, f"{self.version}/{self.recording}")
 
-    def recorded(self, harness):
+    def store_fixtures(self, harness):
         harness.store.path.unlink()
         self.fill(harness)
+
+    def recorded(self, harness):
+        self.store_fixtures(harness)
         return next(entry for entry in harness.store.scan() if self.native_marker in self.stored(harness, entry))
 
     def grant(self, harness, entry):

@@ -12,6 +12,7 @@ from h2go_core import clock, files
 from h2go_core.hub import Hub
 from h2go_core.text import secrets
 from h2go_core.text.sanitising import one_line, printable
+from h2go_core.text.titles import split_range
 
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 _COLOURS = ("yellow", "cyan", "magenta", "green", "blue")
@@ -43,12 +44,17 @@ def clip(text: str, room: int) -> str:
     return f"{text[:end]}…"
 
 
+def clip_title(text: str, room: int) -> str:
+    name, turns = split_range(text)
+    return clip(name, room - len(turns)) + turns if room > len(turns) else clip(text, room)
+
+
 def clip_start(text: str, room: int) -> str:
     return clip(text[::-1], room)[::-1]
 
 
 def pad(text: str, room: int) -> str:
-    text = clip(text, room)
+    text = clip_title(text, room)
     return text + " " * (room - width(text))
 
 

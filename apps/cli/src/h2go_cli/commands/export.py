@@ -98,5 +98,8 @@ def _back_up(hub: Hub, origin: str | None, folder: str, dry_run: bool, as_json: 
             elif done.action != "unchanged":
                 output.result(f"{done.action:9}{name}")
                 output.notices(done.notices)
+    for path in archives.damaged(folder, listing.sessions, origin):
+        tally["failed"] += 1
+        output.say(f"Failed: {path} is damaged, and its session is gone. Replace or delete the file.", fg="red")
     report.total(tally, folder, dry_run)
     sys.exit(1 if tally["failed"] else 0)

@@ -108,7 +108,8 @@ class _Progress:
 def _card(hub: Hub, hit: Hit, short_id: str, with_folder: bool) -> str:
     summary, room = hit.summary, layout.columns()
     age = layout.age(summary.updated)
-    title = layout.clip(layout.title(summary.title, masked=False), room - len(summary.harness + short_id + age) - 6)
+    title = layout.title(summary.title, masked=False)
+    title = layout.clip_title(title, room - len(summary.harness + short_id + age) - 6)
     harness = click.style(summary.harness, fg=layout.colour(hub, summary.harness))
     lines = [f"{harness}  {short_id}  {click.style(age, dim=True)}  {click.style(title, bold=True)}"]
     lines.append(f"  {click.style(f'{hit.snippet.source:<6}', dim=True)}  {_highlighted(hit.snippet, room - 10)}")

@@ -80,7 +80,12 @@ class ClaudeStore(FileStore):
             if base:
                 from h2go_claude.codec.fork import fork
 
-                fork(self._reading(Path(base.entry.path), Notices(), is_again=True), base, chain, session.status.mode)
+                reading = self._reading(Path(base.entry.path), Notices(), is_again=True)
+                fork(reading, base, chain, session.status.mode)
+                tree, is_whole = reading.log.main, base.turns == len(session.turns) == len(reading.session.turns)
+                # Unless a window said where it stood, which the reader reports, the two cannot be told apart.
+                if is_whole and not tree.has_second_window and tree.has_replies_beside(reading.branch):
+                    notices.add("store", "Turns that were rewound, or typed in a second window, are not in the copy")
             if base and base.is_move:
                 self._copy_tasks(base.entry.id, id)
                 if (original := self.describe(base.entry)) and original.is_scripted:

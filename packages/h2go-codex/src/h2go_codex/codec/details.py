@@ -31,6 +31,8 @@ class CallDetails(Struct, gc=False):
     summary_text: list[str] = []
     command: list[str] = []
     cwd: str = ""
+    h2go_thread_cwd: str | None = None
+    """In a copy at another place: the folder that the thread had when the command ran."""
     aggregated_output: str | None = None
     exit_code: int | None = None
     changes: dict[str, Change] = {}
@@ -78,6 +80,7 @@ class CallDetails(Struct, gc=False):
         input: Any
         if self.command:
             name, input = "exec_command", {"cmd": command_line(self.command)}
+            directory = directory if self.h2go_thread_cwd is None else self.h2go_thread_cwd
             if self.cwd and (place := local_path(self.cwd)) != directory:
                 input["workdir"] = place
         elif self.changes:
@@ -109,7 +112,9 @@ _LINE = Decoder(_Line)
 def decode(line: bytes) -> CallDetails:
     """Raises msgspec's DecodeError."""
     event = jsonl.decode(_LINE, line).payload
-    return event.item or event
+    found = event.item or event
+    found.h2go_thread_cwd = event.h2go_thread_cwd
+    return found
 
 
 def local_path(place: str) -> str:

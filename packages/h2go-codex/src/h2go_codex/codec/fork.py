@@ -139,7 +139,11 @@ class _Copy:
         fields: Json = jsonl.decode(_FIELDS, line)
         if isinstance(record, ItemLine) and "payload" not in fields:
             fields = {"type": "response_item", "payload": Raw(jsonl.encode(fields))}
-        if isinstance(record, CompactedLine):
+        if isinstance(record, EventLine):
+            # The reader names a script's command's folder only where that was not the thread's own.
+            if self.reader.meta.cwd != self.thread.directory and b'"exec-' in line and b'"cwd"' in line:
+                fields["payload"] = {"h2go_thread_cwd": self.reader.meta.cwd, **_without(fields["payload"], ())}
+        elif isinstance(record, CompactedLine):
             fields["payload"] = _without(fields["payload"], _STALE_FIELDS)
         elif isinstance(record, ItemLine) and self.provider != self.thread.provider:
             if record.payload.type == "reasoning":

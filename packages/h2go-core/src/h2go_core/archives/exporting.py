@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from xxhash import xxh3_128
 
 from h2go_core import files, ids, jsonl, portable
-from h2go_core.catalog import ZIP, archive, locations
+from h2go_core.archives import seals
+from h2go_core.catalog import archive, locations
 from h2go_core.catalog.archive import Archive, Manifest
 from h2go_core.catalog.source import Source
+from h2go_core.convert.lineage import descent
 from h2go_core.convert.lineage.alignment import Alignment
 from h2go_core.convert.lineage.fingerprint import fingerprints
-from h2go_core.convert.output import check_replaceable
+from h2go_core.convert.lineage.record import Record
 from h2go_core.errors import EmptySessionError, FormatError, H2goError, RefusedError, StoreError, blame
 from h2go_core.harness import Harness
 from h2go_core.hub import Hub
@@ -51,10 +53,11 @@ class _Contents(Struct):
     session: Session
     neutral: bytes
     native: dict[str, Path]
+    lineage: bytes
     notices: Notices
 
     def write(self, file: IO[bytes]) -> None:
-        archive.write(file, self.manifest, self.neutral, self.native)
+        archive.write(file, self.manifest, self.neutral, self.native, self.lineage)
 
     def holds(self, old: Archive) -> bool:
         return Alignment(fingerprints(self.session.turns), fingerprints(old.neutral().turns)).left_holds_right
@@ -94,20 +97,32 @@ def back_up(
     folder = Path(folder).resolve()
     if folder.exists() and not folder.is_dir():
         raise RefusedError(f"{folder} is a file. A backup needs a folder.")
-    if files.is_under(str(folder), [os.path.realpath(place) for h in hub.harnesses() for place in locations(h)]):
+    if _is_in_a_store(hub, str(folder)):
         raise RefusedError(f"{folder} is in a harness's store, which may clear it away. Choose another folder.")
     for summary in sessions:
-        path = folder / summary.harness / (summary.id + SUFFIX)
         try:
-            yield summary, _update(hub, Source(hub, summary), path, dry_run)
+            yield summary, _update(hub, Source(hub, summary), _place(folder, summary), dry_run)
         except H2goError as error:
             yield summary, error
 
 
+def damaged(folder: jsonl.StrPath, sessions: Iterable[Summary], harness: str | None = None) -> list[str]:
+    """The damaged archives in a backup that `back_up` cannot write anew, because they are of none of these sessions."""
+    folder = Path(folder).resolve()
+    others = set(folder.glob(f"{harness or '*'}/[!.]*{SUFFIX}")) - {_place(folder, summary) for summary in sessions}
+    return [str(path) for path in sorted(others) if not seals.sound_archive(path)]
+
+
+def _place(folder: Path, summary: Summary) -> Path:
+    return folder / summary.harness / (summary.id + SUFFIX)
+
+
+def _is_in_a_store(hub: Hub, path: str) -> bool:
+    return files.is_under(path, [os.path.realpath(place) for each in hub.harnesses() for place in locations(each)])
+
+
 def _update(hub: Hub, source: Source, path: Path, dry_run: bool) -> Export:
-    old = None
-    with suppress(FormatError):  # It is missing, or is set aside below.
-        old = Archive(path)
+    old = seals.sound_archive(path)
     if old and old.manifest.stamp == _stamp(hub, source):
         return _report(source, str(path), "unchanged", old.manifest, Notices())
     with _contents(hub, source) as contents:
@@ -115,13 +130,15 @@ def _update(hub: Hub, source: Source, path: Path, dry_run: bool) -> Export:
             return _report(source, str(path), "unchanged", old.manifest, Notices())
         if (exists := path.exists()) and not _is_superseded(old, contents):
             kept = path.parent / EARLIER / f"{source.id}.{path.stat().st_mtime_ns}{SUFFIX}"
-            contents.notices.add("lineage", f"The last archive holds what the session no longer does, so it is {kept}")
+            cause = "holds what the session no longer does" if old else "is damaged"
+            contents.notices.add("lineage", f"The last archive {cause}, so it is set aside as {kept}")
             if not dry_run:
                 with files.publish(kept) as file, open(path, "rb") as original:
                     shutil.copyfileobj(original, file)
         if not dry_run:
             with files.publish(path) as file:
                 contents.write(file)
+                seals.seal(file)
     return _report(source, str(path), "updated" if exists else "written", contents.manifest, contents.notices)
 
 
@@ -132,14 +149,20 @@ def _is_superseded(old: Archive | None, contents: _Contents) -> bool:
 
 
 def _check_replaceable(hub: Hub, path: str, source: Source, contents: _Contents) -> None:
-    """An earlier archive may go if the new one holds all its turns."""
+    """An earlier archive may go if the new one holds all of it. No other file may, unless it is empty."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise RefusedError(f"{path} is not a regular file. Give --output a file name, or - for standard output.")
-    with suppress(OSError, FormatError), open(path, "rb") as file:
-        is_source = bool(source.file) and os.path.samefile(source.file, path)
-        if file.read(len(ZIP)) == ZIP and not is_source and contents.holds(Archive(path)):
+    if not os.path.exists(path):
+        return
+    if not (_is_in_a_store(hub, path) or (source.file and os.path.samefile(source.file, path))):
+        if not os.path.getsize(path):
             return
-    check_replaceable(hub, path, source.file)
+        with suppress(FormatError):
+            names = (old := Archive(path)).native_names()
+            is_as_native = len(names) <= len(contents.native) and old.manifest.harness == contents.manifest.harness
+            if (is_as_native or not names) and contents.holds(old):
+                return
+    raise RefusedError(f"{path} exists, and what it holds would be lost. Give --output another name, or delete it.")
 
 
 @contextmanager
@@ -168,11 +191,14 @@ def _contents(hub: Hub, source: Source, turns: TurnRange | None = None, redact: 
             updated=session.updated,
             turns=len(session.turns),
         )
+        lineage = b""
         if native:
-            manifest = replace(manifest, transcript=next(iter(native)), first_id=_first_id(hub, source))
+            manifest = replace(manifest, transcript=next(iter(native)))
+            if (record := _record(hub, source)) and record.history:
+                manifest.first_id, lineage = record.history.moved_from, descent.dumps(record)
         # A subagent's file can change while its parent's does not.
         manifest.stamp, manifest.digest = "" if any(session.children()) else stamp, _digest(neutral, native)
-        yield _Contents(manifest, session, neutral, native, notices)
+        yield _Contents(manifest, session, neutral, native, lineage, notices)
 
 
 def _native(harness: Harness, source: Source, stack: ExitStack, notices: Notices) -> dict[str, Path]:
@@ -201,11 +227,12 @@ def _is_native_file(harness: Harness, path: str) -> bool:
     return not portable.recognises(head) and harness.recognises(head)
 
 
-def _first_id(hub: Hub, source: Source) -> str:
+def _record(hub: Hub, source: Source) -> Record | None:
+    if source.archive:
+        return descent.record_in(source.archive)
     with suppress(StoreError), hub.ledger.reading() as book:
-        record = book.get(source.harness, source.id)
-        return record.history.moved_from if record and record.history else ""
-    return ""
+        return book.get(source.harness, source.id)
+    return None
 
 
 def _stamp(hub: Hub, source: Source) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,7 +14,8 @@ from h2go_core.convert.conversion import Conversion, Moved
 from h2go_core.convert.converter import Converter
 from h2go_core.convert.lineage.alignment import Alignment
 from h2go_core.convert.lineage.fingerprint import fingerprints
-from h2go_core.errors import FormatError, H2goError, NotFoundError, RefusedError
+from h2go_core.errors import FormatError, H2goError, NotFoundError, RefusedError, blame
+from h2go_core.files.folders import is_same
 from h2go_core.harness import Harness
 from h2go_core.hub import Hub, new_converter
 from h2go_core.store import Entry
@@ -56,9 +57,13 @@ def restore(
             f"{folder} holds sessions of {len(projects)} folders, which --dir would merge. "
             "Leave it out, or import the archives one by one."
         )
-    restorer = _Restorer(hub, directory, dry_run, strict)
-    for relatives in _conversations(archives):
-        yield from restorer.conversation(relatives)
+    with ExitStack() as batches:
+        batches.enter_context(hub.ledger.batch(0 if dry_run else len(archives)))
+        for each in hub.harnesses({archive.manifest.harness for archive in archives} & set(hub.names)):
+            batches.enter_context(each.store.batch())
+        restorer = _Restorer(hub, directory, dry_run, strict)
+        for twins in _conversations(archives):
+            yield from restorer.conversation(twins)
 
 
 class _Restorer:
@@ -68,18 +73,19 @@ class _Restorer:
         self._ids: dict[str, dict[str, Entry]] = {}
 
     def conversation(self, archives: list[Archive]) -> Iterator[tuple[str, Conversion | H2goError]]:
-        """A session that was restored before is in the backup twice. The newer stands for both if it has every turn."""
+        """A session that was moved, or restored before, is in the backup twice. One may stand for both."""
         restored: list[tuple[list[bytes], Conversion]] = []
-        for archive in archives:
+        for archive in sorted(archives, key=lambda archive: not os.path.isdir(archive.manifest.directory)):
             try:
                 if entry := self._present(archive):
-                    done = _held(archive, entry.id, entry.path)
+                    done = _held(archive, entry.id, entry.path, archive.manifest.directory)
                     if len(archives) > 1:
                         restored.append((fingerprints(archive.neutral().turns), done))
                 elif holder := _holder(archive, restored):
-                    done = _held(archive, holder.id, holder.path)
+                    done = _held(archive, holder.id, holder.path, holder.directory)
                 else:
-                    done, source = _import(self._converter(_own_harness(self.hub, archive).name), archive)
+                    with blame(name := _own_harness(self.hub, archive).name):
+                        done, source = _import(self._converter(name), archive)
                     if len(archives) > 1:
                         restored.append((fingerprints(source.session.turns), done))
                 yield archive.name, done
@@ -95,6 +101,7 @@ class _Restorer:
     def _converter(self, name: str) -> Converter:
         if name not in self._converters:
             converter = new_converter(self.hub, name, self.directory, None, self.dry_run, self.strict)
+            converter.needs_folder = False
             converter.start_batch(next(iter(self._converters.values()), None))
             self._converters[name] = converter
         return self._converters[name]
@@ -124,11 +131,11 @@ def _paths(folder: Path) -> list[Path]:
 
 def _conversations(archives: list[Archive]) -> Iterator[list[Archive]]:
     """Oldest first, so that the harness's picker keeps their order; but within one, the newest first."""
-    grouped: dict[tuple[str, str, str], list[Archive]] = {}
+    grouped: dict[tuple[str, bool, str], list[Archive]] = {}
     for archive in sorted(archives, key=_age):
         manifest = archive.manifest
         first_id = manifest.first_id or manifest.id or archive.name
-        grouped.setdefault((manifest.harness, manifest.directory, first_id), []).append(archive)
+        grouped.setdefault((manifest.harness, bool(manifest.transcript), first_id), []).append(archive)
     return reversed(grouped.values())
 
 
@@ -137,13 +144,21 @@ def _age(archive: Archive) -> tuple[float, int]:
 
 
 def _holder(archive: Archive, restored: list[tuple[list[bytes], Conversion]]) -> Conversion | None:
+    """A twin with every turn, in the same folder; or in one that exists, where the archive's own is gone."""
+    folder = archive.manifest.directory
+    is_gone = not os.path.isdir(folder)
+    near = [
+        (turns, done)
+        for turns, done in restored
+        if is_same(done.directory, folder) or (is_gone and os.path.isdir(done.directory))
+    ]
     with suppress(FormatError):
-        own = fingerprints(archive.neutral().turns) if restored else []
-        return next((done for turns, done in restored if Alignment(turns, own).left_holds_right), None)
+        own = fingerprints(archive.neutral().turns) if near else []
+        return next((done for turns, done in near if Alignment(turns, own).left_holds_right), None)
     return None
 
 
-def _held(archive: Archive, id: str, path: str) -> Conversion:
+def _held(archive: Archive, id: str, path: str, directory: str) -> Conversion:
     manifest = archive.manifest
     source = f"{manifest.harness}:{manifest.id}"
-    return Conversion(manifest.harness, id, manifest.directory, "reused", [], [], manifest.title, source, path, Moved())
+    return Conversion(manifest.harness, id, directory, "reused", [], [], manifest.title, source, path, Moved())

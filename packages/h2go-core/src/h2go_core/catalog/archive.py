@@ -36,7 +36,9 @@ MAX_CONTENTS = 8 << 20
 MAX_FILES = 20_000
 MAX_LEVELS = 32
 
-MANIFEST, NEUTRAL, NATIVE = "manifest.json", "session.json", "native/"
+MANIFEST, NEUTRAL, LINEAGE, NATIVE = "manifest.json", "session.json", "lineage.json", "native/"
+COMMENT = b" " * 32
+"""Room for a backup's seal."""
 _ESCAPES = re.compile(r"[\0\\]|^\.{0,2}$|^[A-Za-z]:")
 _ESCAPES_ON_WINDOWS = re.compile(r"(?i):|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
 """There, such a name is another file's or a device's."""
@@ -72,14 +74,20 @@ def is_safe(name: str) -> bool:
     return len(levels) <= MAX_LEVELS and not any(pattern.search(level) for level in levels for pattern in patterns)
 
 
-def write(file: IO[bytes], manifest: Manifest, neutral: bytes, native: Mapping[str, Path]) -> None:
+def write(file: IO[bytes], manifest: Manifest, neutral: bytes, native: Mapping[str, Path], lineage: bytes) -> None:
     """`file` may be a pipe."""
-    if len(native) + 2 > MAX_FILES or len(neutral) + sum(map(os.path.getsize, native.values())) > MAX_UNPACKED:
+    if (
+        len(native) + 2 + bool(lineage) > MAX_FILES
+        or len(neutral) + sum(map(os.path.getsize, native.values())) > MAX_UNPACKED
+    ):
         raise _too_large(manifest)
     # The fastest level takes a third of the time of the usual one, for a file that is a fifth larger.
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as zip:
         zip.writestr(MANIFEST, jsonl.encode(manifest) + b"\n")
         zip.writestr(NEUTRAL, neutral)
+        if lineage:
+            zip.writestr(LINEAGE, lineage)
+        zip.comment = COMMENT
         for name, path in native.items():
             with open(path, "rb") as source, zip.open(NATIVE + name, "w", force_zip64=True) as member:
                 shutil.copyfileobj(source, member, files.BUFFER)
@@ -157,6 +165,16 @@ class Archive:
             if zip.getinfo(NEUTRAL).file_size > jsonl.MAX_RECORD:
                 raise self._refusal(f"its {NEUTRAL} is over the limit of {jsonl.MAX_RECORD >> 20} MiB")
             return portable.load(file, self.name)
+
+    def lineage(self) -> bytes:
+        """Empty if it has none."""
+        with self._open() as zip:
+            return zip.open(LINEAGE).read(jsonl.MAX_RECORD) if LINEAGE in zip.namelist() else b""
+
+    def unpacks(self) -> bool:
+        """Whether every file in it has its checksum. This takes as long as unpacking does."""
+        with self._open() as zip:
+            return zip.testzip() is None
 
     def native_names(self) -> set[str]:
         with self._open() as zip:

@@ -9,6 +9,8 @@ from h2go_core.model import Media, Mode, Reasoning, Reply, Session, ToolCall
 from h2go_core.notices import Notice, Notices
 from h2go_core.store import Entry
 
+NO_FOLDER = "Its folder, {}, does not exist. Create it before you resume"
+
 
 class Moved(Struct):
     """What a new copy holds."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from h2go_core.catalog import Catalog
 from h2go_core.catalog.source import Source
-from h2go_core.convert.conversion import Conversion, Moved
+from h2go_core.convert.conversion import NO_FOLDER, Conversion, Moved
 from h2go_core.convert.handoff import RuleFinder, Terms
 from h2go_core.convert.installer import Installer
 from h2go_core.convert.lineage.family import Family
@@ -18,7 +18,7 @@ from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.plan import Action, Match, Plan, plan
 from h2go_core.convert.lineage.record import History, Told
-from h2go_core.convert.lineage.stores import Stores
+from h2go_core.convert.lineage.stores import Inventory, Stores
 from h2go_core.errors import (
     EmptySessionError,
     FormatError,
@@ -39,7 +39,7 @@ from h2go_core.text.quoting import quote
 
 _EXPOSED = "The next provider will be sent something shaped like a credential{}; --redact masks it"
 _GONE = (
-    "The original, {}, is gone, so the way back cannot be exact: its turns are converted, without signed thinking. "
+    "The original, {}, is gone, so the way back cannot be exact: its turns are converted. "
     "If you have an archive of it, `h2go import` that first"
 )
 _UNSIGNED = "A turn is rewritten, not copied from its own records, so its signed thinking is left out or becomes text"
@@ -47,6 +47,9 @@ _UNSIGNED = "A turn is rewritten, not copied from its own records, so its signed
 
 class Converter:
     """Converts sessions to one harness. All that it installs is one batch for `undo`."""
+
+    needs_folder = True
+    """Whether it refuses a session whose project folder does not exist."""
 
     def __init__(
         self,
@@ -69,7 +72,7 @@ class Converter:
         self.directory, self.budget, self.dry_run, self.strict = directory, budget, dry_run, strict
         self.redact = redact
         self._find_rules, self._installer = find_rules, Installer(catalog, self.target)
-        self._entries: dict[str, Entry] | None = None
+        self._entries: Inventory | None = None
         """The target's sessions, while a batch runs."""
         self._budgets: dict[str, int] = {}
         self._rules: dict[tuple[str, ...], tuple[str, Notices]] = {}
@@ -89,7 +92,7 @@ class Converter:
 
     def start_batch(self, beside: "Converter | None" = None) -> None:
         """Many sessions follow, and are one batch for `undo` with those of `beside`."""
-        self._entries = {entry.id: entry for entry in self.target.store.scan()}
+        self._entries = Stores(self.catalog).inventory(self.target)
         if beside:
             self._installer.join(beside._installer)
 
@@ -105,11 +108,12 @@ class Converter:
     def _convert_each(self, summaries: list[Summary]) -> Iterator[tuple[Summary, Conversion | H2goError]]:
         self.start_batch()
         # Oldest first, so that the target's picker keeps their order; but of one conversation, only the newest.
-        known = Ledger(self.catalog.environment).families()
+        known = (ledger := Ledger(self.catalog.environment)).families()
         families: dict[str, list[Summary]] = {}
         for summary in sorted(summaries, key=lambda summary: summary.updated, reverse=True):
             families.setdefault(known.get((summary.harness, summary.id), summary.id), []).append(summary)
         with ExitStack() as batches:
+            batches.enter_context(ledger.batch(0 if self.dry_run else len(summaries)))
             for harness in self.catalog.harnesses({self.target.name, *(summary.harness for summary in summaries)}):
                 batches.enter_context(harness.store.batch())
             for summary in (summary for family in reversed(families.values()) for summary in family):
@@ -147,6 +151,8 @@ class Converter:
             notices.add("lineage", chosen.remark)
         if chosen.match:
             self._recall_losses(source, chosen.match, notices)
+        if signed := self._signed_elsewhere(member, chosen):
+            notices.add("unsupported", _UNSIGNED, signed)
         other = chosen.match.other if chosen.match else None
         if chosen.is_reuse and other and (summary := other.source.summary):
             if other.history.sends_credential and other.is_untouched_copy:
@@ -223,19 +229,27 @@ class Converter:
             directory = os.getcwd()
             if source.session.turns:
                 notices.add("store", f"The chat had no folder, so the copy belongs to {directory}; --dir sets another")
-        if not ((self.directory or os.path.isabs(directory)) and os.path.isdir(found := on_disk(directory))):
-            raise NotFoundError(
-                f"The project folder {directory} does not exist here. Name its new place with --dir, "
-                "or take all its sessions there with `h2go move`."
-            )
-        return found
+        if self.directory or os.path.isabs(directory):
+            if os.path.isdir(found := on_disk(directory)):
+                return found
+            if not (self.needs_folder or self.directory):
+                notices.add("store", NO_FOLDER.format(found))
+                return found
+        other_way = "create it" if source.archive else "take all its sessions there with `h2go move`"
+        raise NotFoundError(
+            f"The project folder {directory} does not exist here. Name its new place with --dir, or {other_way}."
+        )
 
     def _plan(self, family: Family, stores: Stores, directory: str, terms: Terms) -> Plan:
         member, matches = family.member, []
-        for other in family.members(self.target, stores, self._entries or {}):
+        # Any other relative may lack some of an archive's native records, however many turns it has.
+        is_import = member is family.whole and self._starts_in_own_archive(family) and not self.redact
+        for other in family.members(self.target, stores, self._entries, family.is_twin if is_import else bool):
             is_home = self._is_in(other.source, directory) and family.may_stand_for_source(other)
             is_itself = other is family.whole
-            has_budget = (is_itself and not is_home) or self._has_budget(other, directory)
+            has_budget = (
+                (is_itself and not is_home) or (is_import and not self.budget) or self._has_budget(other, directory)
+            )
             if has_budget and self._is_masked_alike(other, member):
                 matches.append(Match(member, other, not is_itself and terms.outdates(other), not is_home))
         chosen = plan(member, [match for match in matches if match.holds_source or not self.redact])
@@ -256,9 +270,9 @@ class Converter:
         """A redacted copy is no answer to a plain conversion, unless work has gone on in it; nor the other way."""
         if not self.redact:
             return source.history.is_redacted or not (other.history.is_redacted and other.is_untouched_copy)
-        from h2go_core.prepare.redaction import redact
+        from h2go_core.prepare.redaction import is_masked
 
-        return other.history.is_redacted and redact(other.source.session, Notices()) == other.source.session
+        return other.history.is_redacted and is_masked(other.source.session)
 
     def _has_budget(self, member: Member, directory: str) -> bool:
         """A change of the target's model alone is no reason to pass over a copy in which work has gone on."""
@@ -316,6 +330,16 @@ class Converter:
                     self.target.prepare(replace(source.session, turns=turns), found, match.other.record.budget)
                 notices.extend(notice for notice in found if notice.is_loss)
 
+    def _signed_elsewhere(self, source: Member, chosen: Plan) -> int:
+        """How many turns that the target once signed come back converted, by way of another harness."""
+        if source.record.harness == self.target.name:
+            return 0
+        if chosen.is_reuse and chosen.match:
+            turns = [] if chosen.match.other.history.repairs else chosen.match.shared
+        else:
+            turns = source.turns[len(source.turns) - len(chosen.turns) :]
+        return sum(turn.was_signed and turn.author == self.target.name for turn in turns)
+
     def _check_strict(self, notices: Notices) -> None:
         if self.strict and (losses := [str(notice) for notice in notices if notice.is_loss]):
             raise RefusedError(
@@ -333,4 +357,8 @@ class Converter:
         mode: Mode,
     ) -> Conversion:
         report = Conversion.of(self.target, source, action, directory, entry, notices, moved, mode)
-        return replace(report, title=secrets.mask(report.title)) if self.redact else report
+        if not self.redact:
+            return report
+        from h2go_core.prepare.redaction import mask_title
+
+        return replace(report, title=mask_title(report.title))

@@ -10,22 +10,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from h2go_core import files
-from h2go_core.catalog import Catalog, scan
+from h2go_core.catalog import Catalog
 from h2go_core.catalog.source import Source
-from h2go_core.convert.conversion import Conversion, Moved
+from h2go_core.convert.conversion import NO_FOLDER, Conversion, Moved
 from h2go_core.convert.installer import Installer
 from h2go_core.convert.lineage.family import Family
 from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.plan import Match, Plan, plan
 from h2go_core.convert.lineage.record import CopiedFile, History
-from h2go_core.convert.lineage.stores import Stores
+from h2go_core.convert.lineage.stores import Inventory, Stores
 from h2go_core.errors import EmptySessionError, H2goError, NotFoundError, RefusedError, blame
 from h2go_core.files.folders import below, on_disk
 from h2go_core.harness import Harness
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Entry, Summary
+from h2go_core.store import Base, Summary
 
 
 class MovedFile(Struct):
@@ -80,7 +80,7 @@ class Mover:
     def copy_sessions(self) -> Iterator[tuple[Summary, Conversion | H2goError]]:
         for harness in self._harnesses:
             if own := [summary for summary in self.sessions if summary.harness == harness.name]:
-                with harness.store.batch():
+                with harness.store.batch(), self._ledger.batch(0 if self.dry_run else len(own)):
                     yield from self._copy_each(harness, own)
 
     def copy_files(self) -> list[MovedFile]:
@@ -99,7 +99,7 @@ class Mover:
     def _copy_each(
         self, harness: Harness, summaries: list[Summary]
     ) -> Iterator[tuple[Summary, Conversion | H2goError]]:
-        entries = {entry.id: entry for entry in scan(harness, None)}
+        entries = self._stores.inventory(harness)
         installer, copies = Installer(self.catalog, harness, self._batch), set()
         # Where the old folder lies inside the new one, so may the copies of an earlier run.
         for summary in (summary for summary in summaries if summary.id not in copies):
@@ -122,9 +122,7 @@ class Mover:
                     return on_disk(os.path.join(self.new, *names))
         return ""
 
-    def _copy(
-        self, harness: Harness, summary: Summary, installer: Installer, entries: dict[str, Entry]
-    ) -> Conversion | None:
+    def _copy(self, harness: Harness, summary: Summary, installer: Installer, entries: Inventory) -> Conversion | None:
         """None if another run changed this conversation's copies in the meantime."""
         source, directory = Source(self.catalog, summary), self._place(summary.directory)
         family = Family(self.catalog, source, self._stores)
@@ -132,7 +130,7 @@ class Mover:
         if not member.turns:
             raise EmptySessionError("It holds no messages.")
         # Only the session's own exact copies can stand for it, so that each session of a conversation gets one.
-        twins = family.members(harness, self._stores, entries, lambda record: record.first_id == member.record.first_id)
+        twins = family.members(harness, self._stores, entries, family.is_twin)
         matches = [Match(member, twin) for twin in twins if below(twin.source.directory, directory) == ()]
         itself = [Match(member, member, is_only_base=True)] if store.can_resume(summary.entry) else []
         chosen, notices = plan(member, itself + matches), Notices()
@@ -159,7 +157,7 @@ class Mover:
     def _prepare(self, harness: Harness, source: Source, chosen: Plan, directory: str, notices: Notices) -> Session:
         notices.extend(source.notices)
         if not os.path.isdir(directory):
-            notices.add("store", f"Its folder, {directory}, does not exist. Create it before you resume")
+            notices.add("store", NO_FOLDER.format(directory))
         if chosen.turns:
             notices.add("store", f"{harness.title} no longer opens this layout, so the copy is converted, not exact")
         session = replace(source.session, turns=chosen.kept + [turn for turn, _ in chosen.turns], directory=directory)
@@ -185,7 +183,8 @@ class Mover:
 
 def _facts(original: Member, chosen: Plan) -> History:
     told, sends_credential = None if chosen.turns else original.history.told, original.history.sends_credential
-    return History(told=told, sends_credential=sends_credential, moved_from=original.record.first_id)
+    first_id, repairs = original.record.first_id, original.history.repairs
+    return History(told=told, sends_credential=sends_credential, moved_from=first_id, repairs=repairs)
 
 
 def _spellings(old: str, new: str) -> list[str]:

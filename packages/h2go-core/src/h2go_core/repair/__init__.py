@@ -58,8 +58,8 @@ class _Repairer(Converter):
 
     def _plan(self, family: Family, stores: Stores, directory: str, terms: Terms) -> Plan:
         member, work = family.member, family.member.source.work
-        others = family.members(self.target, stores, {})
-        copies = (Match(member, other) for other in others if other.history.repairs == member.record.id != "")
+        others = family.members(self.target, stores)
+        copies = (Match(member, other) for other in others if other.history.repairs == member.record.first_id != "")
         usable = (m for m in copies if self._is_in(m.other.source, directory) and self._has_budget(m.other, directory))
         if holders := [match for match in usable if match.holds_source]:
             return plan(member, holders)
@@ -68,4 +68,5 @@ class _Repairer(Converter):
         needs_digest = self.budget and not fits(work, self.budget)  # Which needs a converted turn to stand in.
         kept = 0 if is_second_try or needs_digest else self.native_turns
         turns = list(zip(work[kept:], member.identities[kept:], strict=True))
-        return Plan("created", "", Match(member, member) if kept else None, kept, turns, repairs=member.record.id)
+        base = Match(member, member) if kept else None
+        return Plan("created", "", base, kept, turns, repairs=member.record.first_id)

@@ -52,6 +52,16 @@ class HarnessChecks(ArchiveChecks):
         path = next(path for path in self.fixtures if self.native_marker.encode() in path.read_bytes())
         return Entry.of_file(path.stem, path)
 
+    def store_fixtures(self, harness: Harness) -> None:
+        """Put all recordings into the store, each in its own folder. Override this with `recorded`."""
+        for path in self.fixtures:
+            session, entry = harness.read(path), Entry.of_file(path.stem, path)
+            if session.turns:
+                native = len(session.turns) if harness.store.can_resume(entry) else 0
+                session.directory = session.directory if os.path.isabs(session.directory) else os.getcwd()
+                prepared = harness.prepare(session, Notices(), native_turns=native)
+                harness.store.install(prepared, Notices(), Base(entry, native) if native else None)
+
     def stored(self, harness: Harness, entry: Entry) -> str:
         """A session's raw records."""
         return Path(entry.path).read_text("utf-8")
@@ -183,6 +193,20 @@ class HarnessChecks(ArchiveChecks):
         assert not [outcome for outcome in Undo(hub).remove(last_batch(hub).copies) if outcome.refusal]
         assert not hub.sessions(under=str(new)).sessions
         assert hub.sessions(under=str(old)).sessions == originals
+
+    @writes
+    def test_every_recording_moves_once_and_can_be_undone(self, tmp_path: Path) -> None:
+        """This fails where a reader's output depends on the session's folder, or a fork drops what is read."""
+        self.store_fixtures(harness := self.fresh())
+        hub = Hub([harness], harness.environment)
+        originals = hub.sessions().sessions
+        assert originals
+        for old in {summary.directory for summary in originals} - {""}:
+            for action in ("created", "reused"):
+                outcomes = hub.move(old, str(tmp_path)).sessions
+                assert [(each.title, done) for each, done in outcomes if getattr(done, "action", "") != action] == []
+            assert [outcome for outcome in Undo(hub).remove(last_batch(hub).copies) if outcome.refusal] == []
+        assert hub.sessions().sessions == originals
 
     def test_project_files_lie_outside_the_project_and_naming_them_writes_nothing(self, sandbox: Sandbox) -> None:
         pairs = self.harness().project_files(str(sandbox.root / "gone"), str(sandbox.project))

@@ -13,11 +13,10 @@ from h2go_core.convert.lineage.ledger import Book, Ledger
 from h2go_core.convert.lineage.member import Member, has_subagents
 from h2go_core.convert.lineage.plan import Plan
 from h2go_core.convert.lineage.record import History, Record, TurnRecord
-from h2go_core.convert.lineage.stores import Stores
+from h2go_core.convert.lineage.stores import Inventory, Stores
 from h2go_core.errors import StoreError
 from h2go_core.harness import Harness
 from h2go_core.model import Session
-from h2go_core.store import Entry
 
 
 class Family:
@@ -32,7 +31,7 @@ class Family:
         # If the ledger cannot be read, it cannot be written either, and that is reported.
         with suppress(StoreError), Ledger(catalog.environment).reading() as book:
             self._known = book.get(whole.harness, whole.id)
-        self.whole = Member.of(whole, self._known, location)
+        self.whole = Member.of(whole, self._known or _carried(whole), location)
         """The source, or the session that it was selected from."""
         self._stem = parts.stem(self.whole.record.family, part) if part else ""
         with suppress(StoreError), Ledger(catalog.environment).reading() as book:
@@ -57,14 +56,16 @@ class Family:
         return [record for record in (*records, *self._kin) if record.harness == name]
 
     def members(
-        self, harness: Harness, stores: Stores, entries: dict[str, Entry], wanted: Callable[[Record], bool] = bool
+        self, harness: Harness, stores: Stores, listed: Inventory | None = None, wanted: Callable[[Record], bool] = bool
     ) -> Iterator[Member]:
-        """Those in this harness that have turns and can be resumed. `entries` spares a search of its store."""
+        """Those in this harness that have turns and can be resumed. `listed` spares a search of its store."""
         for record in filter(wanted, self.in_harness(harness.name)):
             if self.whole.source.summary and record.key == self.whole.record.key:
                 member: Member | None = self.whole
             else:
-                entry = entries.get(record.id) or harness.store.get(record.id)
+                # Only a copy can have joined the store since it was listed.
+                is_known = listed is not None and (record.id in listed or record.written is None)
+                entry = (listed or {}).get(record.id) if is_known else harness.store.get(record.id)
                 member = stores.member(record, entry, harness) if entry else None
             summary = member.source.summary if member else None
             if member and summary and member.turns and harness.store.can_resume(summary.entry):
@@ -87,6 +88,10 @@ class Family:
             is_same = other.record.family.startswith(self._stem) and other.identities == self.member.identities
             return is_same and other.is_untouched_copy
         return other.record.family == self.member.record.family
+
+    def is_twin(self, record: Record) -> bool:
+        """Whether it is the source, or the same session as moved or imported."""
+        return record.first_id == self.member.record.first_id
 
     def is_current(self, book: Book) -> bool:
         """False if another run has changed it in the meantime."""
@@ -114,11 +119,13 @@ class Family:
         ]
         authors = self.member.authors[len(self.member.turns) - len(plan.turns) :]
         counted = {turn.identity: turn.attachments for turn in self.member.turns if turn.origin == "own"}
+        signed = {turn.identity for turn in self.member.turns if turn.was_signed}
         for (turn, identity), author in zip(plan.turns, authors, strict=True):
             count = counted[identity] if identity in counted else attachments(turn)
-            turns.append(TurnRecord(identity, "converted", count, author=author))
+            was_signed = turn.is_signed or identity in signed
+            turns.append(TurnRecord(identity, "converted", count, author=author, was_signed=was_signed))
         prints = [fingerprint(turn, self.whole.outputs) for turn in session.turns]
-        is_exact = base is self.member and not plan.turns
+        is_exact = base is self.member and not (plan.turns or plan.repairs)
         history = replace(
             facts,
             turns=[replace(turn, written=written) for turn, written in zip(turns, prints, strict=True)],
@@ -126,7 +133,7 @@ class Family:
             is_lossy=facts.is_lossy or bool(base and base.history.is_lossy),
             is_redacted=facts.is_redacted
             or (self.member.history.is_redacted and (base or self.member).history.is_redacted),
-            repairs=plan.repairs,
+            repairs=plan.repairs or facts.repairs or (base.history.repairs if base else ""),
             moved_from=self.member.record.first_id if is_exact else facts.moved_from,
         )
         family, file = self.member.record.family, self.member.source.file
@@ -134,3 +141,11 @@ class Family:
 
     def _kin_in(self, book: Book) -> list[Record]:
         return book.ancestors(self.whole.record.family) + (book.families_from(self._stem) if self._stem else [])
+
+
+def _carried(source: Source) -> Record | None:
+    if not source.archive:
+        return None
+    from h2go_core.convert.lineage.descent import record_in
+
+    return record_in(source.archive)

@@ -4,7 +4,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from msgspec import DecodeError, Struct, msgpack
@@ -19,6 +19,9 @@ from h2go_core.errors import DiskFullError, StoreError
 VERSION = 2
 TIMEOUT = 120.0
 """Seconds to wait for another run of h2go, which holds the lock while it installs a copy."""
+
+_MANY = 20
+"""Sessions from which a write-ahead log saves more than starting and ending it costs."""
 
 _SESSIONS = """CREATE TABLE sessions (
     harness TEXT, id TEXT, family TEXT, location TEXT, stamp TEXT, history BLOB, written INTEGER,
@@ -90,6 +93,12 @@ class Book:
 
     def pending(self) -> list[Record]:
         return self._records("rowid IN (SELECT rowid FROM sessions WHERE is_pending)")
+
+    def settled(self, harness: str) -> list[str]:
+        """The ids of its sessions that no run is installing or removing."""
+        return [
+            id for (id,) in self._db.execute("SELECT id FROM sessions WHERE harness = ? AND NOT is_pending", [harness])
+        ]
 
     def batches(self) -> Iterator[Batch]:
         """Newest first."""
@@ -182,6 +191,23 @@ class Ledger:
             yield self._upgraded(db)
 
     @contextmanager
+    def batch(self, sessions: int) -> Iterator[None]:
+        """So many sessions are about to be written or removed. Their commits then need not each wait for the disk.
+
+        They go to a write-ahead log, which a kill leaves whole, and which this connection keeps from being folded in
+        after each. Afterwards the ledger is one plain file again, unless another run still has it open.
+        """
+        with ExitStack() as stack:
+            with suppress(StoreError, sqlite3.Error):  # Without the log it is only slower.
+                if sessions >= _MANY:
+                    self._create(self.path)
+                    self._version(db := stack.enter_context(sqlite.connect(self.path, "rw", TIMEOUT)))
+                    stack.callback(_end_log, db)
+                    db.execute("PRAGMA journal_mode = WAL")
+                    self._version(db)  # The first read joins the log.
+            yield
+
+    @contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other runs from installing or removing copies, over several transactions. A kill releases it."""
         path = self.path.with_suffix(".lock")
@@ -232,3 +258,9 @@ class Ledger:
         if version > VERSION:
             raise StoreError(f"{self.path} was written by a newer h2go. Upgrade h2go to use it.")
         return version
+
+
+def _end_log(db: sqlite3.Connection) -> None:
+    with suppress(sqlite3.Error):
+        db.execute("PRAGMA busy_timeout = 0")
+        db.execute("PRAGMA journal_mode = DELETE")

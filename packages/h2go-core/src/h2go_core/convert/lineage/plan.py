@@ -89,7 +89,7 @@ class Plan(Struct):
     turns: list[tuple[Turn, bytes]] = []
     """The turns to convert, each with its identity."""
     repairs: str = ""
-    """The id of the refused session whose place the new one takes."""
+    """The `first_id` of the refused session whose place the new one takes."""
 
     @property
     def is_reuse(self) -> bool:
@@ -136,7 +136,7 @@ def plan(source: Member, matches: list[Match]) -> Plan:
 
 def _stands_in(copy: Member, original: Member) -> bool:
     """A refused session is passed over for its repair, unless the model has answered in it since after all."""
-    if copy.history.repairs != original.record.id:
+    if copy.history.repairs != original.record.first_id:
         return False
     last = original.source.work[-1]
     return bool(last.error or not last.replies) or Match(original, copy).holds_source

@@ -23,6 +23,8 @@ class TurnRecord(Struct, frozen=True, array_like=True, gc=False):
     """Whether the harness has added to a turn that h2go wrote."""
     author: str = ""
     """For a converted turn: the harness in which it first happened."""
+    was_signed: bool = False
+    """For a converted turn: whether it had signed or encrypted thinking there."""
 
     @property
     def is_as_written(self) -> bool:
@@ -55,7 +57,7 @@ class History(Struct, frozen=True):
     moved_from: str = ""
     """For an exact copy in another folder: the id of the session as it was before any move."""
     repairs: str = ""
-    """For a copy that `repair` made: the id of the session that was refused."""
+    """For a copy that `repair` made, and for its moves and forks: the `first_id` of the session that was refused."""
 
 
 class Record(Struct, frozen=True):

@@ -1,15 +1,19 @@
 """Finding the sessions that the ledger knows, in whichever store each was when it was recorded."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from h2go_core.catalog import Catalog
+from h2go_core.catalog import Catalog, scan
 from h2go_core.catalog.source import Source
-from h2go_core.convert.lineage.ledger import Book
+from h2go_core.convert.lineage.ledger import Book, Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.record import Record
-from h2go_core.errors import H2goError
+from h2go_core.errors import H2goError, StoreError
 from h2go_core.harness import Harness
 from h2go_core.store import Entry
+
+Inventory = dict[str, Entry | None]
+"""A store's sessions by id when a batch began, and None for each that the ledger knew and the store had lost."""
 
 
 class Stores:
@@ -38,6 +42,13 @@ class Stores:
             return member if member and member.turns else None
         except (H2goError, OSError):
             return None
+
+    def inventory(self, harness: Harness) -> Inventory:
+        """The ledger is read first, so that a copy which another run is installing is not taken for lost."""
+        known: Inventory = {}
+        with suppress(StoreError), Ledger(self.catalog.environment).reading() as book:
+            known = dict.fromkeys(book.settled(harness.name))
+        return known | {entry.id: entry for entry in scan(harness, None)}
 
     def source_file(self, copy: Record, family: list[Record]) -> Member | None:
         """The file that the copy was made from, as it is now."""

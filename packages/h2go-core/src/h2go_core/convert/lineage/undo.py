@@ -70,7 +70,8 @@ class Undo:
         return self._take_all(copies, remove=False)
 
     def remove(self, copies: Sequence[Record | CopiedFile]) -> list[Outcome]:
-        with Ledger(self._catalog.environment).lock():
+        ledger = Ledger(self._catalog.environment)
+        with ledger.lock(), ledger.batch(len(copies)):
             return self._take_all(copies, remove=True)
 
     def _take_all(self, copies: Sequence[Record | CopiedFile], *, remove: bool) -> list[Outcome]:
