@@ -170,14 +170,16 @@ def test_strict_refuses_a_way_back_without_the_signed_thinking(signed, add, stor
 
 
 def test_a_parts_title_keeps_its_range_when_it_is_cut(stores, sandbox):
-    session = make.session(*(make.turn("word " * 18, "Yes") for _ in "123"), title="", directory=sandbox.project)
+    session = make.session(
+        *(make.turn("word " * 18, "Yes") for _ in "123"), title="word " * 18, directory=sandbox.project
+    )
     title = stores.find(stores.convert(session, "claude", turns=":2").id).title
     for cut, room in ((label(title), 60), (layout.clip_title(title, 30), 30)):
         assert cut.endswith("… (turns 1 to 2)") and len(cut) <= room
 
 
 @pytest.mark.parametrize("turns", [None, "2:"])
-@pytest.mark.parametrize(("secret", "start"), [(TOKEN, 73), ("https://me:ZqRtYwXs4Kd9@example.com", 67)])
+@pytest.mark.parametrize(("secret", "start"), [(TOKEN, 73), ("https://me:ZqRtYwXs4Kd9@example.com", 64)])
 def test_a_redacted_title_keeps_no_start_of_a_credential(stores, sandbox, tmp_path, secret, start, turns):
     prompts = [f"{'x' * (start - 1)} {secret}", "Thanks"]
     session = make.session(*(make.turn(prompt, "Yes") for prompt in prompts), title="", directory=sandbox.project)

@@ -76,10 +76,8 @@ def is_safe(name: str) -> bool:
 
 def write(file: IO[bytes], manifest: Manifest, neutral: bytes, native: Mapping[str, Path], lineage: bytes) -> None:
     """`file` may be a pipe."""
-    if (
-        len(native) + 2 + bool(lineage) > MAX_FILES
-        or len(neutral) + sum(map(os.path.getsize, native.values())) > MAX_UNPACKED
-    ):
+    size = len(neutral) + len(lineage) + sum(map(os.path.getsize, native.values()))
+    if len(native) + 2 + bool(lineage) > MAX_FILES or size > MAX_UNPACKED:
         raise _too_large(manifest)
     # The fastest level takes a third of the time of the usual one, for a file that is a fifth larger.
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as zip:

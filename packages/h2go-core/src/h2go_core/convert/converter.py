@@ -247,9 +247,8 @@ class Converter:
         for other in family.members(self.target, stores, self._entries, family.is_twin if is_import else bool):
             is_home = self._is_in(other.source, directory) and family.may_stand_for_source(other)
             is_itself = other is family.whole
-            has_budget = (
-                (is_itself and not is_home) or (is_import and not self.budget) or self._has_budget(other, directory)
-            )
+            is_exempt = (is_itself and not is_home) or (is_import and not self.budget)
+            has_budget = is_exempt or self._has_budget(other, directory)
             if has_budget and self._is_masked_alike(other, member):
                 matches.append(Match(member, other, not is_itself and terms.outdates(other), not is_home))
         chosen = plan(member, [match for match in matches if match.holds_source or not self.redact])
@@ -337,7 +336,8 @@ class Converter:
         if chosen.is_reuse and chosen.match:
             turns = [] if chosen.match.other.history.repairs else chosen.match.shared
         else:
-            turns = source.turns[len(source.turns) - len(chosen.turns) :]
+            converted = {identity for _, identity in chosen.turns}
+            turns = [turn for turn in source.turns if turn.identity in converted]
         return sum(turn.was_signed and turn.author == self.target.name for turn in turns)
 
     def _check_strict(self, notices: Notices) -> None:

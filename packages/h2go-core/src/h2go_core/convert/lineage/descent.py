@@ -37,6 +37,5 @@ def record_in(archive: "Archive") -> Record | None:
 
 
 def _is_sound(turn: TurnRecord) -> bool:
-    return (
-        bool(turn.identity) and len(turn.identity) % SIZE == len(turn.written) % SIZE == 0 <= turn.attachments < 2**32
-    )
+    is_whole = not (len(turn.identity) % SIZE or len(turn.written) % SIZE)
+    return is_whole and bool(turn.identity) and 0 <= turn.attachments < 2**32

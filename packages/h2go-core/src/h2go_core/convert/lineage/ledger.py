@@ -96,9 +96,8 @@ class Book:
 
     def settled(self, harness: str) -> list[str]:
         """The ids of its sessions that no run is installing or removing."""
-        return [
-            id for (id,) in self._db.execute("SELECT id FROM sessions WHERE harness = ? AND NOT is_pending", [harness])
-        ]
+        rows = self._db.execute("SELECT id FROM sessions WHERE harness = ? AND NOT is_pending", [harness])
+        return [id for (id,) in rows]
 
     def batches(self) -> Iterator[Batch]:
         """Newest first."""
