@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from h2go_gemini import Gemini
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat, parse
@@ -61,8 +63,10 @@ class TestGeminiConfig(ConfigChecks):
 class TestGeminiMessenger(MessengerChecks):
     harness = Gemini
     driver = "gemini"
+    settings = dict.fromkeys(("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), "none")
 
 
+@pytest.mark.all_routes
 class TestGeminiRun(RunChecks):
     program, service = "gemini", "google"
     options = ("--yolo",)

@@ -50,6 +50,7 @@ def test_the_model_gets_native_tools_images_and_a_prompt_that_starts_with_a_slas
     assert make.essence(hub.load(hub.find(entry.id)))[:-1] == make.essence(hub.harness("gemini").prepare(session, _))
 
 
+@pytest.mark.all_routes
 def test_a_chat_in_plan_mode_opens_in_it_shows_its_briefing_and_is_busy(drive, hub, sandbox):
     drive("gemini")
     session = make.showcase(sandbox.project)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from h2go_core import Hub, clock
+from h2go_core import Hub, clock, jsonl
 from h2go_core.model import Status
 from h2go_gemini import Gemini
 from h2go_testkit import conversations as make
@@ -79,3 +79,10 @@ def test_the_mode_and_the_kind_of_title_come_back(sandbox):
 def test_how_long_gemini_keeps_a_session(sandbox, chosen, days):
     write_files(sandbox.home, {".gemini/settings.json": json.dumps({"general": {"sessionRetention": chosen}})})
     assert Gemini().store.retention() == days
+
+
+def test_a_first_prompt_with_a_large_file_still_gives_a_title(sandbox):
+    prompt = {"id": "a", "type": "user", "content": [{"text": "Look at @café.md"}, {"text": "x" * 100_000}]}
+    lines = jsonl.encode_lines([{"sessionId": "abcd1234", "projectHash": "x"}, prompt])
+    write_files(sandbox.home, {".gemini/tmp/app/chats/session-1-abcd1234.jsonl": lines.decode()})
+    assert Hub([Gemini()]).find("abcd1234").title == "Look at @café.md"

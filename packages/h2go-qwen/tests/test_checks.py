@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from h2go_qwen import Qwen
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat, parse
@@ -61,6 +63,7 @@ class TestQwenMessenger(MessengerChecks):
     driver = "qwen"
 
 
+@pytest.mark.all_routes
 class TestQwenRun(RunChecks):
     program, service = "qwen", "alibaba"
     options = ("--yolo",)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from h2go_core import Compaction, Context, Hub, Notices, Text
+from h2go_core import Compaction, Context, Hub, Notices, Text, jsonl
 from h2go_core.errors import RefusedError
 from h2go_core.store import Base, Entry
 from h2go_qwen import Qwen, read
@@ -135,3 +135,10 @@ def test_a_small_window_gets_less_history(sandbox):
         sandbox.home, {".qwen/settings.json": json.dumps({"model": {"name": "local"}, "modelProviders": models})}
     )
     assert Qwen().budget(str(sandbox.project)) == 32_000
+
+
+def test_a_first_prompt_with_a_large_file_still_gives_a_title(sandbox):
+    prompt = user("Look at @café.md", cwd="/srv/app")
+    prompt["message"]["parts"].append({"text": "x" * 100_000})
+    write_files(sandbox.home, {".qwen/projects/-srv-app/chats/abcd1234.jsonl": jsonl.encode_lines([prompt]).decode()})
+    assert Hub([Qwen()]).find("abcd1234").title == "Look at @café.md"

@@ -1,9 +1,10 @@
 """The parts of Google's GenAI API, in which several harnesses keep their messages."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import DecodeError, Struct, json
 
 from h2go_core.model import Context, Json, Media, PromptPart, Result, Text
 from h2go_core.notices import Notices
@@ -100,6 +101,17 @@ def _result(answer: FunctionResponse, media: list[Media]) -> Result:
         case {"output": str(output)} | str(output):
             return Result(output, False, media)
     return Result(json.encode(answer.response).decode() if answer.response else "", False, media)
+
+
+def text_start(head: bytes, opening: bytes) -> str:
+    """How the first part after `opening` starts, in a line that an image or a file made too long for a list to read."""
+    found = re.match(
+        rb'\[\{"text":("(?:[^"\\]|\\[^u]|\\u.{4}){1,400})', head.rpartition(b"\n")[2].partition(opening)[2]
+    )
+    try:
+        return json.decode(found[1].decode(errors="ignore") + '"', type=str) if found else ""
+    except DecodeError:
+        return ""
 
 
 def native_part(part: PromptPart) -> Json:

@@ -10,6 +10,7 @@ from h2go_core.model import Text
 from h2go_core.notices import Notices
 from h2go_core.store import Entry
 from h2go_core.text.titles import headline
+from h2go_core.transcript import genai
 from h2go_gemini.codec import prompts
 from h2go_gemini.codec.log import LINE, Log
 from h2go_gemini.codec.records import Line
@@ -42,7 +43,7 @@ def title_and_time(entry: Entry) -> tuple[str, datetime] | None:
     title = next((line.set.summary for line in changes if line.set), "")
     if not title:
         titles = (line.summary or _typed(line) for line in jsonl.decodable(LINE, head.split(b"\n")))
-        title = next(filter(None, titles), "")
+        title = next(filter(None, titles), "") or headline(genai.text_start(head, b'"type":"user","content":'))
     if not title and entry.size <= _HEAD:
         return None
     times = _TIME.findall(tail)

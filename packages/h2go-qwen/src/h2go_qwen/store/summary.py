@@ -10,6 +10,7 @@ from h2go_core.model import Text
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Summary
 from h2go_core.text.titles import headline
+from h2go_core.transcript import genai
 from h2go_qwen.codec import prompts
 from h2go_qwen.codec.records import Payload, Record
 
@@ -17,7 +18,6 @@ _RECORD, _PAYLOAD, _STRING = Decoder(Record), Decoder(Payload), Decoder(str)
 _LENGTH = 1 << 16
 """Qwen Code repeats a title so that it stays within this many bytes of the end."""
 _FOLDER = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
-_FIRST_TEXT = re.compile(rb'"role":"user","parts":\[\{"text":("(?:[^"\\]|\\[^u]|\\u.{4}){1,400})')
 _TIME = re.compile(rb'"timestamp":"([^"]+)","type":"(?:user|assistant|tool_result)"')
 
 
@@ -44,5 +44,4 @@ def _first_prompt(head: bytes) -> str:
     for record in jsonl.decodable(_RECORD, head.split(b"\n")):
         if record.type == "user" and not record.subtype:
             return headline(" ".join(part.text for part in prompts.read(record, "", Notices()) if type(part) is Text))
-    # An image or a mentioned file can make the first prompt's line longer than the head.
-    return headline(next(jsonl.decodable(_STRING, (text + b'"' for text in _FIRST_TEXT.findall(head))), ""))
+    return headline(genai.text_start(head, b'"role":"user","parts":'))
