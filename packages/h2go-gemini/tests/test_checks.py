@@ -62,8 +62,12 @@ class TestGeminiConfig(ConfigChecks):
 
 class TestGeminiMessenger(MessengerChecks):
     harness = Gemini
-    driver = "gemini"
     settings = dict.fromkeys(("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), "none")
+
+
+@pytest.mark.all_routes
+class TestRealGeminiMessenger(TestGeminiMessenger):
+    driver = "gemini"
 
 
 @pytest.mark.all_routes

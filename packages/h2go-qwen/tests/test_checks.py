@@ -60,6 +60,10 @@ class TestQwenConfig(ConfigChecks):
 
 class TestQwenMessenger(MessengerChecks):
     harness = Qwen
+
+
+@pytest.mark.all_routes
+class TestRealQwenMessenger(TestQwenMessenger):
     driver = "qwen"
 
 

@@ -19,19 +19,21 @@ from h2go_testkit.terminal import Terminal
 pytestmark = pytest.mark.harnesses
 
 
-@pytest.mark.parametrize("provider", ["stock", "custom"])
+@pytest.mark.parametrize("provider", ["stock", pytest.param("custom", marks=pytest.mark.all_routes)])
 def test_the_model_gets_native_tools_and_images_but_no_foreign_reasoning(provider, drive, hub, model, sandbox):
-    qwen, session = drive("qwen", provider), make.showcase(sandbox.project)
+    drive("qwen", provider)
+    session = make.showcase(sandbox.project)
     picture = make.call("read", {"path": "a.png"}, result=Result("A picture", media=[make.picture(2, 2)]))
     session.turns.append(make.turn("/srv/logo is wrong", picture))
     entry, _ = hub.harness("qwen").install(session)
-    qwen.ask("SAY(go on)", entry.id)
+    assert Switchboard().send("qwen", entry.id, "SAY(go on)", 120).text == "GO ON"
     request = model.asked("SAY(go on)")
     for text in ("/srv/logo is wrong", make.PNG.data, make.picture(2, 2).data, "Hand-off note", '"run_shell_command"'):
         assert request.text.count(text) == 1, text
     assert "The tests will tell." not in request.text
 
 
+@pytest.mark.all_routes
 def test_a_chat_in_plan_mode_opens_in_it_shows_its_briefing_and_counts_as_open(drive, hub, model, sandbox):
     drive("qwen")
     session = make.showcase(sandbox.project)
