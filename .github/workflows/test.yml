@@ -21,7 +21,7 @@ jobs:
       - uses: astral-sh/setup-uv@v7
         with:
           python-version: ${{ matrix.python }}
-      - run: uv run pytest
+      - run: uv run pytest -n auto
 
   everything:
     runs-on: ubuntu-latest
