@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,8 @@ def test_claude_codes_commands_and_its_own_chat(drive, sandbox, model, hub):
     claude.ask(f"/handoff codex {call('transfer_chat', to='codex')}", own)
     (copy,) = hub.sessions(["codex"]).sessions
     assert f"codex resume {copy.id}" in model.asked("resumeCommand").text
+    assert "without a result" not in model.asked("resumeCommand").text
+    assert not re.search("transfer_chat|no more work|middle of the task", Path(copy.entry.path).read_text())
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", pytest.param("copilot", marks=pytest.mark.all_routes)])
@@ -110,3 +113,25 @@ def test_other_agents_are_named_too(name, drive, sandbox, model):
     own = asking.ask(call("start_chat", harness="codex", message="SAY(pong)"))
     assert "PONG" in model.asked("crossharness transport").text
     assert model.asked(f"agent in chat {name}:{own}, not from the user")
+
+
+@pytest.mark.all_routes
+@pytest.mark.parametrize("name", ["codex", "opencode", "opencode2", "copilot"])
+def test_an_agent_hands_its_own_chat_off_without_the_attempt(name, drive, sandbox, model, hub):
+    asking, _ = drive(name, "stock") if name == "codex" else drive(name), drive("claude")
+    sandbox.run("h2go", "setup", "--yes")
+    if name == "codex":
+        approve(sandbox)
+    own = asking.ask("Plan the cart. SAY(planned)")
+    transfer = call("transfer_chat", to="claude")
+    if name == "opencode2":
+        transfer = call("execute", code='return await tools.crossharness.transfer_chat({to: "claude"})')
+    # A first step gives the server time to start.
+    model.scripts["over-to"] = ["RUN(sleep 8)"] * (name == "opencode2") + [transfer]
+    asking.ask("$handoff claude over-to" if name == "codex" else "Move over-to Claude Code", own)
+    request = model.asked("resumeCommand")
+    (copy,) = hub.sessions(["claude"]).sessions
+    assert "without a result" not in request.text and "$ARGUMENTS" not in request.text
+    stored = Path(copy.entry.path).read_text()
+    assert "PLANNED" in stored and "transfer_chat" not in stored
+    assert name == "opencode2" or "middle of the task" not in stored

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from h2go_core import Context, Turn, clock
+from h2go_core.config import setup
+from h2go_core.model import Reasoning, Reply, Result, Text, ToolCall
 from h2go_core.transcript.attempts import without_attempt
 from h2go_testkit import conversations as make
 from h2go_testkit.terminal import Terminal
@@ -109,6 +111,13 @@ def shell(command):
     return make.call("shell", {"command": command})
 
 
+def tool(name, result=None, **input):
+    return make.call("mcp", {"server": "crossharness", "tool": name, "input": input}, result)
+
+
+HANDOFF = [Text("/handoff codex"), Context(setup.COMMANDS[0].prompt)]
+LOOK_UP = ToolCall("t", "ToolSearch", {"query": "select:mcp__crossharness__transfer_chat"}, result=Result("Found"))
+SCRIPT = ToolCall("s", "execute", {"code": 'return await tools.crossharness.transfer_chat({to: "codex"})'})
 WORK = make.turn("Fix it", shell("make"), "Fixed.")
 ESCAPE = "<user_shell_command>\n<command>\n{}\n</command>\n<result>Copied</result></user_shell_command>"
 
@@ -120,6 +129,13 @@ ESCAPE = "<user_shell_command>\n<command>\n{}\n</command>\n<result>Copied</resul
         ([WORK, make.turn("!h2go to codex"), make.turn("! uvx h2go convert --to codex 2>&1")], [WORK]),
         ([Turn(WORK.prompt, [*WORK.steps, Context(ESCAPE.format("h2go to claude"))], WORK.time)], [WORK]),
         ([make.turn("Fix it", shell("make"), "Fixed.", shell("h2go to codex"), "Run that command.")], [WORK]),
+        ([WORK, Turn(HANDOFF, [])], [WORK]),
+        ([WORK, Turn(HANDOFF, [Reply([LOOK_UP]), Reply([tool("list_chats", "[]"), tool("transfer_chat")])])], [WORK]),
+        ([WORK, make.turn("$handoff claude", tool("transfer_chat", "Copied", to="claude"), "Run this.")], [WORK]),
+        ([Turn(WORK.prompt, [*WORK.steps, Reply([LOOK_UP]), Reply([Reasoning("So"), SCRIPT])], WORK.time)], [WORK]),
+        ([WORK, make.turn("/handoff", "Here is a note for the next shift.")], None),
+        ([WORK, Turn(HANDOFF, [Reply([shell("make")])])], None),
+        ([WORK, make.turn("Copy that chat", tool("transfer_chat", "Copied", chatId="other"), "Done.")], None),
         ([WORK, make.turn("!h2go to codex && make")], None),
         ([WORK, make.turn("!h2go list")], None),
         ([WORK, make.turn("What does h2go to codex do?", "It converts.")], None),

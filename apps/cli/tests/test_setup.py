@@ -102,7 +102,8 @@ def test_the_users_own_items_and_a_broken_file_stay_and_stop_nothing_else(sandbo
     write_files(sandbox.home, mine)
     done = sandbox.run("h2go", "setup", "codex", "copilot", "claude", "--yes", check=False)
     assert done.returncode == 1 and "config.toml" in done.stderr
-    assert done.stdout.count("skipped") == 3 and "Claude Code, server crossharness: added" in done.stdout
+    assert "Rename or remove it" in done.stderr and "mcp-config.json" in done.stderr
+    assert done.stdout.count("skipped") == 2 and "Claude Code, server crossharness: added" in done.stdout
     assert actions(sandbox, "--remove", "--yes", check=False) == {("claude", "crossharness"): "removed"}
     assert all((sandbox.home / name).read_text() == text for name, text in mine.items())
 
@@ -124,3 +125,35 @@ def test_a_server_in_a_cache_is_not_registered(sandbox, files):
     shutil.copy(shutil.which("crossharness-mcp"), cache / "env" / "bin")
     done = sandbox.run(sys.executable, cache / "env" / "bin" / "h2go", "setup", "claude", "--yes", check=False)
     assert "is in a cache" in done.stderr and not files()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (["node", "/opt/crossharness-mcp/dist/index.js"], [PROGRAM]),
+        (["env", "A=0", "npx", "tsx", "C:\\crossharness\\src\\index.ts"], ["env", "A=0", PROGRAM]),
+        (["env", "-u", "B", "A_KEY=hunter2", "crossharness-mcp"], ["env", "-u", "B", "A_KEY=hunter2", PROGRAM]),
+        (["docker", "exec", "-i", "box", "crossharness-mcp"], None),
+        (["sh", "-c", "A=0 crossharness-mcp"], None),
+    ],
+)
+def test_only_what_starts_the_server_is_replaced(sandbox, before, after):
+    entry = {"command": before[0], "args": before[1:]}
+    write_files(sandbox.home, {".claude.json": json.dumps({"mcpServers": {"crossharness": entry}})})
+    assert "hunter2" not in sandbox.run("h2go", "setup", "claude", "--yes").stderr
+    entry = json.loads((sandbox.home / ".claude.json").read_text())["mcpServers"]["crossharness"]
+    assert [entry["command"], *entry.get("args", [])] == (after or before)
+
+
+def test_a_short_time_limit_stays_and_a_removal_shows_all_that_goes(sandbox):
+    write_files(sandbox.home, {".codex/config.toml": CODEX.replace("5000", "30")})
+    path = sandbox.home / ".codex" / "config.toml"
+    assert "tool_timeout_sec" in sandbox.run("h2go", "setup", "codex", "--yes").stdout
+    before = tomllib.loads(path.read_text("utf-8-sig"))
+    assert before["mcp_servers"]["team"]["tool_timeout_sec"] == 30
+    assert not any("$ARGUMENTS" in skill.read_text() for skill in sandbox.home.rglob("SKILL.md"))
+    shown = sandbox.run("h2go", "setup", "codex", "--remove", "--yes").stderr
+    assert all(key in shown for key in ("OPENCODE_SERVER_PASSWORD", "-disabled_tools", "-tool_timeout_sec"))
+    assert "hunter2" not in shown and "team" not in path.read_text("utf-8-sig")
+    sandbox.run("h2go", "undo", "--yes")
+    assert tomllib.loads(path.read_text("utf-8-sig")) == before

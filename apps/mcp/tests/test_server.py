@@ -193,6 +193,8 @@ def test_the_caller_knows_its_own_chat_and_project(sandbox, hub):
     assert [chat["chatId"] for chat in wire.call("list_chats")["chats"] if chat.get("self")] == [own.id]
     told = wire.call("start_chat", harness="parrot", message="python:print(os.getcwd(), sender)")
     assert told.startswith(str(folder)) and f"the Claude Code agent in chat claude:{own.id}" in told
+    tried = wire.call("transfer_chat", to="codex", dryRun=True)
+    assert (tried["dryRun"], tried["action"], tried["chatId"]) == (True, "would be created", None)
     copy = wire.call("transfer_chat", to="codex")
     (hit,) = wire.call("search_chats", query="walrus", harness="codex")["chats"]
     page = wire.call("read_chat", harness="codex", chatId=hit["chatId"], turn=hit["turn"], limit=2)

@@ -154,7 +154,7 @@ class Tools:
         readOnly: ReadOnly = False,
         timeoutSeconds: Timeout = 900,
     ) -> str:
-        """Like start_chat, but return the chatId and a dispatchId at once; get the reply with check_reply."""
+        """Like start_chat, but return the chatId and a dispatchId without waiting; get the reply with check_reply."""
         start = partial(self._board.dispatch_new, harness, message, directory, timeoutSeconds, meta=_meta(context))
         return _dispatched(await run(lambda: start(read_only=readOnly)))
 
@@ -197,6 +197,9 @@ class Tools:
         copy = await wait(context, transfer)
         resume = shell_command(copy.resume, copy.directory) if copy.resume else None
         about: Json = {"harness": copy.harness, "chatId": copy.id, "directory": copy.directory, "action": copy.action}
+        if dryRun:
+            about |= {"dryRun": True, "chatId": copy.id or None}
+            about |= {} if copy.id else {"action": f"would be {'updated' if copy.action == 'updated' else 'created'}"}
         return _json(about | {"resumeCommand": resume, "notices": [*map(shareable, copy.notices)]})
 
     async def ensure_live_server(

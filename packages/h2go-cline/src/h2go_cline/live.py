@@ -14,8 +14,8 @@ from h2go_cline import settings
 from h2go_cline.store import HUB, summary
 from h2go_core import jsonl
 from h2go_core.harness.settings import table
-from h2go_core.live import Delivery, Messenger, SendError, processes
-from h2go_core.model import Json
+from h2go_core.live import Delivery, Messenger, SendError, processes, sending
+from h2go_core.model import Json, Mode
 from h2go_core.store import Summary
 
 
@@ -54,6 +54,10 @@ class ClineMessenger(Messenger):
         if (reason := ending.get("stopReason")) != "end_turn":
             raise self.failed(f"it ended as {reason}")
         return "".join(agent.words)
+
+    def keeps(self, chat: Summary, mode: Mode) -> bool:
+        """Over ACP a session is loaded in act mode, and a later change of mode does not reach its turn."""
+        raise sending.cannot_keep(self, mode)
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:
         return {chat.id for chat in chats if _holder(chat)}

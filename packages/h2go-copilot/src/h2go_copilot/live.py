@@ -8,6 +8,7 @@ from msgspec import Struct
 from h2go_copilot import paths
 from h2go_copilot.store import running
 from h2go_core.live import Delivery, Messenger, records
+from h2go_core.model import Mode
 from h2go_core.store import Summary
 
 
@@ -40,6 +41,9 @@ class CopilotMessenger(Messenger):
         self.check_session(chat, result.session_id)
         said = (event.data.get("content") for event in reversed(own) if event.type == "assistant.message")
         return str(next(filter(None, said), ""))
+
+    def keeps(self, chat: Summary, mode: Mode) -> bool:
+        return mode == "plan"
 
     def create(self, directory: str, title: str) -> Summary:
         return self.reserve(directory, title)

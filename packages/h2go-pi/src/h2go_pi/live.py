@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from h2go_core.live import Delivery, Messenger
-from h2go_core.notices import Notices
 from h2go_core.store import Summary
 from h2go_pi import paths
 from h2go_pi.codec import records
@@ -29,9 +28,6 @@ class PiMessenger(Messenger):
         else:
             self.wait_until_folder_is_free(chat, delivery, paths.PACKAGE)
             id, arguments = summary.header(chat.entry).id, ["--session", chat.entry.path]
-            # A resumed session gets all tools again, and Pi asks before none.
-            if not delivery.read_only and self.harness.store.load(chat.entry, Notices()).status.mode:
-                arguments += self.read_only_arguments
         # Pi would run `/name` as a command or a template, after trimming any space before it.
         text = f"Message:\n{delivery.text}" if delivery.text.strip().strip("\ufeff").startswith("/") else ""
         done = self.run([*arguments, "--mode", "json"], chat, delivery, text=text)

@@ -8,6 +8,7 @@ import click
 from h2go_cli import completion, options, output
 from h2go_core.live import Switchboard
 from h2go_core.live.delivery import footer
+from h2go_core.live.switchboard import Rehearsal
 
 
 @click.command("send")
@@ -27,6 +28,7 @@ from h2go_core.live.delivery import footer
     metavar="SECONDS",
     help="Stop the agent's turn after this long. Default: 300.",
 )
+@options.dry_run_option
 @options.json_option
 def command(
     words: tuple[str, ...],
@@ -35,6 +37,7 @@ def command(
     directory: str | None,
     read_only: bool,
     timeout: float,
+    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Message a session's own agent, or a new one, and print the reply.
@@ -54,13 +57,19 @@ def command(
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     switchboard = Switchboard()
+    chat = None if new else options.find(switchboard.hub, words[0], origin)
+    harness, id = (chat.harness, chat.id) if chat else (switchboard.hub.harness(new or "").name, None)
+    if dry_run:
+        _report_dry_run(
+            harness, id, switchboard.rehearse(harness, id, message, directory, read_only=read_only), as_json
+        )
+        return
     started = {}
-    if new:
-        answer = switchboard.start(new, message, directory, timeout, read_only=read_only)
-        started = {"harness": switchboard.hub.harness(new).name, "id": answer.chat}
+    if id:
+        answer = switchboard.send(harness, id, message, timeout)
     else:
-        chat = options.find(switchboard.hub, words[0], origin)
-        answer = switchboard.send(chat.harness, chat.id, message, timeout)
+        answer = switchboard.start(harness, message, directory, timeout, read_only=read_only)
+        started = {"harness": harness, "id": answer.chat}
     if as_json:
         output.record({"reply": answer.text, "transport": answer.transport, "notes": answer.notes} | started)
     else:
@@ -68,3 +77,12 @@ def command(
         output.say(footer(answer.transport, answer.notes), dim=True)
         if started:
             output.say(f"Follow up with: h2go send {started['harness']}:{answer.chat} MESSAGE")
+
+
+def _report_dry_run(harness: str, id: str | None, tried: Rehearsal, as_json: bool) -> None:
+    if as_json:
+        about = {"dry_run": True, "harness": harness, "id": id, "directory": tried.directory}
+        output.record(about | {"read_only": tried.read_only, "message": tried.text})
+    else:
+        action = f"message {harness}:{id}" if id else f"start a chat of {harness}"
+        output.result(f"Would {action} in {tried.directory}{', read-only' * tried.read_only}:\n{tried.text}")

@@ -12,6 +12,7 @@ from h2go_claude.store import running
 from h2go_core import jsonl
 from h2go_core.harness import Harness
 from h2go_core.live import Delivery, Messenger, SendError, records
+from h2go_core.model import Mode
 from h2go_core.store import Summary
 
 SETTLE_SECONDS = 3.0
@@ -54,6 +55,9 @@ class ClaudeMessenger(Messenger):
                 raise SendError("The chat is read-only, but open in a window where it could make changes. Close it.")
             return inbox.send(self._root, process, chat.entry.path, delivery)
         return self._run(["--resume", chat.id, *_permission_mode(chat, delivery)], chat, delivery)
+
+    def keeps(self, chat: Summary, mode: Mode) -> bool:
+        return mode == "plan"
 
     def create(self, directory: str, title: str) -> Summary:
         trust.require(self.harness.environment, Path(directory))

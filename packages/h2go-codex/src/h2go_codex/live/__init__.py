@@ -4,7 +4,7 @@ import re
 import socket
 import time
 from collections.abc import Callable, Container, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from h2go_core import jsonl
 from h2go_core.harness import Harness
 from h2go_core.live import Call, Delivery, Messenger, SendError, processes
 from h2go_core.live.servers import ServerError
+from h2go_core.model import Mode
 from h2go_core.notices import Notices
 from h2go_core.processes import programs
 from h2go_core.processes.pids import is_locked
@@ -80,6 +81,12 @@ class CodexMessenger(Messenger):
 
             self._wait_for_writer(chat, delivery, lambda: connection.call("thread/loaded/list", {})["data"])
             return turn.run(connection, chat.id, delivery)
+
+    def keeps(self, chat: Summary, mode: Mode) -> bool:
+        """A thread that is open has the sandbox of its window. A closed one may have lost it to the user's config."""
+        with suppress(SendError, OSError):
+            return mode == "plan" or chat.id in self.loaded([chat])
+        return False
 
     def caller(self, call: Call) -> str | None:
         # A subagent has a thread of its own, and the session is the chat that it works for.

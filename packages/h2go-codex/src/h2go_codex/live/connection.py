@@ -100,7 +100,9 @@ def connect(path: Path, timeout: float) -> Iterator[Connection]:
         with websocket:
             connection = Connection(websocket, pid, timeout)
             try:
-                connection.call("initialize", {"clientInfo": {"name": "h2go", "version": "0.1.0"}})
+                client = {"name": "h2go", "version": "0.1.0"}
+                # The calls that end a turn's commands count as experimental.
+                connection.call("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
             except RequestError as error:
                 raise NoAnswerError(str(error), pid) from error
             connection.send({"method": "initialized"})

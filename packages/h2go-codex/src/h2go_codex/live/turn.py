@@ -22,6 +22,9 @@ def run(connection: Connection, thread: str, delivery: Delivery) -> str:
     connection.call("thread/resume", {"threadId": thread, "excludeTurns": True}, delivery.check)
     # `turn/start` on a busy thread would steer the running turn and cut off its response.
     delivery.wait_while(lambda: is_active(connection, thread, delivery.check))
+    earlier: set[str] = set()
+    with suppress(RequestError):
+        earlier = _commands(connection, thread)
     delivery.hand_over("app-server")
     start = {"threadId": thread, "input": [{"type": "text", "text": delivery.text}]}
     turn = connection.call("turn/start", start)["turn"]["id"]
@@ -34,7 +37,27 @@ def run(connection: Connection, thread: str, delivery: Delivery) -> str:
             connection.call("turn/interrupt", {"threadId": thread, "turnId": turn})
             delivery.unattended = False
             delivery.stopped()
+            _end_commands(connection, thread, earlier, delivery)
         raise
+
+
+def _commands(connection: Connection, thread: str) -> set[str]:
+    """The ids of the thread's commands that still run."""
+    found, cursor = set(), None
+    while True:
+        page = connection.call("thread/backgroundTerminals/list", {"threadId": thread, "cursor": cursor})
+        found |= {command["processId"] for command in page["data"]}
+        if not (cursor := page.get("nextCursor")):
+            return found
+
+
+def _end_commands(connection: Connection, thread: str, earlier: set[str], delivery: Delivery) -> None:
+    """An interrupt leaves them running. Those of `earlier` turns, such as the user's web server, are to stay."""
+    try:
+        for id in _commands(connection, thread) - earlier:
+            connection.call("thread/backgroundTerminals/terminate", {"threadId": thread, "processId": id})
+    except SendError as error:
+        delivery.note(f"Commands that the turn started may still be running. {error}")
 
 
 def _follow(connection: Connection, thread: str, turn: str, delivery: Delivery) -> str:

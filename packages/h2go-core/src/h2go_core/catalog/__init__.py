@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from h2go_core import ids, jsonl
 from h2go_core.catalog import registry
@@ -34,6 +35,11 @@ class Listing(Struct):
     sessions: list[Summary]
     problems: list[str]
     """Stores that could not be read. They hide no other store's sessions."""
+
+
+def read_only_mark(folder: Path, chat: str) -> Path:
+    """The file that exists for a chat, named `harness:id`, which h2go started read-only."""
+    return folder / "read-only" / chat.replace(":", "-")
 
 
 class Catalog:
@@ -133,9 +139,16 @@ class Catalog:
 
     def load(self, summary: Summary, notices: Notices | None = None) -> Session:
         try:
-            return self.harness(summary.harness).store.load(summary.entry, Notices() if notices is None else notices)
+            session = self.harness(summary.harness).store.load(summary.entry, Notices() if notices is None else notices)
         except OSError as error:
             raise FormatError(f"Cannot read {summary.entry.path}: {error.strerror or error}.") from error
+        if self.was_started_read_only(summary):
+            session = replace(session, status=replace(session.status, mode="read_only"))
+        return session
+
+    def was_started_read_only(self, summary: Summary) -> bool:
+        """Such a chat's own records do not say so, since the limit is given as options with each message."""
+        return os.path.exists(read_only_mark(self.folder("state") / "live", f"{summary.harness}:{summary.id}"))
 
     def read(self, path: jsonl.StrPath, notices: Notices | None = None, harness: str | None = None) -> Session:
         """A file of any harness, an archive, or h2go's own JSON. The content tells which."""

@@ -4,26 +4,30 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from msgspec.structs import replace
 
 from h2go_core.config import Config, inventory, masking
 from h2go_core.config.edits import Edit
+from h2go_core.config.kinds.prompts import UNFILLED
 from h2go_core.config.kinds.servers import NAME
 from h2go_core.config.model import Command, Item, Layer, Server, Template, Unsupported, Variable
 from h2go_core.config.names import key
 from h2go_core.config.plan import preview
 from h2go_core.config.plan.steps import Step, held_by
 from h2go_core.environment import Environment
-from h2go_core.errors import H2goError, blame
+from h2go_core.errors import H2goError, RefusedError, blame
 from h2go_core.harness import Harness
 from h2go_core.processes import programs
-from h2go_core.text.secrets import mask
+from h2go_core.text.secrets import MASK, mask
+from h2go_core.transcript.attempts import TRANSFER_ORDER
 
 SERVER, PROGRAM = "crossharness", "crossharness-mcp"
 TOOL_SECONDS = 1000
 """Well over the default time limit of a send, so that h2go and not the client says what became of a message."""
+_RUNNERS = ("uv", "uvx", "pipx", "python", "python3", "node", "npx", "tsx", "bun", "bunx", "pnpm", "pnpx", PROGRAM)
+"""Programs that only fetch or start the server, so that its path can take their place."""
 _COMMON_VARIABLES = (
     "H2GO_*", "XDG_*_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "*_API_KEY", "*_BASE_URL",
     "*_PROXY", "*_proxy", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "WSL_DISTRO_*",
@@ -36,7 +40,7 @@ COMMANDS = (
         description="Copy this chat to another coding agent",
         hint="HARNESS",
         prompt="Copy this chat to the harness that the user names: $ARGUMENTS\n\n"
-        "Call the crossharness tool transfer_chat with that harness as `to`. Then give the user its resumeCommand "
+        f"{TRANSFER_ORDER} Then give the user its resumeCommand "
         "exactly, with any notices, and do no more work in this chat.\n",
     ),
     Command(
@@ -111,6 +115,10 @@ def plan_removal(config: Config) -> list[Step]:
             plain = Server(name=server.name, path=server.path, command=[(PROGRAM,)])
             waits = [edit for edit in config.wait_for_servers() if held_by([edit]) == [edit.value]]
             _take_out([config.write(plain, _layer(config), [])[0], *waits], step)
+            step.diff[1:1] = _whole_entry(config, server, step)
+            step.notes.append(
+                "the whole entry goes, with any keys and limits that you gave it; `h2go undo` restores it"
+            )
         steps.append(step)
     for command in _commands(config):
         with suppress(Unsupported):
@@ -123,22 +131,31 @@ def plan_removal(config: Config) -> list[Step]:
 def _register(config: Config, wanted: Server, step: Step) -> None:
     """An entry that is there keeps all that its user gave it, such as limits and approvals."""
     layer, old = _layer(config), registration(config)
-    if old is None and any(key(item) == key(wanted) for item in inventory.items(config, layer, ["server"])):
-        raise Unsupported("another server has that name")
+    rival = next((item for item in inventory.items(config, layer, ["server"]) if key(item) == key(wanted)), None)
+    if old is None and isinstance(rival, Server) and not _is_node_server(old := rival):
+        raise RefusedError(
+            f"Another server is named {SERVER} in {rival.path}. Rename or remove it, and run `h2go setup` again."
+        )
     if old and (old.problem or not old.enabled):
         raise Unsupported(old.problem or "it is registered, and switched off")
+    program = wanted.command
     if old:
-        step.item = wanted = replace(old, command=wanted.command, env=old.env | _missing(wanted, old))
+        start = _runner_at(old)
+        command = old.command if start is None else [*old.command[:start], *program]
+        step.item = wanted = replace(old, command=command, env=old.env | _missing(wanted, old))
     edit = config.write(wanted, layer, step.notes)[0]
     held = held_by([edit])[0]
     kept = {}
     if old and isinstance(held, dict):
         known = config.write(old, layer, [])[0].value
         kept = {name: value for name, value in held.items() if name not in known}
-    limits = {
-        name: kept[name] if _is_above(kept.get(name), least) else least
-        for name, least in config.server_settings(TOOL_SECONDS).items()
-    }
+    advised = config.server_settings(TOOL_SECONDS)
+    limits = {name: kept.get(name, value) for name, value in advised.items()}
+    step.reason = "; ".join(
+        f"your {name} of {limits[name]} stays, though h2go may need {value}"
+        for name, value in advised.items()
+        if _is_below(limits[name], value)
+    )
     waits = [wait for wait in config.wait_for_servers() if held_by([wait]) == [None]]
     step.edits = [replace(edit, value=edit.value | kept | limits), *waits]
     step.held = held_by(step.edits)
@@ -147,7 +164,9 @@ def _register(config: Config, wanted: Server, step: Step) -> None:
     def shown(server: Server) -> Edit:
         """Only the user's own values can be secrets."""
         masked = masking.masked(server)
-        return config.write(replace(masked, command=server.command) if server is wanted else masked, layer, [])[0]
+        if server.command[-1:] == program:
+            masked.command[-1:] = program
+        return config.write(masked, layer, [])[0]
 
     after = shown(wanted)
     before = shown(old).value | {name: kept[name] for name in limits if name in kept} if old else None
@@ -156,7 +175,12 @@ def _register(config: Config, wanted: Server, step: Step) -> None:
 
 def _commands(config: Config) -> Iterator[Command]:
     for command in COMMANDS if "command" in config.kinds else ():
-        yield replace(command, name=f"{command.name}-agent") if command.name in config.built_in_commands else command
+        name = f"{command.name}-agent" if command.name in config.built_in_commands else command.name
+        notes: list[str] = []
+        with suppress(Unsupported):
+            config.write(replace(command, name=name), _layer(config), notes)
+        prompt = command.prompt.replace(": $ARGUMENTS", ", in their message.") if UNFILLED in notes else command.prompt
+        yield replace(command, name=name, prompt=prompt)
 
 
 def _add(config: Config, command: Command, step: Step) -> None:
@@ -178,6 +202,18 @@ def _take_out(edits: list[Edit], step: Step) -> Step:
     return step
 
 
+def _whole_entry(config: Config, server: Server, step: Step) -> list[str]:
+    """As lines of a diff. A text that h2go does not know the meaning of may be a secret."""
+    known, held = {}, step.held[0]
+    with suppress(Unsupported):
+        known = config.write(masking.masked(server), _layer(config), [])[0].value
+    entry = {
+        name: known.get(name, value if isinstance(value, int | float) else MASK)
+        for name, value in (held if isinstance(held, dict) else {}).items()
+    }
+    return list(preview.diff(step.edits[:1], [entry]))[1:]
+
+
 @contextmanager
 def _deciding(item: Item) -> Iterator[Step]:
     step = Step(item, "user", "user", "new")
@@ -193,14 +229,29 @@ def _missing(wanted: Server, old: Server) -> dict[str, Template]:
     return {name: value for name, value in wanted.env.items() if name not in old.env}
 
 
-def _is_above(value: object, least: object) -> bool:
-    """A setting that is no number is the user's to keep too."""
-    return value is not None and not (isinstance(value, int | float) and type(least) is int and value < least)
+def _is_below(value: object, advised: object) -> bool:
+    return isinstance(value, int | float) and isinstance(advised, int) and value < advised
+
+
+def _words(server: Server) -> list[str]:
+    return ["".join(part for part in word if isinstance(part, str)) for word in server.command]
+
+
+def _runner_at(server: Server) -> int | None:
+    """Where the words begin that start the server. None inside a shell, a container or any wrapper but `env`."""
+    names = ["" if "=" in word else PureWindowsPath(word).stem.partition("@")[0] for word in _words(server)]
+    candidates = names if names[:1] == ["env"] else names[:1]
+    return next((at for at, name in enumerate(candidates) if name in _RUNNERS), None)
+
+
+def _is_node_server(server: Server) -> bool:
+    """The earlier server of this name, run from a clone of its repository."""
+    is_script = any(re.search(rf"(?i){SERVER}.*\.[cm]?[jt]s$", word) for word in _words(server))
+    return is_script and _runner_at(server) is not None
 
 
 def _is_ours(server: Server) -> bool:
-    words = (part for word in server.command for part in word if isinstance(part, str))
-    return any(re.search(rf"(?:^|[/\\]){PROGRAM}(?:\.exe|@[\w.]+)?$", word) for word in words)
+    return any(re.search(rf"(?:^|[/\\ ]){PROGRAM}(?:\.exe|@[\w.]+)?$", word) for word in _words(server))
 
 
 def _layer(config: Config) -> Layer:

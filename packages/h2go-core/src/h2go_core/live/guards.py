@@ -87,15 +87,6 @@ def exclusive(delivery: Delivery, route: Route) -> Iterator[None]:
             lock.release()
 
 
-def read_only_mark(folder: Path, chat: str) -> Path:
-    """The file that exists for a chat which was started read-only. Every later message keeps to that."""
-    return folder / "read-only" / _stem(chat)
-
-
-def is_read_only(folder: Path, chat: str) -> bool:
-    return ids.is_safe(_stem(chat)) and read_only_mark(folder, chat).exists()
-
-
 def _stem(chat: str) -> str:
     return chat.replace(":", "-")
 

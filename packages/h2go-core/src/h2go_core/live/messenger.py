@@ -16,7 +16,7 @@ from h2go_core.live import processes
 from h2go_core.live.delivery import Delivery, SendError
 from h2go_core.live.processes import Finished
 from h2go_core.live.servers import Health, SharedServer
-from h2go_core.model import Reply, Session, Text, Turn
+from h2go_core.model import Mode, Reply, Session, Text, Turn
 from h2go_core.notices import Notices
 from h2go_core.processes import folders
 from h2go_core.store import Entry, Summary
@@ -69,6 +69,14 @@ class Messenger(ABC):
         Wait while the chat is busy, approve nothing, call `delivery.hand_over` just before the message leaves, and
         raise `SendError` on any failure. Every wait must go through the delivery, so that it can be cancelled.
         """
+
+    def keeps(self, chat: Summary, mode: Mode) -> bool:
+        """Whether a plain `send` holds the chat to this mode, and leaves it in it.
+
+        If not, the message is sent with `read_only_arguments`, or refused where there are none. Raise
+        `sending.cannot_keep` if even such a turn would take the chat out of its mode.
+        """
+        return False
 
     def create(self, directory: str, title: str) -> Summary:
         """A new chat in that folder, for `send` to give its first message to. The harness must list it afterwards.

@@ -2,10 +2,12 @@
 
 from contextlib import nullcontext
 
-from h2go_core.errors import H2goError
+from h2go_core.catalog import Catalog
+from h2go_core.errors import H2goError, RefusedError
 from h2go_core.live import guards, new_chats
 from h2go_core.live.delivery import Answer, Delivery, SendError, footer
 from h2go_core.live.messenger import Messenger
+from h2go_core.model import Mode
 from h2go_core.store import Summary
 
 MAX_MESSAGE = 8 << 20
@@ -23,6 +25,25 @@ def check(text: str, timeout: float) -> None:
         raise SendError(f"The message is over the limit of {MAX_MESSAGE >> 20} MiB. Save it, and send the file's path.")
     if not 0 < timeout <= MAX_TIMEOUT:
         raise SendError(f"The time limit must be above 0 and at most {MAX_TIMEOUT} seconds.")
+
+
+def must_be_read_only(hub: Catalog, messenger: Messenger, chat: Summary) -> bool:
+    """Whether only a read-only turn keeps the chat to its mode. Raises if nothing does."""
+    if hub.was_started_read_only(chat):
+        return True
+    if not (mode := hub.load(chat).status.mode) or messenger.keeps(chat, mode):
+        return False
+    if not messenger.read_only_arguments:
+        raise cannot_keep(messenger, mode)
+    return True
+
+
+def cannot_keep(messenger: Messenger, mode: Mode) -> RefusedError:
+    state = "in plan mode" if mode == "plan" else "read-only"
+    return RefusedError(
+        f"The chat is {state}, and {messenger.harness.title} cannot keep it so for a message from h2go. "
+        "Nothing was sent. Type the message into the chat, or transfer it and message the copy."
+    )
 
 
 def deliver(messenger: Messenger, chat: Summary, delivery: Delivery, route: guards.Route) -> Answer:

@@ -16,7 +16,7 @@ from h2go_core.catalog import Catalog
 from h2go_core.environment import RUN_VARIABLE
 from h2go_core.errors import H2goError, NotFoundError, PluginError, RefusedError, blame
 from h2go_core.files.folders import on_disk
-from h2go_core.live import dispatches, guards, new_chats, reading, senders, sending, status
+from h2go_core.live import dispatches, guards, new_chats, processes, reading, senders, sending, status
 from h2go_core.live.delivery import CHAT_VARIABLE, TICK, Answer, Delivery
 from h2go_core.live.dispatches import Dispatch, Progress
 from h2go_core.live.messenger import Call, Messenger
@@ -47,6 +47,13 @@ class Chats(Struct):
     directory: str
     chats: list[Chat]
     notes: list[str]
+
+
+class Rehearsal(Struct):
+    directory: str
+    text: str
+    """As the agent would get it."""
+    read_only: bool
 
 
 class _Prepared(NamedTuple):
@@ -195,9 +202,23 @@ class Switchboard:
         read_only: bool = False,
         meta: Mapping[str, Any] | None = None,
     ) -> Dispatch:
-        """Like `start`, but return at once. Ask `check` for the reply."""
+        """Like `start`, but return once the message has left. Ask `check` for the reply."""
         with self.working():
-            return dispatches.start(*self._prepare_new(harness, directory, text, timeout, meta, False, read_only), "")
+            sent = dispatches.start(*self._prepare_new(harness, directory, text, timeout, meta, False, read_only), "")
+        dispatches.wait_for_hand_over(self.folder, sent.id)  # Until then the limit may refuse it, and no chat stays.
+        return sent
+
+    def rehearse(
+        self, harness: str, chat: str | None, text: str, directory: str | None = None, *, read_only: bool = False
+    ) -> Rehearsal:
+        """Check a message as `send` would, or without a `chat` as `start` would. Nothing is sent or started."""
+        if chat:
+            messenger, summary, delivery, _ = self._prepare(harness, chat, text, 300, None, True)
+            messenger.program()
+            folder = processes.workplace(summary.directory)
+        else:
+            _, folder, delivery, _ = self._check_new(harness, directory, text, 300, None, True, read_only)
+        return Rehearsal(folder, delivery.text, delivery.read_only)
 
     def dispatch(
         self, harness: str | None, chat: str, text: str, timeout: float = 900, *, meta: Mapping[str, Any] | None = None
@@ -269,8 +290,9 @@ class Switchboard:
             self._reachable(harness)
         summary = self.hub.find(chat, harness)
         messenger, target = self._reachable(summary.harness), f"{summary.harness}:{summary.id}"
-        sender, read_only = self.sender(meta, chat), guards.is_read_only(self.folder, target)
+        sender = self.sender(meta, chat)
         route = guards.admit(self.folder, sender.chats, target, blocking)
+        read_only = sending.must_be_read_only(self.hub, messenger, summary)
         text, variables = sender.signed(text, self.hub), self._variables(messenger)
         delivery = Delivery(text, timeout, variables, self.folder, target, read_only=read_only)
         return _Prepared(messenger, summary, delivery, route)
@@ -285,6 +307,20 @@ class Switchboard:
         blocking: bool,
         read_only: bool,
     ) -> _Prepared:
+        checked = self._check_new(harness, directory, text, timeout, meta, blocking, read_only)
+        messenger, folder, delivery, route = checked
+        return _Prepared(messenger, new_chats.create(messenger, folder, label(text), delivery), delivery, route)
+
+    def _check_new(
+        self,
+        harness: str,
+        directory: str | None,
+        text: str,
+        timeout: float,
+        meta: Mapping[str, Any] | None,
+        blocking: bool,
+        read_only: bool,
+    ) -> tuple[Messenger, str, Delivery, guards.Route]:
         sending.check(text, timeout)
         if not (messenger := self.messenger(harness)):
             owner = self.hub.harness(harness)
@@ -297,7 +333,8 @@ class Switchboard:
         route = guards.admit(self.folder, sender.chats, "", blocking)
         variables = self._variables(messenger)
         delivery = Delivery(sender.signed(text, self.hub), timeout, variables, self.folder, read_only=read_only)
-        return _Prepared(messenger, new_chats.create(messenger, folder, label(text), delivery), delivery, route)
+        new_chats.check(messenger, folder, delivery)
+        return messenger, folder, delivery, route
 
     def _reachable(self, harness: str) -> Messenger:
         if messenger := self.messenger(harness):

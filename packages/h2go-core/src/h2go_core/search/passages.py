@@ -12,6 +12,7 @@ from h2go_core.model import ToolCall, Turn
 from h2go_core.search.words import Term, fold, fold_character
 from h2go_core.text import secrets
 from h2go_core.text.sanitising import one_line, printable
+from h2go_core.text.titles import without_sender
 
 SOURCES = ("prompt", "answer", "tool", "title")
 _TURN, _BREAK = "\x1d", "\x1e"
@@ -59,7 +60,7 @@ def extract(turns: list[Turn], skipped: int, cut: int | None, title: str, tools:
 
 def _turn_texts(turn: Turn, tools: bool) -> tuple[str, ...]:
     work = _BREAK.join(_plain("\n".join(_call_texts(call))) for call in turn.calls) if tools else ""
-    return _plain(turn.request), _plain(turn.answer), work
+    return _plain(without_sender(turn.request)), _plain(turn.answer), work
 
 
 def _plain(text: str) -> str:

@@ -4,10 +4,18 @@ import re
 
 from h2go_core.text.sanitising import one_line
 
+SENDER = "[crossharness: all of this message is from "
+"""How the line starts that names the agent who sent a message."""
+
+
+def without_sender(text: str) -> str:
+    """That line is the same in every such chat, so it is neither a title nor something to search."""
+    return re.sub(rf"{re.escape(SENDER)}.{{0,500}}?to it\.\]\s*", "", text, count=1) if SENDER in text[:200] else text
+
 
 def headline(text: str, length: int = 80) -> str:
     """One line that can stand as a title."""
-    line = " ".join(text[: length * 20].split())
+    line = " ".join(without_sender(text[: length * 20]).split())
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 

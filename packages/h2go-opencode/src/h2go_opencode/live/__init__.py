@@ -12,8 +12,9 @@ from h2go_core.errors import H2goError
 from h2go_core.harness import Harness
 from h2go_core.live import Call, Delivery, Health, Messenger, SendError, processes, records
 from h2go_core.live.messenger import is_off
-from h2go_core.model import Json
+from h2go_core.model import Json, Mode
 from h2go_core.store import Summary
+from h2go_opencode.codec.status import PLAN
 from h2go_opencode.live import readiness, servers
 from h2go_opencode.live.endpoint import Endpoint, HttpError
 from h2go_opencode.live.readiness import ResumeSettings
@@ -75,6 +76,10 @@ class OpenCodeMessenger(Messenger):
         except (KeyError, TypeError, AttributeError) as error:
             release = f"{self.harness.title} {server.version}"
             raise SendError(f"{release} answered in a shape that h2go does not know.") from error
+
+    def keeps(self, chat: Summary, mode: Mode) -> bool:
+        """A message runs under the session's own agent. The one for plans may still run any command."""
+        return mode == "plan" or self._product.read_only_agent != PLAN
 
     def caller(self, call: Call) -> str | None:
         id = call.meta.get(f"ai.{self._product.name}/sessionID") or self._environment.own("SESSION_ID")

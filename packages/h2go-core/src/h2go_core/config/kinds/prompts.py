@@ -8,6 +8,7 @@ from h2go_core.config.model import Command, Prompted, Unsupported
 SHELL = r"!`[^`]+`"
 SHELL_AS_WORD = r"(?<!\S)!`[^`]+`|```![^`]*```"
 """For a harness that runs only what starts a word, and blocks too."""
+UNFILLED = "the target does not fill in its arguments; the model sees them after the prompt"
 _DOLLAR = r"\$(?:ARGUMENTS(?:\[(?P<index>\d{1,6})\])?|(?P<number>\d+))"
 
 
@@ -79,7 +80,7 @@ def as_text(command: Command, notes: list[str], arguments: str = "$ARGUMENTS") -
     """The prompt for a harness that fills in no words and runs nothing. Words keep the source's numbers."""
     unfilled = r"\$\d|\$ARGUMENTS" if arguments == "$ARGUMENTS" else r"\$\d"
     if any(match.start() not in command.literals for match in re.finditer(unfilled, command.prompt)):
-        notes.append("the target does not fill in its arguments; the model sees them after the prompt")
+        notes.append(UNFILLED)
     note_shell(command, notes)
     return spell(command, command.first, arguments=arguments)
 

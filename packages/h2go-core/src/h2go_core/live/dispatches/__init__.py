@@ -16,7 +16,7 @@ from h2go_core import files, jsonl
 from h2go_core.catalog import registry
 from h2go_core.errors import H2goError, NotFoundError
 from h2go_core.live import processes, records, sending
-from h2go_core.live.delivery import Delivery
+from h2go_core.live.delivery import TICK, Delivery, SendError
 from h2go_core.live.guards import Route
 from h2go_core.live.messenger import Messenger
 from h2go_core.live.processes import Identity
@@ -111,6 +111,14 @@ def look_up(folder: Path, id: str) -> tuple[Dispatch, Progress]:
             cause = f"{cause}\n{processes.tail((own_folder / 'log').read_bytes())}".strip()
         progress = Progress("failed", progress.transport, error=cause)
     return dispatch, progress
+
+
+def wait_for_hand_over(folder: Path, id: str) -> None:
+    """Raises if the message never leaves. The worker's own time limit ends the wait."""
+    while not (progress := look_up(folder, id)[1]).transport and progress.status == "working":
+        time.sleep(TICK)
+    if progress.status == "failed" and not progress.transport:
+        raise SendError(progress.error)
 
 
 def _can_be_rebuilt(messenger: Messenger) -> bool:
