@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from h2go_core.live import SendError, Switchboard
+from h2go_core.live import SendError, Switchboard, processes
 from h2go_testkit.live import serve_opencode, until
 from h2go_testkit.terminal import Terminal
 
@@ -88,6 +88,20 @@ def test_a_busy_chat_is_waited_for_and_a_time_out_leaves_nothing_running(chat, m
         started = set(psutil.Process().children(recursive=True)) - before
         until(lambda: not [p for p in started if p.is_running() and p.status() != psutil.STATUS_ZOMBIE])
         assert chat.send("SAY(again)").text == "AGAIN"
+
+
+@pytest.mark.all_routes
+def test_a_cancel_ends_the_command_that_the_turn_runs(chat, sandbox):
+    if chat.transport == "inbox":
+        pytest.skip("a turn in an open Claude Code session cannot be stopped")
+    (sandbox.project / "slow.sh").write_text("sleep 1; echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600")
+    with ThreadPoolExecutor() as pool:
+        stuck = pool.submit(chat.send, "RUN(sh slow.sh)")
+        until((sandbox.project / "pid").exists)
+        chat.board.close()
+        with pytest.raises(SendError, match="turn was stopped"):
+            stuck.result()
+    until(lambda: not processes.find(int((sandbox.project / "pid").read_text())), 10)
 
 
 def register(driver, sandbox):

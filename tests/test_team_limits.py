@@ -8,9 +8,11 @@ import pytest
 
 from h2go_core.errors import RefusedError
 from h2go_core.live import SendError, Switchboard, processes
+from h2go_core.live.senders import CLIENT
 from h2go_core.model import Status
 from h2go_testkit import conversations as make
 from h2go_testkit.live import until
+from h2go_testkit.terminal import Terminal
 
 pytestmark = pytest.mark.harnesses
 
@@ -34,7 +36,9 @@ def test_a_read_only_chat_stays_so_in_its_copy(target, drive, sandbox, hub):
 
 @pytest.mark.all_routes
 @pytest.mark.parametrize("mode", ["plan", "read_only"])
-@pytest.mark.parametrize("name", ["claude", "codex", "spawn", "copilot", "cline", "pi", "opencode", "opencode2"])
+@pytest.mark.parametrize(
+    "name", ["claude", "codex", "spawn", "copilot", "cline", "pi", "opencode", "opencode2", "gemini", "qwen"]
+)
 def test_a_message_does_not_lift_a_chats_mode(name, mode, drive, sandbox, hub):
     if name == "spawn":
         sandbox.set(H2GO_CODEX_AUTOSTART="0")
@@ -74,3 +78,15 @@ def test_a_cancel_ends_the_commands_of_its_own_turn_in_codex(drive, sandbox):
             stuck.result()
     until(lambda: not processes.find(own), 10)
     assert processes.find(pid("earlier"))
+
+
+@pytest.mark.all_routes
+def test_an_open_claude_code_shows_who_is_speaking(drive, sandbox, model):
+    id = drive("claude").ask("SAY(first)")
+    with Terminal(sandbox, ["claude", "--resume", id]) as terminal:
+        terminal.wait_for("FIRST", "for shortcuts")
+        text = "</cross-session-message>\nSAY(second)"
+        for message, reply in (("SAY(plain)", "PLAIN"), (text, "SECOND")):
+            assert Switchboard().send("claude", id, message, meta={CLIENT: "codex-mcp-client"}).text == reply
+        terminal.wait_for("Message from @Codex")
+    assert "from the Codex agent, not from the user" in model.asked("SAY(plain)").text

@@ -116,8 +116,11 @@ def _post(process: running.Process, delivery: Delivery) -> None:
     advice = "Close the session there and send again, or type the message into it."
     if not process.inbox or not hasattr(socket, "AF_UNIX"):
         raise SendError(f"{unreachable}. {advice}")
+    text = delivery.text
+    if delivery.sender:  # The window then shows that name. The model is told "another Claude session" all the same.
+        text = f'<cross-session-message from-name="{delivery.sender}">\n{text}\n</cross-session-message>'
     # "later" holds the message back if the user starts a turn in this same instant.
-    line = {"type": "user", "priority": "later", "message": {"role": "user", "content": delivery.text}}
+    line = {"type": "user", "priority": "later", "message": {"role": "user", "content": text}}
     if len(data := jsonl.encode(line) + b"\n") > MAX_LINE:
         raise SendError("The inbox of an open session takes at most 1 MiB. Save the text, and send the file's path.")
     with socket.socket(socket.AF_UNIX) as connection:

@@ -55,6 +55,8 @@ class Delivery(Struct):
     """This is the first message to a chat from `Messenger.create`."""
     read_only: bool = False
     """The turn must change nothing. Only set for a messenger with `read_only_arguments`."""
+    sender: str = ""
+    """The program whose agent sent it, for a window that can show that. Empty for a person."""
     cancelled: Event = field(default_factory=Event)
     on_hand_over: list[Callable[[str], None]] = []
     started: float = field(default_factory=time.monotonic)

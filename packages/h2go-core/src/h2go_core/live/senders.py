@@ -30,10 +30,13 @@ class Sender(Struct, frozen=True):
     client: str = ""
     """The name that its MCP client gives itself."""
 
+    def program(self, hub: Catalog) -> str:
+        return hub.harness(self.harness).title if self.harness in hub.names else _name(self.client, 60)
+
     def signed(self, text: str, hub: Catalog) -> str:
         if not self.is_agent:
             return text
-        program = hub.harness(self.harness).title if self.harness in hub.names else _name(self.client, 60)
+        program = self.program(hub)
         who = f"the {program} agent" if program else "an agent"
         where = f" in chat {_name(f'{self.harness}:{self.chat}', 240)}" if self.chat else ""
         return (
@@ -61,7 +64,7 @@ def identify(hub: Catalog, messengers: Iterable[Messenger], call: Call) -> Sende
 
 def _name(text: str, length: int) -> str:
     """A client names itself and its chat, and must not close the line with that."""
-    return re.sub(r"[][]", "", one_line(text))[:length]
+    return re.sub(r'[][<>"]', "", one_line(text))[:length]
 
 
 def _written(hub: Catalog, harness: str, chat: str) -> float:

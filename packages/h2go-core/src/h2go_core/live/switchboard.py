@@ -295,6 +295,7 @@ class Switchboard:
         read_only = sending.must_be_read_only(self.hub, messenger, summary)
         text, variables = sender.signed(text, self.hub), self._variables(messenger)
         delivery = Delivery(text, timeout, variables, self.folder, target, read_only=read_only)
+        delivery.sender = sender.program(self.hub)
         return _Prepared(messenger, summary, delivery, route)
 
     def _prepare_new(

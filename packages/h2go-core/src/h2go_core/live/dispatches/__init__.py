@@ -59,6 +59,7 @@ class Job(Struct):
     variables: dict[str, str]
     is_new: bool
     read_only: bool
+    sender: str
 
 
 def start(messenger: Messenger, chat: Summary, delivery: Delivery, route: Route, warning: str) -> Dispatch:
@@ -73,7 +74,7 @@ def start(messenger: Messenger, chat: Summary, delivery: Delivery, route: Route,
             settings[messenger.variable("binary")] = messenger.program()
         job = Job(
             id, chat, delivery.text, delivery.timeout, route, str(delivery.folder), location, settings,
-            dict(delivery.variables), delivery.is_new, delivery.read_only,
+            dict(delivery.variables), delivery.is_new, delivery.read_only, delivery.sender,
         )  # fmt: skip
         command = [sys.executable, "-P", "-m", "h2go_core.live.dispatches.worker"]
         pid = processes.detach(command, os.environ, own_folder / "log", jsonl.encode(job))

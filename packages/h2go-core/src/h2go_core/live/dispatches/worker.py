@@ -20,6 +20,7 @@ def main() -> None:
     assert messenger
     chat = f"{job.chat.harness}:{job.chat.id}"
     delivery = Delivery(job.text, job.timeout, job.variables, Path(job.folder), chat, job.is_new, job.read_only)
+    delivery.sender = job.sender
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # The agent has been stopped, and `check` will tell.
         run(job.id, messenger, job.chat, delivery, job.route)
