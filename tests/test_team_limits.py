@@ -6,6 +6,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from h2go_core import Hub
 from h2go_core.errors import RefusedError
 from h2go_core.live import SendError, Switchboard, processes
 from h2go_core.live.senders import CLIENT
@@ -39,18 +40,20 @@ def test_a_read_only_chat_stays_so_in_its_copy(target, drive, sandbox, hub):
 @pytest.mark.parametrize(
     "name", ["claude", "codex", "spawn", "copilot", "cline", "pi", "opencode", "opencode2", "gemini", "qwen"]
 )
-def test_a_message_does_not_lift_a_chats_mode(name, mode, drive, sandbox, hub):
+def test_a_message_does_not_lift_a_chats_mode(name, mode, drive, sandbox):
     if name == "spawn":
         sandbox.set(H2GO_CODEX_AUTOSTART="0")
     harness = drive(name.replace("spawn", "codex")).harness
     session = make.session(make.turn("Look at it", "Looked."), directory=sandbox.project)
     session.status = Status(mode)
+    hub = Hub()
     copy = hub.convert(session, harness)
     is_refused = harness == "cline" or (harness, mode) == ("opencode", "read_only")
     with pytest.raises(RefusedError, match="cannot keep") if is_refused else nullcontext():
-        Switchboard().send(harness, copy.id, "RUN(touch escaped)", 120)
+        for _ in range(2 if harness == "codex" else 1):  # The second message finds a model recorded.
+            Switchboard().send(harness, copy.id, "RUN(touch escaped)", 120)
     assert hub.load(hub.find(copy.id)).status.mode in ({mode, "read_only"} if harness == "pi" else {mode})
-    if (harness, mode) != ("opencode", "plan"):  # Its own plan mode forbids only edits.
+    if mode != "plan" or harness not in ("claude", "opencode"):  # Their plan modes run the commands that are allowed.
         assert not (sandbox.project / "escaped").exists()
 
 

@@ -35,8 +35,7 @@ class ClineMessenger(Messenger):
     read_only_arguments = ("--auto-approve", "false")
 
     def send(self, chat: Summary, delivery: Delivery) -> str:
-        if not self.harness.store.can_resume(chat.entry):
-            raise SendError("Cline's command line cannot open this older task. Transfer it to cline, and message that.")
+        self._check_resumable(chat)
         if not delivery.is_new:
             self.wait_until_closed(lambda: _holder(chat), delivery)
             self.wait_until_folder_is_free(chat, delivery, ignoring=HUB)
@@ -57,6 +56,7 @@ class ClineMessenger(Messenger):
 
     def keeps(self, chat: Summary, mode: Mode) -> bool:
         """Over ACP a session is loaded in act mode, and a later change of mode does not reach its turn."""
+        self._check_resumable(chat)
         raise sending.cannot_keep(self, mode)
 
     def loaded(self, chats: Sequence[Summary]) -> set[str]:
@@ -75,6 +75,10 @@ class ClineMessenger(Messenger):
                 # Without any key it would refuse, or take another provider's. A blank one counts as none later on.
                 chosen["CLINE_API_KEY"] = str(key or table(provider, "auth").get("accessToken") or " ")
         return given | chosen
+
+    def _check_resumable(self, chat: Summary) -> None:
+        if not self.harness.store.can_resume(chat.entry):
+            raise SendError("Cline's command line cannot open this older task. Transfer it to cline, and message that.")
 
     @property
     def _provider(self) -> Json:

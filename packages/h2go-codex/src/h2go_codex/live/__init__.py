@@ -85,8 +85,10 @@ class CodexMessenger(Messenger):
     def keeps(self, chat: Summary, mode: Mode) -> bool:
         """A thread that is open has the sandbox of its window. A closed one may have lost it to the user's config."""
         with suppress(SendError, OSError):
-            return mode == "plan" or chat.id in self.loaded([chat])
-        return False
+            if chat.id in self.loaded([chat]):
+                return True
+        # A fresh copy in plan mode names no model, and only `exec` then takes the user's own.
+        return mode == "plan" and bool(self._model(chat))
 
     def caller(self, call: Call) -> str | None:
         # A subagent has a thread of its own, and the session is the chat that it works for.
@@ -138,12 +140,15 @@ class CodexMessenger(Messenger):
         off = ", ".join(f"{jsonl.encode(server.name).decode()}={{enabled=false}}" for server in servers)
         return [f"--config=mcp_servers={{{off}}}"]
 
+    def _model(self, chat: Summary) -> str:
+        turns = self.harness.store.load(chat.entry, Notices()).turns
+        return next((reply.model for turn in reversed(turns) for reply in reversed(turn.replies)), "")
+
     def _exec(self, chat: Summary, delivery: Delivery, limits: Sequence[str] = ()) -> str:
         if not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", chat.id):
             raise SendError(f"{chat.id} is not a thread id, so `codex exec resume` would start a new chat.")
         # `exec` takes the configured model unless it is told the thread's own.
-        turns = self.harness.store.load(chat.entry, Notices()).turns
-        model = next((reply.model for turn in reversed(turns) for reply in reversed(turn.replies)), "")
+        model = self._model(chat)
         options = ["--json", "--skip-git-repo-check", *limits, *([f"--model={model}"] if model else [])]
         done = self.run(["exec", "resume", *options, chat.id, "-"], chat, delivery, "spawn")
         reply = ""
