@@ -171,16 +171,15 @@ class Ledger:
     @contextmanager
     def reading(self) -> Iterator[Book]:
         """Changes nothing. A missing ledger reads as an empty one, and an earlier format as today's."""
-        with closing(sqlite3.connect(":memory:")) as scratch:
-            if not os.path.exists(self.path):
-                yield self._upgraded(scratch)
+        with ExitStack() as stack:
+            db = stack.enter_context(sqlite.connect(self.path, timeout=TIMEOUT)) if os.path.exists(self.path) else None
+            if db and self._version(db) == VERSION:
+                yield Book(db)
                 return
-            with sqlite.connect(self.path, timeout=TIMEOUT) as db:
-                if self._version(db) == VERSION:
-                    yield Book(db)
-                else:
-                    db.backup(scratch)
-                    yield self._upgraded(scratch)
+            scratch = stack.enter_context(closing(sqlite3.connect(":memory:")))
+            if db:
+                db.backup(scratch)
+            yield self._upgraded(scratch)
 
     @contextmanager
     def writing(self) -> Iterator[Book]:
