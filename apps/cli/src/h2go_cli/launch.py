@@ -20,6 +20,8 @@ def standalone() -> NoReturn:
 
 def _run(**options: Any) -> NoReturn:
     gc.set_threshold(200_000)  # Importing and reading make many objects to scan, and hardly any cycles.
+    if sys.argv[1:2] == ["convert"] and "--all" not in sys.argv:
+        gc.disable()  # The process ends with its one session, and scanning a long one is 4% of converting it.
     _use_utf8()
     import_click()
     from h2go_cli.main import h2go
