@@ -14,7 +14,7 @@ from h2go_core import files
 ID_SUFFIX = slice(24, None)
 """The end of an id, which a copy's subagents share with it so that the files of a killed copy can be found."""
 # The earliest names have a date but no time.
-_NAME = re.compile(r"rollout-[\d-]{10}(?:T[\d-]{8})?-(?P<thread>[^_]*)_?(?P<revision>.*)\.jsonl(?:\.zst)?")
+_NAME = r"rollout-[\d-]{10}(?:T[\d-]{8})?-(?P<thread>[^_]*)_?(?P<revision>.*)\.jsonl(?:\.zst)?"
 
 
 class Rollout(Struct, gc=False):
@@ -31,7 +31,7 @@ class Rollout(Struct, gc=False):
 
 
 def identify(name: str, path: str) -> Rollout | None:
-    match = _NAME.fullmatch(name)
+    match = re.fullmatch(_NAME, name)
     return Rollout(match["thread"], match["revision"], path) if match else None
 
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from heapq import heappush, heappushpop
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,6 +92,8 @@ class Catalog:
         by_write: bool = False,
     ) -> Listing:
         """The sessions of a folder and below, or of all; newest message first, or `by_write` newest write."""
+        from heapq import heappush, heappushpop
+
         problems: list[str] = []
         entries = sorted(self.scan(harnesses, under, "", problems), key=lambda pair: -pair[1].written)
         kept: list[tuple[float, float, int, Summary]] = []
