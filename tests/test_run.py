@@ -9,7 +9,7 @@ import pytest
 from h2go_core import Hub
 from h2go_core.errors import RefusedError
 from h2go_core.model import Status
-from h2go_core.processes import ending
+from h2go_core.processes import ending, programs
 from h2go_core.relay import Agent, Launch, Launcher, Relay
 from h2go_testkit import conversations as make
 from h2go_testkit.checks.running import TASK, wait_for_answer
@@ -109,9 +109,8 @@ def test_the_library_keeps_plan_mode_unless_the_user_chooses_another(sandbox, st
 
 def test_by_default_a_session_is_followed_only_while_no_other_window_runs_there(sandbox, starts, hub):
     def window(*lines):
-        process = psutil.Popen(
-            [hub.environment.which("claude"), *(f"--do={line}" for line in lines)], stdin=-1, stdout=-1
-        )
+        command = [hub.environment.which("claude"), *(f"--do={line}" for line in lines)]
+        process = psutil.Popen(programs.command_line(command, hub.environment.variables), stdin=-1, stdout=-1)
         assert any(b"did say" in line for line in process.stdout)
         return process
 

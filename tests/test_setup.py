@@ -65,7 +65,9 @@ def install(sandbox, files, enabled=True, **settings):
 
 
 @pytest.fixture
-def project(sandbox):
+def project(sandbox, hub):
+    if not hub.environment.which("git"):
+        pytest.skip("needs git")
     sandbox.run("git", "init", "-q")
     return sandbox.project
 

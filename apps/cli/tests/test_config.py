@@ -80,6 +80,7 @@ def test_what_the_target_loads_itself_is_not_duplicated(project):
     assert set(actions("config", "copy", "--from", "claude", "--to", "vscode", "--yes").values()) == {"shared"}
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_from_a_subfolder_the_project_is_the_git_root(project, monkeypatch):
     write_files(project, {".git/HEAD": "", "src/a.py": ""})
     monkeypatch.chdir(project / "src")

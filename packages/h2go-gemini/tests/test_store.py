@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
@@ -36,17 +37,18 @@ def test_recorded_sessions_are_listed_with_their_folders(sandbox):
     }
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="its paths are POSIX ones")
 def test_a_project_gets_the_folder_that_gemini_would_give_it(sandbox):
     projects = {"/elsewhere/app": "app", "/b/app": "chosen"}
     write_files(sandbox.home / ".gemini", {"projects.json": json.dumps({"projects": projects})})
     write_files(sandbox.home / ".gemini", {"history/app-1/.project_root": "/other/app"})
     folders = [install(directory).parent.parent for directory in ("/a/App", "/b/app", "/a/App", "/c/设置")]
     assert [folder.name for folder in folders] == ["app-2", "chosen", "app-2", "project"]
-    assert (folders[0] / ".project_root").read_text() == "/a/App"
+    assert (folders[0] / ".project_root").read_text("utf-8") == "/a/App"
 
 
 def test_a_copy_of_an_old_session_is_not_old(sandbox):
-    header = json.loads(install(sandbox.project).read_text().partition("\n")[0])
+    header = json.loads(install(sandbox.project).read_text("utf-8").partition("\n")[0])
     assert clock.now() - clock.parse(header["lastUpdated"]) < timedelta(hours=1)
 
 
@@ -64,7 +66,7 @@ def test_a_copy_waits_in_a_folder_that_is_still_to_be_migrated_and_is_removed_fr
 @pytest.mark.parametrize("prompt", ["/srv/x is gone", " ?why", "\u200b/", "<hook_context>"])
 def test_a_prompt_that_gemini_would_drop_is_guarded_and_reads_the_same(sandbox, prompt):
     path = install(sandbox.project, prompt)
-    assert json.loads(path.read_text().split("\n")[1])["content"] == [{"text": "\u200b" + prompt}]
+    assert json.loads(path.read_text("utf-8").split("\n")[1])["content"] == [{"text": "\u200b" + prompt}]
     assert Gemini().read(path).turns[0].request == prompt
 
 

@@ -29,8 +29,8 @@ class Environment(Struct, frozen=True):
     @property
     def is_wsl(self) -> bool:
         """Whether this is Linux inside Windows."""
-        is_named = "WSL_DISTRO_NAME" in self.variables
-        return self.platform == "linux" and (is_named or "microsoft" in os.uname().release.lower())
+        kernel = os.uname().release if sys.platform == "linux" else ""
+        return self.platform == "linux" and ("WSL_DISTRO_NAME" in self.variables or "microsoft" in kernel.lower())
 
     @property
     def application_data(self) -> Path:

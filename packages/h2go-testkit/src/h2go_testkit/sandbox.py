@@ -13,18 +13,20 @@ import psutil
 import pytest
 
 from h2go_core.catalog import registry
+from h2go_core.environment import Environment
 from h2go_core.files import entries
 
 OUTSIDE = dict(os.environ)
 """The environment that the tests were started in. For installers only."""
-_SHIM = '@ECHO off\nSET dp0=%~dp0\nSET "_prog=python"\n"%_prog%" -X utf8 "%dp0%\\{name}" %*\n'
+_SHIM = '@ECHO off\nSET dp0=%~dp0\nSET "_prog=python"\n"%_prog%" -Xutf8 "%dp0%\\{name}" %*\n'
 
 
 def system_programs(folder: Path) -> str:
     """A PATH with this Python's scripts and the system's programs, but none of this machine's own agents."""
     scripts = str(Path(sys.executable).parent)
     if sys.platform == "win32":
-        return os.pathsep.join([scripts, os.path.join(OUTSIDE["SYSTEMROOT"], "System32")])
+        git = [os.path.dirname(found)] if (found := Environment(OUTSIDE).which("git")) else []
+        return os.pathsep.join([scripts, os.path.join(OUTSIDE["SYSTEMROOT"], "System32"), *git])
     agents = {"codium", *registry.names(), *(registry.load(name).program for name in registry.names())}
     is_agent = re.compile(rf"(?:{'|'.join(map(re.escape, agents))})(?![a-z])").match  # `opencode2`, but not `pidof`.
     node = [place for place in OUTSIDE["PATH"].split(os.pathsep) if os.path.exists(os.path.join(place, "node"))]

@@ -83,7 +83,8 @@ class ConfigChecks:
 
         hub.folder("data").mkdir(parents=True)
         before, items = files(), untidy_items(sandbox.root / "skills")
-        items.append(Command(name="mark-go/Now", path=NOWHERE, prompt="---\nGo to $ARGUMENTS\n", hint="[where]"))
+        theirs = ".other" / NOWHERE  # In another harness's folder, so that its own copy is no namesake.
+        items.append(Command(name="mark-go/Now", path=theirs, prompt="---\nGo to $ARGUMENTS\n", hint="[where]"))
         items.append(Server(name="mark-db", path=NOWHERE, command=[("serve",)]))
         with copying(hub) as copier:
             steps = [step for item in items if (step := self.give(item, sandbox.project, scope, copier)).edits]
