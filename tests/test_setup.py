@@ -514,7 +514,7 @@ def test_a_config_that_knows_only_the_first_five_kinds_is_asked_about_no_other(w
             return [text_file((self.environment.home if place.scope == "user" else place.directory) / item.name, "")]
 
     write_files(project, rules(ask=["mcp__db__wipe"]))
-    target = SimpleNamespace(name="plain", title="Plain", config=Plain)
+    target = SimpleNamespace(name="plain", title="Plain", config=Plain, check_writable=lambda: None)
 
     steps = Planner(hub.harness("claude"), target, project).plan()
 

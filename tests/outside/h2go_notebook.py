@@ -88,7 +88,8 @@ class NotebookStore(Store):
 
     def describe(self, entry):
         session = self.load(entry, Notices())  # A real store would look only at the file's two ends.
-        return session.updated and Summary("notebook", entry, session.title, session.directory, session.updated)
+        updated = session.updated or entry.time
+        return Summary("notebook", entry, session.title, session.directory, updated) if session.turns else None
 
     def load(self, entry, notices):
         return read(entry.path, notices)

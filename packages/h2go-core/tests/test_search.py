@@ -28,6 +28,9 @@ class Shelf:
         self.store, self.folder = self, folder
         self.opened, self.labels, self.is_locked = [], {}, False
 
+    def may_have_store(self):
+        return True
+
     def put(self, id, *turns, days=0, **fields):
         made = session(*turns, **{"title": "Untitled", **fields})
         made.updated = START + timedelta(days=days)
