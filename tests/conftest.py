@@ -10,6 +10,7 @@ from h2go_core import Environment, Hub, Notices, clock
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_testkit import drivers
+from h2go_testkit.terminal import Terminal
 
 
 @pytest.fixture
@@ -71,6 +72,14 @@ def grow(hub):
         return hub.find(id)
 
     return add
+
+
+@pytest.fixture
+def shell(sandbox, starts):
+    """A terminal whose prompt shows the last exit status."""
+    with Terminal(sandbox, ["PS1=[$?]$ ", "bash", "--norc", "--noediting", "-i"]) as terminal:
+        terminal.wait_for("[0]$")
+        yield terminal
 
 
 @pytest.fixture

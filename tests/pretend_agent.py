@@ -64,7 +64,7 @@ def obey(line, prompt="Do the task"):
             import tty
 
             tty.setraw(0, termios.TCSANOW)
-            print("\x1b[?1049h\x1b[?1000h\x1b[?25l")
+            print("\x1b[?1049h\x1b[?1000h\x1b[?25l\x1b[H")
         case ["job"]:
             Path("job").write_text(str(subprocess.Popen(["sleep", "600"], start_new_session=True).pid))
         case ["exit", status]:
@@ -76,6 +76,8 @@ def obey(line, prompt="Do the task"):
 
 if "app-server" in ARGUMENTS:
     sys.exit(1)
+if unknown := [word for word in ARGUMENTS if word in ("--bogus", "--h2go-check")]:
+    sys.exit(f"error: unknown option '{unknown[0]}'")
 signal.signal(signal.SIGINT, lambda *_: os.write(1, b"<interrupted>\n"))
 given = sys.stdin.read() if {"--print", "-p"} & set(ARGUMENTS) else ""
 if sys.platform != "win32":

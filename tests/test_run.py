@@ -19,13 +19,6 @@ from h2go_testkit.terminal import Terminal
 in_tmux = pytest.mark.harnesses
 
 
-@pytest.fixture
-def shell(sandbox, starts):
-    with Terminal(sandbox, ["PS1=[$?]$ ", "bash", "--norc", "--noediting", "-i"]) as terminal:
-        terminal.wait_for("[0]$")
-        yield terminal
-
-
 def tell(terminal, line, *replies):
     terminal.type(f"{line}\n")
     terminal.wait_for(*replies)
@@ -82,7 +75,10 @@ def test_a_limit_from_before_the_run_is_not_this_runs(sandbox, starts):
         ([""], 2, "There is no harness"),
         (["claude", "--json"], 2, "--prompt"),
         (["claude", "--prompt", " "], 2, "empty"),
-        (["claude", "codex", "--dry-run", "--prompt", "Go"], 0, "Would run claude, then codex"),
+        (["claude", "claude --bogus", "--prompt", "Go"], 1, "unknown option '--bogus'"),
+        (["claude --no-session-persistence", "claude", "--prompt", "Go"], 1, "stores no conversation"),
+        (["claude", "codex", "--dry-run", "--prompt", "Go"], 1, "--skip-git-repo-check"),
+        (["claude", "codex --yolo", "--dry-run", "--prompt", "Go"], 0, "Would run claude, then codex"),
     ],
 )
 def test_nothing_starts_unless_all_can(sandbox, starts, arguments, status, words):
@@ -107,7 +103,7 @@ def test_the_library_keeps_plan_mode_unless_the_user_chooses_another(sandbox, st
     assert "plan" not in starts()[1]["arguments"]
 
 
-def test_by_default_a_session_is_followed_only_while_no_other_window_runs_there(sandbox, starts, hub):
+def test_a_program_that_shows_no_session_is_never_followed_into_another_windows(sandbox, starts, hub):
     def window(*lines):
         command = [hub.environment.which("claude"), *(f"--do={line}" for line in lines)]
         process = psutil.Popen(programs.command_line(command, hub.environment.variables), stdin=-1, stdout=-1)
@@ -116,12 +112,10 @@ def test_by_default_a_session_is_followed_only_while_no_other_window_runs_there(
 
     launcher = Launcher(hub.harness("claude"))
     launch = Launch(str(sandbox.project), sandbox.root, pid=window("say mine").pid)
-    launch.id = launcher.session(launch)
-    assert hub.find(launch.id).title == "mine"
-    other = window("say theirs")
-    assert launcher.session(launch) is None
-    ending.stop([other])
-    assert launcher.session(launch) is None
+    launch.id = hub.sessions().sessions[0].id
+    assert not launcher.may_have_moved(launch)
+    ending.stop([window("say theirs")])
+    assert launcher.session(launch) is None and launcher.may_have_moved(launch)
 
 
 @in_tmux
@@ -222,6 +216,15 @@ def test_a_failed_hand_off_says_how_to_go_on(shell, sandbox, hub):
 
 
 @pytest.mark.harnesses
+@pytest.mark.all_routes
+@pytest.mark.parametrize(("name", "option"), [("codex", "-a"), ("claude", "--bogus"), ("copilot", "--bogus")])
+def test_a_real_program_is_asked_about_its_options_first(drive, model, sandbox, name, option):
+    drive("claude"), drive(name), sandbox.run("git", "init", "--quiet")
+    done = sandbox.run("h2go", "run", "claude", f"{name} {option} never", "--prompt", TASK, check=False)
+    assert (done.returncode, model.requests) == (1, []) and f"'{option}'" in done.stderr
+
+
+@pytest.mark.harnesses
 def test_a_task_passes_through_three_real_programs_with_no_key_pressed(drive, model, sandbox):
     claude, codex, opencode = map(drive, ("claude", "codex", "opencode"))
     model.run_out(claude.model_name, "anthropic", "echo claude-$((6*7))")
@@ -238,7 +241,8 @@ def test_a_task_passes_through_three_real_programs_with_no_key_pressed(drive, mo
 @pytest.mark.parametrize(
     ("name", "service", "new"),
     [("claude", "anthropic", "/clear"), ("codex", "openai", "/new"), ("opencode", "opencode", "/new"),
-     ("opencode2", "opencode", "/new"), ("copilot", "github", "/clear")],
+     ("opencode2", "opencode", "/new"), ("copilot", "github", "/clear"), ("pi", "anthropic", "/new"),
+     ("cline", "openai", "/clear")],
 )  # fmt: skip
 def test_a_real_program_is_followed_into_a_new_chat(drive, model, sandbox, hub, name, service, new):
     own, other = (

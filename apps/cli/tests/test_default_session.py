@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from h2go_core import Context, Turn, clock
 from h2go_core.config import setup
@@ -118,8 +119,13 @@ def tool(name, result=None, **input):
 HANDOFF = [Text("/handoff codex"), Context(setup.COMMANDS[0].prompt)]
 LOOK_UP = ToolCall("t", "ToolSearch", {"query": "select:mcp__crossharness__transfer_chat"}, result=Result("Found"))
 SCRIPT = ToolCall("s", "execute", {"code": 'return await tools.crossharness.transfer_chat({to: "codex"})'})
+RAN = ("The user ran a command (exit code 0):\n$ h2go to pi\n", "The user ran this command:\nh2go to pi\n\nOutput:\n")
+SWAPPING = "Codex takes over in this terminal as soon as this turn has ended."
+SWAP = make.call("shell", {"command": "h2go to codex"}, SWAPPING)
+REFUSED = replace(SWAP, result=Result("Codex is not installed", is_error=True))
 WORK = make.turn("Fix it", shell("make"), "Fixed.")
 ESCAPE = "<user_shell_command>\n<command>\n{}\n</command>\n<result>Copied</result></user_shell_command>"
+TYPED_SWAP = Context(ESCAPE.format("h2go to codex") + SWAPPING)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +135,13 @@ ESCAPE = "<user_shell_command>\n<command>\n{}\n</command>\n<result>Copied</resul
         ([WORK, make.turn("!h2go to codex"), make.turn("! uvx h2go convert --to codex 2>&1")], [WORK]),
         ([Turn(WORK.prompt, [*WORK.steps, Context(ESCAPE.format("h2go to claude"))], WORK.time)], [WORK]),
         ([make.turn("Fix it", shell("make"), "Fixed.", shell("h2go to codex"), "Run that command.")], [WORK]),
+        ([make.turn("Go", SWAP, "Mind the tax.")], [make.turn("Go", "Mind the tax.")]),
+        ([make.turn("Go", REFUSED, "Mind the tax.")], [make.turn("Go", "Mind the tax.")]),
+        (
+            [Turn([], [TYPED_SWAP, *WORK.steps[-1:]])],
+            [Turn([], WORK.steps[-1:])],
+        ),
+        *(([Turn(WORK.prompt, [*WORK.steps, Context(ran)], WORK.time)], [WORK]) for ran in RAN),
         ([WORK, Turn(HANDOFF, [])], [WORK]),
         ([WORK, Turn(HANDOFF, [Reply([LOOK_UP]), Reply([tool("list_chats", "[]"), tool("transfer_chat")])])], [WORK]),
         ([WORK, make.turn("$handoff claude", tool("transfer_chat", "Copied", to="claude"), "Run this.")], [WORK]),

@@ -27,6 +27,16 @@ class Narrator(Listener):
     def converted(self, converter: Converter, source: Source, conversion: Conversion) -> None:
         report.summarise(converter, source, conversion)
 
+    def typing(self) -> None:
+        output.say("The agent has been closed, so what you type now is discarded. h2go waits until you stop.")
+
+    def reopening(self, leg: Leg, error: str) -> None:
+        output.fail(f"The conversation was not handed on. {error}")
+        # The agent's screen would hide the error at once.
+        question = f"Press Enter to go back to {self._hub.harness(leg.harness).title}"
+        if options.can_ask():
+            click.prompt(question, default="", show_default=False, prompt_suffix=".", err=True)
+
     def allows(self, agent: Agent, directory: str | None) -> bool:
         output.say(f"The swap asks for: {shell_command([agent.harness, *agent.options], directory or '')}")
         with suppress(click.Abort):
@@ -44,7 +54,7 @@ def conclude(hub: Catalog, outcome: Outcome, is_unattended: bool = False) -> NoR
             output.fail(f"The conversation was not handed on. {outcome.error}")
         elif last.ending == "limit":
             output.say("Every harness has hit its limit.", bold=True)
-        for leg in (leg for leg in outcome.legs if leg.message):
+        for leg in [*(leg for leg in outcome.spent if leg is not last), *([last] if last.message else [])]:
             text = leg.message if leg.ending == "failed" else one_line(leg.message)
             output.say(f"  {hub.harness(leg.harness).title}: {text}")
         newest = next((leg for leg in reversed(outcome.legs) if leg.id), None)

@@ -8,6 +8,8 @@ from h2go_core.relay.launcher import unless_given
 
 class ClaudeLauncher(Launcher):
     unattended = ("--print",)
+    forgetful = ("--no-session-persistence",)
+    checks_options = True
 
     def command(self, launch: Launch) -> list[str]:
         command = super().command(launch)

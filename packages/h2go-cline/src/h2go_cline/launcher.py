@@ -1,7 +1,13 @@
 """Running Cline under `h2go run`. It drops a prompt that comes with `--id`, and opens a session only in a terminal."""
 
+from contextlib import suppress
+
+import psutil
+
 from h2go_cline import paths
-from h2go_cline.store import HUB
+from h2go_cline.store import HUB, summary
+from h2go_core import Harness
+from h2go_core.catalog import describe
 from h2go_core.relay import Launch, Launcher
 
 _MODES = {"--act", "--plan", "-p", "--yolo", "-y"}
@@ -9,7 +15,11 @@ _MODES = {"--act", "--plan", "-p", "--yolo", "-y"}
 
 class ClineLauncher(Launcher):
     prompts_old_session = False
-    ignoring = HUB
+
+    def __init__(self, harness: Harness) -> None:
+        super().__init__(harness)
+        self._pids: list[int] = []
+        """Of the program and what it started, each after its parent."""
 
     @property
     def own_server(self) -> tuple[str, ...]:
@@ -25,3 +35,23 @@ class ClineLauncher(Launcher):
             return [program, "--tui", *arguments]
         # Unasked, it would take its "yolo" mode, which has fewer tools and pays no heed to a plain answer.
         return [program, *(["--act"] if _MODES.isdisjoint(arguments) else []), *arguments]
+
+    def attend(self, launch: Launch) -> None:
+        if launch.is_unattended and not launch.id:  # It may have ended by the time its session is looked for.
+            self._note_processes(launch)
+
+    def session(self, launch: Launch) -> str | None:
+        """A session names the process that began it. The hub begins those of every window, so it tells nothing."""
+        if not (entries := self.candidates(launch)):
+            return None
+        began = {entry: summary.founder(entry) for entry in entries}
+        if not set(began.values()) & set(self._pids):
+            self._note_processes(launch)
+        own = (entry for pid in self._pids for entry in entries if began[entry] == pid)
+        return next((entry.id for entry in own if describe(self.harness, entry)), None)
+
+    def _note_processes(self, launch: Launch) -> None:
+        for process in launch.processes()[:2]:  # npm's launcher and the program. Further down are the agent's commands.
+            with suppress(psutil.Error):
+                if process.pid not in self._pids and HUB not in process.cmdline():
+                    self._pids.append(process.pid)

@@ -12,6 +12,8 @@ _ANY_FOLDER = {"--skip-git-repo-check", "--dangerously-bypass-approvals-and-sand
 class CodexLauncher(Launcher):
     unattended = ("exec", "--json")
     holds_files = True
+    forgetful = ("--ephemeral",)
+    checks_options = True
     # In the shared daemon, nothing tells which thread is this window's, and a turn would outlive the window.
     own_server = ("--no-daemon",)
 

@@ -7,3 +7,4 @@ class CopilotLauncher(Launcher):
     unattended = ("--output-format=json",)
     prompt_option = "--interactive"
     holds_files = True
+    checks_options = True

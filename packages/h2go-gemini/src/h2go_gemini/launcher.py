@@ -17,7 +17,6 @@ class GeminiLauncher(Launcher):
     unattended = ("--output-format=stream-json",)
     prompt_option = "--prompt-interactive"
     id_option = "--session-id"
-    package = paths.PACKAGE
 
     def can_prompt(self, is_unattended: bool) -> bool:
         """In a terminal it would send the prompt before it has loaded the history, and then lose that turn."""

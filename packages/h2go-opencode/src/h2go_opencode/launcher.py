@@ -32,6 +32,7 @@ class OpenCodeLauncher(Launcher):
     unattended = ("run", "--format=json")
     prompt_option = "--prompt"
     reads_errors = True
+    chatter = re.compile(r"\blevel=(?:DEBUG|INFO|WARN)\b", re.IGNORECASE)
 
     def __init__(self, harness: Harness) -> None:
         super().__init__(harness)

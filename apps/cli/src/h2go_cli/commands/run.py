@@ -84,7 +84,7 @@ def command(
     hub = Hub()
     relay = Relay(agents, hub, unattended=is_unattended, budget=budget, listener=relaying.Narrator(hub))
     if dry_run:
-        return _rehearse(hub, relay, _session(hub, reference))
+        return _rehearse(hub, relay, prompt or "", _session(hub, reference))
     outcome = relay.run(prompt or "", _session(hub, reference))
     if as_json:
         for leg in outcome.legs:
@@ -103,7 +103,8 @@ def _session(hub: Hub, reference: str | None) -> Source | None:
     return source
 
 
-def _rehearse(hub: Hub, relay: Relay, source: Source | None) -> None:
+def _rehearse(hub: Hub, relay: Relay, prompt: str, source: Source | None) -> None:
+    relay.rehearse(prompt, source)
     if source:
         converter = new_converter(hub, relay.agents[0].harness, budget=relay.budget, dry_run=True)
         report.summarise(converter, source, converter.convert(source))

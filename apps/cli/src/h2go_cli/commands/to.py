@@ -16,6 +16,7 @@ from h2go_core.relay import Agent, Relay, swaps
 from h2go_core.relay.launch import inheritable
 from h2go_core.relay.launcher import unless_given
 from h2go_core.text.quoting import shell_command
+from h2go_core.transcript.attempts import SWAP_FOLLOWS
 from h2go_core.transcript.ranges import TurnRange
 
 _OF_A_SWAP = ("target", "directory", "turns", "redact", "budget", "strict")
@@ -85,7 +86,7 @@ def command(
         chat = (own.harness, own.id) if own else ("", "")
         swap = swaps.Swap(agent, *chat, directory, budget, strict, turns, redact)
         if swaps.ask(hub.environment, swap):
-            return output.say(f"{harness.title} takes over in this terminal as soon as this turn has ended.")
+            return output.say(f"{harness.title} {SWAP_FOLLOWS}")
     if not harness.find_program():
         raise NotFoundError(
             f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Nothing was written.\n"

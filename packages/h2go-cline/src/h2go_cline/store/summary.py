@@ -62,6 +62,11 @@ def label(entry: Entry) -> str:
     return _manifest(entry).title
 
 
+def founder(entry: Entry) -> int:
+    """The pid of the process that began the session."""
+    return _manifest(entry).pid
+
+
 def holder(entry: Entry) -> tuple[int, Activity] | None:
     """The process that began the session, if it still has it. One that resumes a session leaves no such sign."""
     manifest = Manifest.load(path := paths.beside(entry.path, paths.MANIFEST))

@@ -13,14 +13,8 @@ from typing import Any
 import psutil
 
 from h2go_core.processes import ending, programs
+from h2go_core.relay import leftovers, terminal
 from h2go_core.relay.launch import Launch
-
-# Leave the alternate screen without moving the cursor; reset the scrolling region, colours, mouse and focus reports,
-# bracketed paste and the keyboard protocols; show the cursor.
-_RESET = (
-    b"\x1b[?2026l\x1b[<9u\x1b7\x1b[?1049l\x1b[r\x1b8\x1b[0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l"
-    b"\x1b[?2004l\x1b[?2031l\x1b[<9u\x1b[>4m\x1b[?1l\x1b>\x1b[?25h\r\n"
-)
 
 
 class Child:
@@ -47,13 +41,16 @@ class Child:
                 streams["stdin"] = stack.enter_context(prompt.open("rb"))
                 streams["stdout"] = stack.enter_context(launch.output.open("wb"))
             else:
-                stack.enter_context(self._terminal())
+                # Keys that were meant for a closed program must not answer the next one's questions.
+                stack.enter_context(terminal.kept(lambda: self._was_closed))
             if launch.is_unattended or self._reads_errors:
                 streams["stderr"] = stack.enter_context(launch.errors.open("wb"))
             line = programs.command_line(self._command, self._variables, launch.directory)
             self._process = subprocess.Popen(line, cwd=launch.directory, env=self._variables, **streams)
             launch.pid = self._process.pid
-            stack.callback(self.close)
+            guard = stack.enter_context(ExitStack())  # It stays until the program has been closed.
+            stack.callback(self._close)
+            guard.enter_context(leftovers.guarded(launch, self._is_shared))
             self._stack = stack.pop_all()
         return self
 
@@ -77,17 +74,20 @@ class Child:
             if not was_continued and psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED:
                 os.kill(os.getpid(), signal.SIGTSTP)  # The shell's `fg` continues the whole group.
 
-    def close(self) -> None:
-        """Ask the program to end, as a logout would, and then end what it has left running."""
-        if self._process.poll() is not None:
-            return
-        self._was_closed = True
-        processes = self._launch.processes()
-        own = [process for process in processes if _is_in_our_session(process)]
-        # The program goes first, so that it can store its session and stop its own tools.
-        ending.stop(processes[:1])
-        ending.stop(ending.wait(own if self._is_shared else processes, 0.3))
+    def end_leftovers(self, tree: Sequence[psutil.Process] = ()) -> None:
+        left = leftovers.find(str(self._launch.folder), tree, leftovers.own_session(), self._is_shared)
+        ending.stop(ending.wait(left, 0.3))
+
+    def _close(self) -> None:
+        """Ask the program to end, as a logout would. Unless it ended well by itself, clear up after it."""
+        self._was_closed = self._process.poll() is None
+        tree = self._launch.processes() if self._was_closed else []
+        ending.stop(tree[:1])  # The program goes first, so that it can store its session and stop its own tools.
         self._process.wait()
+        if self.status != 0 or self.is_cancelled:
+            self.end_leftovers([process for process in tree if process.is_running()])
+        if self.status != 0 and not self._launch.is_unattended:
+            terminal.reset()
 
     @contextmanager
     def _signals(self) -> Iterator[None]:
@@ -110,24 +110,3 @@ class Child:
         elif name in ("SIGTERM", "SIGHUP") or self._launch.is_unattended:
             self.is_cancelled = True
             self._pending.append(signal.SIGTERM if sys.platform == "win32" else number)
-
-    @contextmanager
-    def _terminal(self) -> Iterator[None]:
-        assert sys.platform != "win32"
-        import termios
-
-        settings = termios.tcgetattr(0)
-        try:
-            yield
-        finally:
-            with suppress(termios.error, OSError):  # After a hang-up there is no terminal.
-                if self._launch.pid and self.status != 0:
-                    os.write(1, _RESET)
-                # Keys that were meant for a closed program must not answer the next one's questions.
-                termios.tcsetattr(0, termios.TCSAFLUSH if self._was_closed else termios.TCSADRAIN, settings)
-
-
-def _is_in_our_session(process: psutil.Process) -> bool:
-    with suppress(OSError):
-        return sys.platform == "win32" or os.getsid(process.pid) == os.getsid(0)
-    return False

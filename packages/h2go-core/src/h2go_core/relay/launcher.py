@@ -1,5 +1,6 @@
 """What a harness must say so that h2go can start its program, follow it, and see it hit a limit."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import ClassVar
@@ -8,7 +9,6 @@ from h2go_core import files
 from h2go_core.catalog import describe, scan
 from h2go_core.files import folders
 from h2go_core.harness import Harness
-from h2go_core.processes.folders import running_in
 from h2go_core.relay.launch import Launch
 from h2go_core.store import Entry
 
@@ -26,10 +26,12 @@ class Launcher:
     """The option that sets a new chat's id, if there is one."""
     holds_files: ClassVar[bool] = False
     """Whether the program keeps a file open whose path has the session's id in it, such as a lock."""
-    package: ClassVar[str] = ""
-    """The npm package, where the program runs as `node .../package/cli.js`. It tells other windows for `session`."""
-    ignoring: ClassVar[str] = ""
-    """An argument that marks a process of the program as no window, such as its shared server."""
+    forgetful: ClassVar[tuple[str, ...]] = ()
+    """The options with which the program stores no session. They are refused."""
+    checks_options: ClassVar[bool] = False
+    """Whether the program stops at its first unknown option, with a line `error: ...`, before it does anything."""
+    chatter: ClassVar[re.Pattern[str] | None] = None
+    """Finds the lines of its standard error that are only a log, and say nothing of a failure."""
     reads_errors: ClassVar[bool] = False
     """Whether `session` or `limit` reads `launch.errors`. Standard error then never reaches the terminal."""
     settle: ClassVar[float] = 0.2
@@ -37,7 +39,6 @@ class Launcher:
 
     def __init__(self, harness: Harness) -> None:
         self.harness = harness
-        self._foreign: set[Entry] = set()
         self._seen: list[Entry] = []
 
     @property
@@ -80,13 +81,11 @@ class Launcher:
         None if that cannot be told just now, and h2go keeps to `launch.id`. It is asked about once a second, and once
         more after an unattended program has ended. Where the program records its pid, use `launch.nearest`.
 
-        By default it is the one whose files the program holds, or that an unattended program's output names. Failing
-        that, and without `holds_files`, it is the one last written in the folder while no other window ran there.
+        By default it is the one whose files the program holds, or that an unattended program's output names.
         """
-        if launch.is_unattended and launch.id:
+        if launch.id if launch.is_unattended else not self.holds_files:
             return None
-        entries = [entry for entry in scan(self.harness, launch.directory) if self._may_be_open(entry, launch)]
-        entries.sort(key=lambda entry: -entry.written)
+        entries = self.candidates(launch)
         if launch.is_unattended:
             with suppress(OSError), launch.output.open("rb") as file:
                 head = file.read(files.BUFFER).decode(errors="replace")
@@ -95,9 +94,7 @@ class Launcher:
         if entries == self._seen:  # Looking at processes is dear, and nothing happens in a chat without a write.
             return None
         self._seen = entries
-        if not self.holds_files:
-            return self._last_written(entries, launch)
-        for paths in map("\n".join, launch.open_files() if entries else ()):
+        for paths in map("\n".join, launch.open_files() if entries and self.holds_files else ()):
             # A subagent's session has no summary.
             if held := next((e for e in entries if e.id in paths and describe(self.harness, e)), None):
                 return held.id
@@ -110,23 +107,17 @@ class Launcher:
         """
         return ""
 
-    def _may_be_open(self, entry: Entry, launch: Launch) -> bool:
-        return entry.written >= int(launch.started) or entry.id == launch.id
+    def candidates(self, launch: Launch) -> list[Entry]:
+        """The session that it was in, and those written since it started, by any window. The newest is first."""
+        entries = scan(self.harness, launch.directory)
+        found = [entry for entry in entries if entry.written >= int(launch.started) or entry.id == launch.id]
+        return sorted(found, key=lambda entry: -entry.written)
 
-    def _last_written(self, entries: list[Entry], launch: Launch) -> str | None:
-        for entry in (entry for entry in entries if entry not in self._foreign):
-            if entry.id == launch.id:
-                return None
-            summary = describe(self.harness, entry)
-            if not summary or summary.directory not in folders.Area(launch.directory):
-                continue
-            running = running_in(summary.directory, self.harness.program, self.package, self.ignoring)
-            is_alone = all(launch.nearest([process.pid]) for process in running)
-            is_here = folders.is_same(summary.directory, launch.directory)
-            if is_alone and is_here and summary.is_scripted <= launch.is_unattended:
-                return entry.id
-            self._foreign.add(entry)  # It stays foreign after that window has closed, until it is written again.
-        return None
+    def may_have_moved(self, launch: Launch) -> bool:
+        """Where `session` tells nothing: whether another chat of the folder was written after the one it opened."""
+        summaries = filter(None, (describe(self.harness, entry) for entry in self.candidates(launch)))
+        here = (summary for summary in summaries if folders.is_same(summary.directory, launch.directory))
+        return next((summary.id for summary in here), launch.id) != launch.id
 
 
 def unless_given(own: Sequence[str], options: Sequence[str]) -> list[str]:

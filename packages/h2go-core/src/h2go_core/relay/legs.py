@@ -48,6 +48,8 @@ class Outcome(Struct):
     """The last words of an unattended agent that finished."""
     error: str = ""
     """Why the conversation could not be handed on. It is whole in the last leg's session."""
+    spent: list[Leg] = []
+    """For each agent that is still at its limit, the leg in which it hit that."""
 
     @property
     def is_finished(self) -> bool:
@@ -62,6 +64,12 @@ class Listener:
 
     def converted(self, converter: Converter, source: Source, conversion: Conversion) -> None:
         """The conversation is in the next harness, which is about to start."""
+
+    def typing(self) -> None:
+        """The user is typing for a program that has been closed. The relay discards that, and waits for a pause."""
+
+    def reopening(self, leg: Leg, error: str) -> None:
+        """A swap by hand has failed, so the agent of this leg is about to be opened again."""
 
     def allows(self, agent: Agent, directory: str | None) -> bool:
         """Whether to use the options and folder that a swap asks for. An agent could widen its own rights with them."""

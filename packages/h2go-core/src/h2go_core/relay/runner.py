@@ -1,9 +1,11 @@
 """Starting each harness in turn, and handing the conversation from one to the next."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +19,8 @@ from h2go_core.files import folders
 from h2go_core.hub import Hub, new_converter
 from h2go_core.model import Mode, Text, Turn
 from h2go_core.notices import Notice
-from h2go_core.relay import swaps
+from h2go_core.processes import programs
+from h2go_core.relay import swaps, terminal
 from h2go_core.relay.child import Child
 from h2go_core.relay.launch import Launch, inheritable
 from h2go_core.relay.launcher import Launcher
@@ -30,6 +33,9 @@ CARRY_ON = (
     "This message is from h2go, not from the user. {} hit its usage limit, so the conversation has moved to you. "
     "Carry on with the user's last request from where the work stopped. This message approves nothing."
 )
+KEY_GAP = 0.5
+"""Seconds after a program was closed in which a key shows that its user is still typing."""
+_UNKNOWN = "--h2go-check"
 
 
 class _Start(Struct):
@@ -87,13 +93,19 @@ class Relay:
             raise RefusedError("An unattended run needs a prompt.")
         self._check_terminal()
         source = Source(self.hub, session) if isinstance(session, Summary) else session
-        start = _Start(self.agents[0], folders.on_disk(directory or (source and source.directory) or os.getcwd()))
-        self._check_commands(start.directory)
-        self._check_prompts(is_first_resumed=bool(source and prompt))
+        start = _Start(self.agents[0], self.rehearse(prompt, source, directory))
         if source:
             start = self._convert(source, swaps.Swap(self.agents[0], directory=directory, budget=self.budget))
             del source, session  # A long session need not stay in memory for hours.
         return self._relay(replace(start, prompt=prompt), is_watched=True)
+
+    def rehearse(self, prompt: str = "", source: Source | None = None, directory: str | None = None) -> str:
+        """Raises if an agent would refuse to work when its turn comes. Returns the folder to work in."""
+        directory = folders.on_disk(directory or (source and source.directory) or os.getcwd())
+        for agent in self.agents:
+            self._check_command(agent, directory)
+        self._check_prompts(is_first_resumed=bool(source and prompt))
+        return directory
 
     def open(self, conversion: Conversion) -> Outcome:
         """Start the first agent on its copy, as `h2go to` does. It is swapped on request, but not at a limit."""
@@ -101,24 +113,61 @@ class Relay:
         return self._relay(_Start(self.agents[0], conversion.directory, conversion.id, conversion.mode), False)
 
     def _relay(self, start: _Start, is_watched: bool) -> Outcome:
-        outcome, fresh = Outcome([]), list(self.agents)
+        legs: list[Leg] = []
+        spent: dict[int, Leg] = {}  # By the agent's place in the list.
+        swapped_from: _Start | None = None
+        closed = 0.0
+
+        def outcome(answer: str = "", error: str = "") -> Outcome:
+            if error or legs[-1].ending == "limit":
+                self._discard_keys(time.monotonic() + terminal.PAUSE)  # The shell would run them.
+            return Outcome(legs, answer, error, list(spent.values()))
+
         while True:
             try:
+                if legs:
+                    self._discard_keys(closed + KEY_GAP)
                 leg, swap, turn = self._leg(start, is_watched)
             except (H2goError, OSError) as error:
-                if not outcome.legs:
+                if not legs:
                     raise
-                return replace(outcome, error=f"{self.hub.harness(start.agent.harness).title} did not start: {error}")
-            outcome.legs.append(leg)
+                cause = f"{self.hub.harness(start.agent.harness).title} did not start: {error}"
+                if not swapped_from:
+                    return outcome(error=cause)
+                start, swapped_from = self._reopened(legs[-1], swapped_from, cause), None
+                continue
+            closed, swapped_from = time.monotonic(), start if swap else None
+            legs.append(leg)
             self._listener.ended(leg)
-            if leg.message and leg.ending in ("limit", "swap") and start.agent in fresh:
-                fresh.remove(start.agent)
+            self._note_limit(spent, start.agent, leg)
+            fresh = [agent for at, agent in enumerate(self.agents) if at not in spent]
             if not (swap or (leg.ending == "limit" and fresh)):
-                return replace(outcome, answer=_last_words(turn) if turn and leg.ending == "finished" else "")
+                return outcome(_last_words(turn) if turn and leg.ending == "finished" else "")
             try:
                 start = self._swapped(leg, swap) if swap else self._carried_on(leg, fresh[0], start, turn)
             except (H2goError, OSError) as error:
-                return replace(outcome, error=str(error))
+                if not swap:
+                    return outcome(error=str(error))
+                start, swapped_from = self._reopened(leg, start, str(error)), None
+
+    def _note_limit(self, spent: dict[int, Leg], agent: Agent, leg: Leg) -> None:
+        """An agent that its user went back to counts as spent only if it has hit its limit again."""
+        if places := [at for at, each in enumerate(self.agents) if each == agent]:
+            at = next((at for at in places if at not in spent), places[0])
+            spent.pop(at, None)
+            if leg.message and leg.ending in ("limit", "swap"):
+                spent[at] = leg
+
+    def _discard_keys(self, until: float) -> None:
+        if not self.is_unattended:
+            terminal.discard_keys(until, self._listener.typing)
+
+    def _reopened(self, leg: Leg, start: _Start, error: str) -> _Start:
+        mode = start.mode
+        with suppress(H2goError, OSError):
+            mode = source.session.status.mode if (source := self._source(leg)) else mode
+        self._listener.reopening(leg, error)
+        return _Start(start.agent, leg.directory, leg.id, mode)
 
     def _leg(self, start: _Start, is_watched: bool) -> tuple[Leg, swaps.Swap | None, Turn | None]:
         launcher = self.check(start.agent.harness)
@@ -136,14 +185,16 @@ class Relay:
                 variables = inheritable(self.hub, start.directory) | launcher.variables(launch)
                 is_shared = not (self.is_unattended or set(launcher.own_server) <= set(arguments))
             variables[RUN_VARIABLE] = str(folder)
-            command = [os.path.abspath(self.hub.environment.program(harness.name, program) or program), *arguments]
+            command = [self._program(harness.name, program), *arguments]
             watch = Watch(launcher, launch, is_shared, self.check)
             with Child(launch, command, variables, is_watched and launcher.reads_errors, is_shared) as child:
                 while child.status is None and (child.is_cancelled or not watch.is_due()):
                     time.sleep(TICK)
                     child.attend()
             turn = watch.finish()
-            ending, message = _ending(child, watch, launch, turn)
+            ending, message = _ending(child, watch, launch, turn, launcher.chatter)
+            if ending == "limit" and child.status == 0:
+                child.end_leftovers()
         leg = Leg(harness.name, ending, message, directory=start.directory, status=child.status)
         if watch.entry:
             summary = describe(harness, watch.entry)
@@ -187,12 +238,25 @@ class Relay:
         self._listener.converted(converter, source, replace(done, notices=[*done.notices, *notices]))
         return _Start(swap.to, done.directory, done.id, done.mode)
 
-    def _check_commands(self, directory: str) -> None:
-        """A program that would refuse to work here must be found out now, and not when its turn comes."""
-        for agent in self.agents:
-            with swaps.mailbox() as folder, blame(agent.harness):
-                trial = Launch(directory, folder, options=agent.options, is_unattended=self.is_unattended)
-                self.check(agent.harness).command(trial)
+    def _check_command(self, agent: Agent, directory: str) -> None:
+        launcher = self.check(agent.harness)
+        title = launcher.harness.title
+        for option in (option for option in agent.options if option in launcher.forgetful):
+            raise RefusedError(f"With {option}, {title} stores no conversation to hand on. Leave that option out.")
+        with swaps.mailbox() as folder, blame(agent.harness):
+            trial = Launch(directory, folder, options=agent.options, is_unattended=self.is_unattended)
+            program, *arguments = launcher.command(trial)
+            if not (launcher.checks_options and agent.options) or "--" in agent.options:
+                return
+            # An option that no program knows stops it for certain. The user's last may take the first for its value.
+            command = [self._program(agent.harness, program), *arguments, _UNKNOWN, _UNKNOWN]
+            said = programs.run(command, inheritable(self.hub, directory)).errors.decode(errors="replace")
+        if (found := re.search(r"(?m)^error: (.*)", printable(said))) and _UNKNOWN not in found[1]:
+            form = f" as `{program} {' '.join(launcher.unattended)}`" if self.is_unattended else ""
+            raise RefusedError(f"{title} would not start{form}: {found[1].strip()}\nChange its options.")
+
+    def _program(self, harness: str, program: str) -> str:
+        return os.path.abspath(self.hub.environment.program(harness, program) or program)
 
     def _check_prompts(self, is_first_resumed: bool) -> None:
         for at, agent in enumerate(self.agents):
@@ -208,7 +272,9 @@ class Relay:
             raise RefusedError("There is no terminal to start an agent in. To run without one, give --prompt.")
 
 
-def _ending(child: Child, watch: Watch, launch: Launch, turn: Turn | None) -> tuple[Ending, str]:
+def _ending(
+    child: Child, watch: Watch, launch: Launch, turn: Turn | None, chatter: re.Pattern[str] | None
+) -> tuple[Ending, str]:
     if child.is_cancelled and launch.is_unattended:
         return "failed", "It was interrupted."
     if child.status is None and not child.is_cancelled:
@@ -216,9 +282,9 @@ def _ending(child: Child, watch: Watch, launch: Launch, turn: Turn | None) -> tu
     if watch.limit or (turn and turn.stop == "limit"):
         return "limit", watch.limit or (turn and turn.error) or "It reached its usage limit."
     if child.status or (turn and turn.stop):
-        return "failed", (turn and turn.error) or _complaint(launch)
+        return "failed", (turn and turn.error) or _complaint(launch, chatter)
     if launch.is_unattended and not (turn and _last_words(turn)):
-        return "failed", f"It ended without an answer. {_complaint(launch)}".strip()
+        return "failed", f"It ended without an answer. {_complaint(launch, chatter)}".strip()
     return "finished", ""
 
 
@@ -227,7 +293,7 @@ def _last_words(turn: Turn) -> str:
     return "\n\n".join(part.text for part in parts if type(part) is Text)
 
 
-def _complaint(launch: Launch) -> str:
+def _complaint(launch: Launch, chatter: re.Pattern[str] | None) -> str:
     """The end of what the program printed, where h2go kept that from the screen."""
     from h2go_core.text.secrets import mask
 
@@ -236,5 +302,8 @@ def _complaint(launch: Launch) -> str:
             with path.open("rb") as file:
                 file.seek(max(0, size - 8000))
                 text = mask(printable(file.read().decode(errors="replace")))
-            return "\n".join(text[-1000:].strip().splitlines()[-8:])
+            lines = text.strip().splitlines()
+            if chatter:  # The first line may have been cut, and so have lost its mark.
+                lines = [line for line in lines[size > 8000 :] if not chatter.search(line)]
+            return "\n".join(lines[-8:])[-1000:].strip()
     return ""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from h2go_core import ids
 from h2go_core.catalog import describe
-from h2go_core.errors import H2goError, blame
+from h2go_core.errors import H2goError, RefusedError, blame
 from h2go_core.model import Reply, Turn
 from h2go_core.notices import Notices
 from h2go_core.relay import swaps
@@ -41,6 +41,7 @@ class Watch:
         """What the harness said of it."""
         self._since = self._looked = launch.started
         self._credit = BURST
+        self._is_told = False
         self._files: object = None
         self._stirred = self._changed = self._next_read = 0.0
         self._read: tuple[Entry | None, Turn | None] = (None, None)
@@ -133,7 +134,9 @@ class Watch:
 
     def _follow(self) -> None:
         if not self.swap:  # That names its own session.
-            self._enter(self._launcher.session(self._launch) or self._launch.id)
+            told = self._launcher.session(self._launch)
+            self._is_told |= bool(told)
+            self._enter(told or self._launch.id)
         self._refresh()
 
     def _enter(self, id: str) -> None:
@@ -166,6 +169,11 @@ class Watch:
         self._follow()
         if self._is_shared:
             return bool(swap.id) and swap.id == self._launch.id
+        if request.is_descendant and not (swap.id or self._is_told) and self._launcher.may_have_moved(self._launch):
+            raise RefusedError(
+                f"{self._harness.title} does not say which chat this window is in, and another is newer than the one "
+                f"it opened. Quit it, and run `h2go to {swap.to.harness} --pick`."
+            )
         if not request.is_descendant or swap.id in ("", self._launch.id):
             return request.is_descendant and self.entry is not None
         entry = self._store.get(swap.id)

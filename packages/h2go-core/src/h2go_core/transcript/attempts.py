@@ -10,15 +10,24 @@ _COMMAND = r"(?:cd [^;&|\n]+&& *)?(?:uvx |uv run )?(?:\S*/)?h2go +(?:to|convert)
 _TOOL = "transfer_chat"
 TRANSFER_ORDER = f"Call the crossharness tool {_TOOL} with that harness as `to`."
 """The sentence by which h2go's own `/handoff` is told from a user's command of that name."""
+SWAP_FOLLOWS = "takes over in this terminal as soon as this turn has ended."
+"""What `h2go to` says where the copy is made only after the turn."""
+_ESCAPE = r"(?:^!|<command>|^The user ran [^\n]*:\n\$?)"
 
 
 def without_attempt(turns: list[Turn]) -> list[Turn]:
-    """Less a closing `h2go to`, `h2go convert` or `transfer_chat`, its output, and what the agent said about it."""
+    """Less a closing `h2go to`, `h2go convert` or `transfer_chat`, its output, and what the agent said about it.
+
+    If the attempt itself made no copy, the agent's closing words stay: they may be meant for the next agent.
+    """
     while turns:
         last = turns[-1]
         if _is_typed_attempt(last) or _is_handoff_command(last):
             turns = turns[:-1]
-        elif (steps := _before_attempt(last.steps)) is not None:
+        elif found := _around_attempt(last.steps):
+            steps, closing = found
+            if any(type(step) is Reply for step in closing):
+                return [*turns[:-1], replace(last, steps=[*steps, *closing])]
             has_lost_reply = len([step for step in steps if type(step) is Reply]) < len(last.replies)
             ending = {"error": "", "stop": ""} if has_lost_reply else {}
             turns = [*turns[:-1], replace(last, steps=steps, **ending)]
@@ -44,18 +53,22 @@ def _is_handoff_command(turn: Turn) -> bool:
     )
 
 
-def _before_attempt(steps: list[Step]) -> list[Step] | None:
+def _around_attempt(steps: list[Step]) -> tuple[list[Step], list[Step]] | None:
+    """The steps before it, and those after it that count."""
     for at in reversed(range(len(steps))):
         step = steps[at]
         if type(step) is Context and not step.ambient:
             start = step.text[:300]
-            is_escape = "h2go" in start and re.search(rf"(?:^!|<command>)\s*{_COMMAND}(?:\n|<|$)", start)
-            return steps[:at] if is_escape else None
+            is_escape = "h2go" in start and re.search(rf"{_ESCAPE}\s*{_COMMAND}(?:\n|<|$)", start)
+            return (steps[:at], steps[at + 1 :] if SWAP_FOLLOWS in step.text else []) if is_escape else None
         if type(step) is Reply and step.calls:
             if not all(map(_is_attempt, step.calls)):
                 return None
             said = [part for part in step.parts if type(part) is not ToolCall]
-            return [*steps[:at], *([replace(step, parts=said)] if any(type(part) is Text for part in said) else [])]
+            before = [*steps[:at], *([replace(step, parts=said)] if any(type(part) is Text for part in said) else [])]
+            results = (call.result for call in step.calls if call.result)
+            has_no_copy = any(result.is_error or SWAP_FOLLOWS in result.output for result in results)
+            return before, steps[at + 1 :] if has_no_copy else []
         if type(step) not in (Context, Reply):
             return None
     return None

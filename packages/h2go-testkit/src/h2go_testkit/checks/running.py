@@ -118,6 +118,10 @@ class RunChecks:
         with Terminal(sandbox, ["h2go", "run", self.words(own), "--interactive", "--prompt", task]) as terminal:
             check_swapped(terminal, hub, other)
         assert hub.load(hub.sessions([own.harness]).sessions[0]).turns[-1].answer.endswith("ALL FIXED")
+        [copy] = hub.sessions([other.harness]).sessions
+        assert hub.load(copy).turns[-1].answer.endswith("ALL FIXED")
+        again = sandbox.run("h2go", "convert", "--from", own.harness, "--to", other.harness, "--json")
+        assert json.loads(again.stdout)["action"] == "reused"
 
 
 def wait_for_answer(terminal: Terminal, driver: Driver) -> None:
