@@ -119,7 +119,11 @@ def tool(name, result=None, **input):
 HANDOFF = [Text("/handoff codex"), Context(setup.COMMANDS[0].prompt)]
 LOOK_UP = ToolCall("t", "ToolSearch", {"query": "select:mcp__crossharness__transfer_chat"}, result=Result("Found"))
 SCRIPT = ToolCall("s", "execute", {"code": 'return await tools.crossharness.transfer_chat({to: "codex"})'})
-RAN = ("The user ran a command (exit code 0):\n$ h2go to pi\n", "The user ran this command:\nh2go to pi\n\nOutput:\n")
+RAN = (
+    "I ran the following shell command:\n```sh\nh2go to pi\n```\n",
+    "The user ran a command (exit code 0):\n$ h2go to pi\n",
+    "The user ran this command:\nh2go to pi\n\nOutput:\n",
+)
 SWAPPING = "Codex takes over in this terminal as soon as this turn has ended."
 SWAP = make.call("shell", {"command": "h2go to codex"}, SWAPPING)
 REFUSED = replace(SWAP, result=Result("Codex is not installed", is_error=True))

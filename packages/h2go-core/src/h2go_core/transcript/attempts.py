@@ -12,7 +12,8 @@ TRANSFER_ORDER = f"Call the crossharness tool {_TOOL} with that harness as `to`.
 """The sentence by which h2go's own `/handoff` is told from a user's command of that name."""
 SWAP_FOLLOWS = "takes over in this terminal as soon as this turn has ended."
 """What `h2go to` says where the copy is made only after the turn."""
-_ESCAPE = r"(?:^!|<command>|^The user ran [^\n]*:\n\$?)"
+_ESCAPE = r"(?:^!|<command>|^(?:The user|I) ran [^\n]*:\n(?:\$|```\w*)?)"
+"""How the harnesses introduce a command that the user typed."""
 
 
 def without_attempt(turns: list[Turn]) -> list[Turn]:
