@@ -1,7 +1,7 @@
 """Stands in for Claude Code in a terminal, keeping its files as that does, and for any other program by its name.
 
-It obeys one line at a time: `say TEXT`, `limit`, `error`, `clear`, `resume ID`, `stop`, `mess`, `job`, `exit N`, and
-`!COMMAND`. Its own options, such as `--do=limit`, are lines to obey first.
+It obeys one line at a time: `say TEXT`, `limit`, `error`, `clear`, `resume ID`, `stop`, `mess`, `job`, `daemon`,
+`exit N` and `!COMMAND`. Its own options, such as `--do=limit`, are lines to obey first.
 """
 
 # ruff: noqa: T201
@@ -67,6 +67,9 @@ def obey(line, prompt="Do the task"):
             print("\x1b[?1049h\x1b[?1000h\x1b[?25l\x1b[H")
         case ["job"]:
             Path("job").write_text(str(subprocess.Popen(["sleep", "600"], start_new_session=True).pid))
+        case ["daemon"]:
+            command = [sys.executable, "-c", "import time; time.sleep(60)", "daemon"]
+            Path("daemon").write_text(str(subprocess.Popen(command, start_new_session=True).pid))
         case ["exit", status]:
             sys.exit(int(status))
         case _ if line.startswith("!"):

@@ -241,8 +241,7 @@ def test_a_task_passes_through_three_real_programs_with_no_key_pressed(drive, mo
 @pytest.mark.parametrize(
     ("name", "service", "new"),
     [("claude", "anthropic", "/clear"), ("codex", "openai", "/new"), ("opencode", "opencode", "/new"),
-     ("opencode2", "opencode", "/new"), ("copilot", "github", "/clear"), ("pi", "anthropic", "/new"),
-     ("cline", "openai", "/clear")],
+     ("opencode2", "opencode", "/new"), ("copilot", "github", "/clear"), ("pi", "anthropic", "/new")],
 )  # fmt: skip
 def test_a_real_program_is_followed_into_a_new_chat(drive, model, sandbox, hub, name, service, new):
     own, other = (

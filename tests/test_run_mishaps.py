@@ -37,6 +37,7 @@ def test_keys_typed_through_a_limit_reach_nobody(shell, sandbox, agents, end):
     assert "is discarded" in screen
 
 
+@pytest.mark.all_routes
 def test_a_harness_that_worked_again_is_no_longer_spent(shell, starts):
     start(shell, "claude 'claude --second'")
     for count, lines in enumerate(("limit", "!h2go to claude", "say recovered\n!h2go to claude -- --second"), 2):
@@ -60,6 +61,13 @@ def test_a_switch_ends_orphaned_jobs_but_no_daemon_and_overwrites_no_line(shell,
     assert (bool(ending.find(job)), bool(ending.find(daemon))) == (False, True)
     ending.stop([psutil.Process(daemon)])
     assert screen.index("<claude did !setsid") < screen.index("hit its limit")
+
+
+def test_the_agents_own_daemon_stays(sandbox, starts):
+    sandbox.run("h2go", "run", "claude --do=daemon --do=limit '--do=!sleep 60'", "--prompt", "Go", check=False)
+    daemon = ending.find(int((sandbox.project / "daemon").read_text()))
+    assert daemon
+    ending.stop([daemon])
 
 
 @pytest.mark.parametrize("victim", ["agent", "h2go"])

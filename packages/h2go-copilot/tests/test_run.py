@@ -5,4 +5,4 @@ from h2go_testkit.checks.running import RunChecks
 
 class TestRun(RunChecks):
     program, service = "copilot", "github"
-    options = ("--allow-all-tools",)
+    options = ("--allow-all-tools", "--allow-all-paths")

@@ -1,6 +1,7 @@
 """What a program leaves running. A process whose parent has gone is known by the variable that it inherited."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,14 +23,35 @@ def find(folder: str, tree: Sequence[psutil.Process], session: int, is_shared: b
     """
     if sys.platform == "win32":
         return list(tree)
-    known, found = {process.pid for process in tree}, []
-    for process in map(ending.find, psutil.pids()):
+    known = {process.pid for process in tree}
+    ours = [p for p in map(ending.find, psutil.pids()) if p and (p.pid in known or _has_variable(p, folder))]
+    servers = [process for process in ours if _is_named_daemon(process)]
+    for server in servers:
+        with suppress(psutil.Error):
+            known -= {process.pid for process in (server, *server.children(recursive=True))}
+    found = []
+    for process in ours:
         with suppress(psutil.Error, OSError):
-            if process and (process.pid in known or process.environ().get(RUN_VARIABLE) == folder):
-                is_beside_us = os.getsid(process.pid) == session
-                if is_beside_us or not (is_shared or (process.pid not in known and _is_daemons(process, known))):
-                    found.append(process)
+            # A server passes the variable on to what it runs for other windows.
+            is_own = process.pid in known or not (servers or _is_daemons(process, known))
+            if os.getsid(process.pid) == session or (is_own and not is_shared):
+                found.append(process)
     return found
+
+
+def _has_variable(process: psutil.Process, folder: str) -> bool:
+    with suppress(psutil.Error, OSError):
+        return process.environ().get(RUN_VARIABLE) == folder
+    return False
+
+
+def _is_named_daemon(process: psutil.Process) -> bool:
+    """One that is still the program's child can be told from a background job only by its arguments."""
+    assert sys.platform != "win32"
+    with suppress(psutil.Error, OSError):
+        is_named = any(re.fullmatch(r"[\w-]*daemon", word) for word in process.cmdline()[1:])
+        return is_named and os.getsid(process.pid) == process.pid
+    return False
 
 
 def _is_daemons(process: psutil.Process, known: set[int]) -> bool:
@@ -64,7 +86,7 @@ def guarded(launch: Launch, is_shared: bool) -> Iterator[None]:
 def _clear_up(folder: str, pid: int, session: int, is_shared: bool) -> None:
     tree = []
     with suppress(psutil.Error):
-        if (program := psutil.Process(pid)).environ().get(RUN_VARIABLE) == folder:
+        if _has_variable(program := psutil.Process(pid), folder):
             tree = [program, *program.children(recursive=True)]
     ending.stop(find(folder, tree, session, is_shared))
     terminal.reset()
