@@ -64,7 +64,8 @@ def test_moving_archiving_and_repairing(h2go, chat, hub, sandbox):
     assert [found["title"] for found in h2go("list", cwd=new)] == [TITLE]
 
     archive = subprocess.run(["h2go", "export", chat, "-o", "-"], stdout=subprocess.PIPE, check=True).stdout
-    h2go("export", "--all", "-o", sandbox.root / "backup")
+    h2go("export", "--all", "-o", "~/backup" if os.name == "nt" else sandbox.home / "backup")
+    assert any((sandbox.home / "backup").iterdir())
     path = Path(hub.find(chat).entry.path)
     for file in path.parents[1].rglob("*.jsonl"):
         file.unlink()
@@ -86,9 +87,9 @@ def test_running_agents_in_turn(h2go, starts):
 
 def test_messaging(h2go, sandbox):
     install_parrot(sandbox)
-    (first,) = h2go("send", "--new", "parrot", TITLE)
+    (first,) = h2go("send", "--new", "parrot", text := f"$HOME %PATH% {TITLE}")
     (second,) = h2go("send", f"parrot:{first['id']}", "-", input=ANSWER)
-    assert (first["reply"], second["reply"]) == (TITLE.upper(), ANSWER.upper())
+    assert (first["reply"], second["reply"]) == (text.upper(), ANSWER.upper())
 
 
 def test_config_and_setup(h2go, sandbox):

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,7 @@ def test_a_finished_chat_gets_two_sentences(hub):
     assert [reply.parts[0].text for reply in prepared.turns[-1].replies] == ["Hi"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
 def test_rules_come_once_and_only_where_the_target_lacks_them(stores, sandbox):
     write_rules(sandbox.project)
     before = sorted(sandbox.project.rglob("*"))

@@ -6,6 +6,7 @@ A Claude Code session of two turns was copied to Codex and to Copilot. Codex add
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pytest
 from h2go_claude.paths import slug
 from h2go_core.convert.lineage.undo import Undo, last_batch, named_copy
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stores have POSIX paths, in JSON within JSON too")
 FIXTURE = Path(__file__).parent / "fixtures" / "ledger-1"
 ORIGINAL, IN_CODEX, IN_COPILOT, BACK = "01be4fe1", "48118cd7", "1db2e57c", "e2d12a2c"
 

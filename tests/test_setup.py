@@ -65,9 +65,7 @@ def install(sandbox, files, enabled=True, **settings):
 
 
 @pytest.fixture
-def project(sandbox, hub):
-    if not hub.environment.which("git"):
-        pytest.skip("needs git")
+def project(sandbox):
     sandbox.run("git", "init", "-q")
     return sandbox.project
 

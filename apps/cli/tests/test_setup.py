@@ -8,7 +8,7 @@ import pytest
 
 from h2go_testkit.config import write_files
 
-PROGRAM = str(Path(sys.executable).with_name("crossharness-mcp"))
+PROGRAM = str(Path(sys.executable).with_name("crossharness-mcp" + ".exe" * (sys.platform == "win32")))
 HARNESSES = ("claude", "codex", "opencode", "copilot", "vscode")
 CODEX = """\ufeff#:schema mine.json\r
 model = "x"\r

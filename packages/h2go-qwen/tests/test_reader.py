@@ -72,7 +72,7 @@ def test_an_unknown_record_costs_no_history_and_stays_out_of_a_fork(chain, sandb
     session.directory = str(sandbox.project)
     session.turns.append(make.turn("More", "Done"))
     fork = qwen.store.install(qwen.prepare(session, notices, None, 1), notices, Base(Entry.of_file("s", path), 1))
-    lines = [json.loads(line) for line in Path(fork.path).read_text().splitlines()]
+    lines = [json.loads(line) for line in Path(fork.path).read_text("utf-8").splitlines()]
     assert "novel" not in [line["type"] for line in lines]
     assert [line["parentUuid"] for line in lines] == [None, *(line["uuid"] for line in lines[:-1])]
     assert {(line["sessionId"], line["cwd"]) for line in lines} == {(fork.id, str(sandbox.project))}

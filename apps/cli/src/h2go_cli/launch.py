@@ -9,13 +9,20 @@ from h2go_cli.libraries import import_click
 
 
 def main() -> NoReturn:
-    _run()
+    _run(args=_arguments())
 
 
 def standalone() -> NoReturn:
     """`claude2opencode` and its like: the command's own name says which pair."""
     name = os.path.basename(sys.argv[0]).removesuffix(".exe")
-    _run(args=[name, *sys.argv[1:]], prog_name="h2go")
+    _run(args=[name, *_arguments()], prog_name="h2go")
+
+
+def _arguments() -> list[str]:
+    """Windows' shells leave `~` to the program. Left to itself, click would also put variables' values in a message."""
+    if sys.platform != "win32":
+        return sys.argv[1:]
+    return [os.path.expanduser(word) if word[:2] in ("~", "~/", "~\\") else word for word in sys.argv[1:]]
 
 
 def _run(**options: Any) -> NoReturn:

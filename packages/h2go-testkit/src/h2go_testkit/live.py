@@ -104,7 +104,7 @@ class ParrotMessenger(Messenger):
     def send(self, chat: Summary, delivery: Delivery) -> str:
         if delivery.is_new:
             Parrot(self.harness.environment).store.put(chat.id, Session([], chat.title, chat.directory))
-        done = self.run(["-c", _AGENT], chat, delivery)
+        done = self.run(["-Xutf8", "-c", _AGENT], chat, delivery)
         if done.code:
             raise done.failure("parrot")
         return done.output.decode().strip()

@@ -79,6 +79,8 @@ class Sandbox:
         self, *command: str | Path, input: str = "", check: bool = True, timeout: float = 180, **options: Any
     ) -> "subprocess.CompletedProcess[str]":
         """Run a program to its end, in the project folder unless `cwd` says otherwise."""
+        if sys.platform == "win32" and command[0] == "git" and not Environment().which("git"):
+            pytest.skip("needs git")
         done = subprocess.run(command, input=input, capture_output=True, encoding="utf-8", timeout=timeout, **options)
         assert not (check and done.returncode), f"{command} exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
         return done
