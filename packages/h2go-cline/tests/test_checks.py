@@ -7,7 +7,8 @@ from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat
 from h2go_testkit.checks.config import ConfigChecks
 from h2go_testkit.checks.messaging import MessengerChecks
-from h2go_testkit.checks.running import RunChecks
+from h2go_testkit.checks.running import TASK, RunChecks, wait_for_answer
+from h2go_testkit.terminal import Terminal
 
 HERE = Path(__file__).parent
 
@@ -64,3 +65,16 @@ class TestClineUnderRun(RunChecks):
     program = "cline"
     service = "openai"
     has_shell_escape = False
+
+    def test_it_is_followed_into_a_chat_that_it_stores_only_at_the_limit(self, own, other, model, sandbox):
+        with Terminal(sandbox, ["h2go", "run", "cline", "claude", "--interactive", "--prompt", TASK]) as terminal:
+            wait_for_answer(terminal, own)
+            model.run_out(own.model_name, self.service)
+            terminal.wait_until(lambda: terminal.type("x") or "❯ x" in terminal.screen())  # A notice takes the first.
+            terminal.press(*["BSpace"] * 20)
+            terminal.submit("/clear")
+            terminal.wait_for("What can I do for you?")
+            terminal.submit("The second task")
+            terminal.wait_until(lambda: any("This message is from h2go" in each.text for each in model.requests))
+        text = model.asked("This message is from h2go").text
+        assert "The second task" in text and "café's total" not in text

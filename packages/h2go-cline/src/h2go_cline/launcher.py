@@ -15,6 +15,7 @@ _MODES = {"--act", "--plan", "-p", "--yolo", "-y"}
 
 class ClineLauncher(Launcher):
     prompts_old_session = False
+    tells_only_new = True
 
     def __init__(self, harness: Harness) -> None:
         super().__init__(harness)

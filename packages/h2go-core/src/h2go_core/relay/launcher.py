@@ -26,6 +26,8 @@ class Launcher:
     """The option that sets a new chat's id, if there is one."""
     holds_files: ClassVar[bool] = False
     """Whether the program keeps a file open whose path has the session's id in it, such as a lock."""
+    tells_only_new: ClassVar[bool] = False
+    """Whether `session` names only chats that the program began. Their limit counts, however late they are stored."""
     forgetful: ClassVar[tuple[str, ...]] = ()
     """The options with which the program stores no session. They are refused."""
     checks_options: ClassVar[bool] = False

@@ -142,7 +142,8 @@ class Watch:
     def _enter(self, id: str) -> None:
         if id != self._launch.id and ids.is_safe(id):
             self._launch.id, self.entry = id, None
-            self._since = max(self._launch.started, self._looked - SLACK)
+            if not self._launcher.tells_only_new:
+                self._since = max(self._launch.started, self._looked - SLACK)
             self._refresh()
 
     def _refresh(self, changed: float = 0) -> None:

@@ -109,7 +109,7 @@ class RunChecks:
             wait_for_answer(terminal, own)
             model.run_out(own.model_name, self.service)
             terminal.type("!")
-            terminal.submit(f"{H2GO} to {other.harness}")
+            terminal.submit(f"cd . && {H2GO} to {other.harness}")  # Some programs send a leading slash to the model.
             check_swapped(terminal, hub, other)
 
     @pytest.mark.all_routes
