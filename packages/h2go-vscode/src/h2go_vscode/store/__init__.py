@@ -16,7 +16,7 @@ from h2go_core.notices import Notices
 from h2go_core.store import Base, Entry, Summary
 from h2go_core.store.file_store import FileStore
 from h2go_core.text.titles import headline
-from h2go_vscode import installs, paths, workspaces
+from h2go_vscode import paths, workspaces
 from h2go_vscode.store.summary import LONG_READ, SHORT_READ, FileEnds
 from h2go_vscode.workspaces import Window
 
@@ -74,6 +74,8 @@ class VSCodeStore(FileStore):
     unpack = imported("h2go_vscode.store.archiving:unpack")
 
     def check_reachable(self) -> None:
+        from h2go_vscode import installs
+
         if not self._is_named and (cause := installs.why_out_of_reach(self.user_folders, self.environment)):
             way = "Or write a file for `Chat: Import Chat`, with `h2go convert --to vscode --output chat.json`."
             raise RefusedError(f"VS Code would not see a copy here. {cause}\n{way}")
@@ -121,6 +123,8 @@ class VSCodeStore(FileStore):
             raise RefusedError(f"VS Code is running and holds the index of chat {entry.id}. Close it, then try again.")
 
     def resume_command(self, entry: Entry) -> list[str]:
+        from h2go_vscode import installs
+
         window = _window(entry)
         return installs.command(window.user_folder, _link(window, entry.id), self.environment)
 
@@ -140,6 +144,8 @@ class VSCodeStore(FileStore):
         return known
 
     def _window_for(self, directory: str, base: Base | None) -> Window:
+        from h2go_vscode import installs
+
         beside = _window(base.entry) if base and files.is_under(base.entry.path, self.locations()) else None
         if beside and directory and folders.is_same(beside.directory(), directory):
             return beside
