@@ -2,8 +2,8 @@
 
 import re
 
-from h2go_core.model import Json, ToolCall
-from h2go_core.tools import Tool, Vocabulary, is_complete, rename_in_items, without
+from h2go_core.model import Json
+from h2go_core.tools import Tool, UnderscoredVocabulary, rename_in_items, without
 from h2go_core.tools.dialect import IMAGES, Dialect
 
 
@@ -33,26 +33,10 @@ def _to_fetch(given: Json) -> Json:
     return native if _from_fetch(native) == given else given
 
 
-class _Tools(Vocabulary):
-    def mcp_name(self, server: str, tool: str) -> str:
-        return f"mcp_{server}_{tool}"
-
-    def parse_mcp(self, name: str) -> tuple[str, str] | None:
-        """As Gemini CLI splits it. A server's name may hold an underscore, so the reader prefers the shown name."""
-        server, _, tool = name.removeprefix("mcp_").partition("_")
-        return (server, tool) if name.startswith("mcp_") and server and tool else None
-
-    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
-        calls = super().translate(call, native=native)
-        if call.kind == "mcp" and is_complete("mcp", call.arguments):
-            calls[0].kind, calls[0].arguments = "mcp", call.arguments
-        return calls
-
-
 _FILE = {"path": "file_path"}
 _EDIT = {**_FILE, "old": "old_string", "new": "new_string", "replace_all": "allow_multiple"}
 
-TOOLS = _Tools(
+TOOLS = UnderscoredVocabulary(
     Tool("shell", "run_shell_command", {"directory": "dir_path", "background": "is_background"}),
     Tool("read", "read_file", {**_FILE, "offset": "start_line"}, _from_lines, _to_lines),
     Tool("read", "read_file", {"path": "absolute_path"}),

@@ -2,8 +2,8 @@
 
 import re
 
-from h2go_core.model import Json, ToolCall
-from h2go_core.tools import Tool, Vocabulary, is_complete, patches, without
+from h2go_core.model import Json
+from h2go_core.tools import Tool, UnderscoredVocabulary, patches, without
 from h2go_core.tools.dialect import Dialect
 
 SCREEN_IDS = {
@@ -24,21 +24,6 @@ SCREEN_IDS = {
 """The `toolId` of a call's response part, where it differs from the name."""
 
 _STATUSES = {"pending": "not-started", "in_progress": "in-progress"}
-
-
-class _Tools(Vocabulary):
-    def mcp_name(self, server: str, tool: str) -> str:
-        return f"mcp_{server}_{tool}"
-
-    def parse_mcp(self, name: str) -> tuple[str, str] | None:
-        server, _, tool = name.removeprefix("mcp_").partition("_")
-        return (server, tool) if name.startswith("mcp_") and server and tool else None
-
-    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
-        calls = super().translate(call, native=native)
-        if call.kind == "mcp" and is_complete("mcp", call.arguments):
-            calls[0].kind, calls[0].arguments = "mcp", call.arguments  # The name does not say where the server's ends.
-        return calls
 
 
 def mcp_tool(name: str, server: str) -> str | None:
@@ -114,7 +99,7 @@ def _questions(arguments: Json, old: str, new: str) -> Json:
     return {**arguments, "questions": renamed}
 
 
-TOOLS = _Tools(
+TOOLS = UnderscoredVocabulary(
     Tool("shell", "run_in_terminal", {"description": "explanation", "background": "isBackground"}, _shell),
     Tool("read", "read_file", {"path": "filePath"}, _read, _read_file),
     Tool("edit", "replace_string_in_file", {"path": "filePath", "old": "oldString", "new": "newString"}, _unexplained),

@@ -122,6 +122,23 @@ class Vocabulary:
         return self.call(id, tool.name, _renamed(shaped, tool.renames))
 
 
+class UnderscoredVocabulary(Vocabulary):
+    """For a harness that names a server's tool `mcp_server_tool`, which does not say where the server's name ends."""
+
+    def mcp_name(self, server: str, tool: str) -> str:
+        return f"mcp_{server}_{tool}"
+
+    def parse_mcp(self, name: str) -> tuple[str, str] | None:
+        server, _, tool = name.removeprefix("mcp_").partition("_")
+        return (server, tool) if name.startswith("mcp_") and server and tool else None
+
+    def translate(self, call: ToolCall, *, native: bool = False) -> list[ToolCall]:
+        calls = super().translate(call, native=native)
+        if call.kind == "mcp" and is_complete("mcp", call.arguments):
+            calls[0].kind, calls[0].arguments = "mcp", call.arguments
+        return calls
+
+
 _REQUIRED = {kind: tuple(required.items()) for kind, (_, required) in NEUTRAL.items()}
 
 
