@@ -1,5 +1,6 @@
 """Windows' own Python under Wine, with the workspace's packages installed in it. This is `pytest --windows`."""
 
+import select
 import shutil
 import subprocess
 import sys
@@ -92,7 +93,12 @@ def _run(command: list[str], variables: dict[str, str]) -> int:
     ) as child:
         assert child.stdin and child.stdout
         child.stdin.close()
-        while output := child.stdout.read(4096):
-            sys.stdout.buffer.write(output.replace(b"\r\n", b"\n"))
-            sys.stdout.flush()
+        # A process that a test left behind may hold the pipe open, so its end is not waited for.
+        while True:
+            has_ended = child.poll() is not None
+            if select.select([child.stdout], [], [], 0.2)[0] and (output := child.stdout.read(4096)):
+                sys.stdout.buffer.write(output.replace(b"\r\n", b"\n"))
+                sys.stdout.flush()
+            elif has_ended:
+                break
     return child.returncode
