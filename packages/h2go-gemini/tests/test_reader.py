@@ -150,3 +150,45 @@ def test_a_subagents_id_cannot_name_another_file(log, tmp_path):
     path = log(user("a", "Go"), said("b", "", call("invoke_agent", {"prompt": "x"}, agentId="../session")))
     assert next(read(path, notices).calls()).child is None
     assert [notice.kind for notice in notices] == ["damaged"]
+
+
+def restored(id, *texts):
+    """A checkpoint joins neighbours of one role, so its first message starts with the date and the folder."""
+    return user(id, "") | {"content": [{"text": text} for text in ("<session_context>…</session_context>", *texts)]}
+
+
+def test_a_checkpoint_keeps_the_turns_that_it_repeats_as_they_were(log):
+    thought = said("t") | {"thoughts": [{"description": "Hm"}]}
+    first = [user("a", "One"), thought, said("u", "Looking", call("glob", {"x": 1})), said("b", "1")]
+    before = [*first, user("n", "A note", h2go="context"), *THREE[2:4]]
+    turns = read(log(*before)).turns
+    asked = said("U", [{"text": "Looking"}, {"functionCall": {"id": "glob", "name": "glob", "args": {"x": 1}}}])
+    answered = {"id": "R", "type": "user", "content": call("glob", {})["result"]}
+    joined = user("C", "") | {"content": [{"text": "A note"}, {"text": "Two"}]}
+    copies = [restored("A", "One"), asked, answered, said("B", "1"), joined, said("D", "2")]
+    lines = [*before, *THREE[4:], *copies, removal(*"atubncdef")]
+    assert read(path := log(*lines)).turns == turns and has_rewound(path)
+    assert outline(log(*lines, {"$rewindTo": "C"})) == outline(log(*first))
+    again = [copy | {"id": copy["id"] * 2} for copy in copies[:4]]
+    assert read(log(*lines, *again, removal(*"AURBCD"))).turns == read(log(*first)).turns
+
+
+def test_a_checkpoint_of_another_branch_or_session_is_read_whole(log, sandbox):
+    copies = [restored("A", "One"), said("B", "1"), user("C", "Two"), said("D", "Other")]
+    for lines in ([*THREE, *copies, removal(*"abcdef")], copies):
+        path = log(*lines)
+        assert outline(path) == [("One", "1"), ("Two", "Other")]
+    gemini, session = Gemini(), read(path)
+    assert gemini.store.describe(Entry.of_file("s", path)).title == "One"
+    session.directory = str(sandbox.project)
+    prepared = gemini.prepare(session, Notices(), native_turns=2)
+    fork = gemini.store.install(prepared, Notices(), Base(Entry.of_file("s", path), 2))
+    assert b"<session_context>" not in Path(fork.path).read_bytes()
+
+
+def test_a_checkpoint_from_before_or_after_a_compaction(log):
+    gone = removal("s1", "k1", *"CDEF")
+    before = [restored("w", "One"), said("x", "1"), user("y", "Two"), said("z", "2")]
+    assert outline(log(*ONCE, *before, gone)) == [("One", "1"), ("Two", "2")]
+    after = [restored("w", "Summary 1"), said("x", ACKNOWLEDGEMENT), *before[2:]]
+    assert outline(log(*ONCE, *after, gone)) == [("One", "1", "Summary 1"), ("Two", "2")]

@@ -6,30 +6,19 @@ failed request took from the model stay, and so does a result's text after a pat
 
 from pathlib import Path
 
-from msgspec import DecodeError, Raw, Struct
+from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
 from h2go_core import jsonl
 from h2go_core.notices import Notices
-from h2go_gemini.codec.records import ACKNOWLEDGEMENT, Header, Line, Origin, Update
+from h2go_gemini.codec import checkpoints
+from h2go_gemini.codec.records import ACKNOWLEDGEMENT, Header, Line, Message, Origin, Update
 
 LINE = Decoder(Line)
 _UPDATE = Decoder(Update)
+_FIELDS, _PARTS = Decoder(dict[str, Raw]), Decoder(list[Raw])
 _ANSWERS = "_response"
 """Ends the id of a message that a resume derives from the results in the message with the rest of that id."""
-
-
-class Message(Struct, gc=False, eq=False):
-    line: Line
-    raw: bytes
-    """Only for a fork."""
-    updates: list[Raw] = []
-    is_removed: bool = False
-    is_refused: bool = False
-    """A prompt that Gemini CLI took back, because its request failed or was cancelled."""
-    is_summary: bool = False
-    is_signed: bool = False
-    """Whether a patch gave it a signature."""
 
 
 class Log:
@@ -40,6 +29,8 @@ class Log:
         self.messages: list[Message] = []
         self.has_rewound = False
         self._by_id: dict[str, Message] = {}
+        self._stands_for: dict[str, list[Message]] = {}
+        """By the id of a message from a checkpoint, the originals that take its place."""
         self._unanswered: Message | None = None
         """The newest message, if it is a prompt that the running program recorded."""
         with open(path, "rb", jsonl.BUFFER) as file:
@@ -61,13 +52,14 @@ class Log:
                     if message := self._by_id.get(each.id):
                         message.is_signed |= is_signed
                         message.updates += [update] if self._for_fork else []
-            self._remove([self._by_id[id] for id in line.patch.remove_ids if id in self._by_id])
+            known = [id for id in line.patch.remove_ids if id in self._by_id]
+            self._remove([each for id in known for each in self._stands_for.get(id, [self._by_id[id]])])
         elif line.id:
             self._add(line, raw)
         elif line.set or line.session_id:
             self._header(line.set or line)
         else:
-            self.notices.unknown(next(iter(jsonl.decode(Decoder(dict[str, Raw]), raw)), ""))
+            self.notices.unknown(next(iter(jsonl.decode(_FIELDS, raw)), ""))
 
     def _header(self, header: Header) -> None:
         self.id, self.title = header.session_id or self.id, header.summary or self.title
@@ -92,10 +84,15 @@ class Log:
 
     def _add(self, line: Line, raw: bytes) -> None:
         raw = raw if self._for_fork else b""
+        if had_context := line.drop_session_context():
+            if not line.parts:
+                return
+            raw = raw and _without_first_part(raw)
         if message := self._by_id.get(line.id):
             message.line, message.raw = line, raw
         elif line.id and not _is_derived(line):
-            self._by_id[line.id] = message = Message(line, raw, is_summary=line.h2go == "summary")
+            message = Message(line, raw, is_summary=line.h2go == "summary", opens_checkpoint=had_context)
+            self._by_id[line.id] = message
             self.messages.append(message)
             if line.type in ("user", "gemini"):
                 self._unanswered = message if line.is_prompt and not line.h2go else None
@@ -129,12 +126,25 @@ class Log:
         new = [message for message in self.messages[start:] if message.line.type in ("user", "gemini")]
         if not new or new[0].is_summary or any(_is_live(message) for message in self.messages[:start]):
             return
-        if len(new) > 1 and new[1].line.text == ACKNOWLEDGEMENT:
+        if len(new) > 1 and new[1].line.text == ACKNOWLEDGEMENT and not new[0].opens_checkpoint:
             del self.messages[start:]
             self._compact(new[0], new[2:], gone)
-        else:  # The user has gone back to a checkpoint.
-            self._forget(self.messages[:start])
-            del self.messages[:start]
+        else:
+            self._restore(self.messages[:start], new)
+
+    def _restore(self, old: list[Message], copies: list[Message]) -> None:
+        """The user has gone back to a checkpoint. The turns that it repeats stay as they were."""
+        groups = checkpoints.originals(old, copies)
+        kept = [message for group in groups for message in group]
+        self._forget(list(set(old).difference(kept)))
+        last = copies[0]
+        for copy, group in zip(copies, groups, strict=False):
+            for message in group:
+                message.is_removed = False
+            # A rewind names a prompt, and h2go's note may have been joined to its start.
+            last = next((each for each in reversed(group) if each.line.is_prompt or each.line.is_reply), last)
+            self._by_id[copy.line.id], self._stands_for[copy.line.id] = last, group
+        self.messages = kept + copies[len(groups) :]
 
     def _compact(self, summary: Message, copies: list[Message], gone: set[Message]) -> None:
         """The newest turns follow the summary as copies. Put it before their originals, which then stand for them."""
@@ -169,6 +179,9 @@ def _is_live(message: Message) -> bool:
 
 def _is_derived(line: Line) -> bool:
     """Whether Gemini CLI makes this message anew on every start."""
-    if line.type != "user" or line.h2go:
-        return False
-    return line.id.endswith(_ANSWERS) or line.text.lstrip().startswith("<session_context>")
+    return line.type == "user" and not line.h2go and line.id.endswith(_ANSWERS)
+
+
+def _without_first_part(raw: bytes) -> bytes:
+    fields = jsonl.decode(_FIELDS, raw)
+    return jsonl.encode({**fields, "content": jsonl.decode(_PARTS, fields["content"])[1:]})

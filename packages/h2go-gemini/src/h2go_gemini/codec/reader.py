@@ -13,8 +13,8 @@ from h2go_core.notices import Notices
 from h2go_core.transcript import MAX_DEPTH, Transcript, genai, markers
 from h2go_gemini import paths
 from h2go_gemini.codec import prompts, status
-from h2go_gemini.codec.log import Log, Message
-from h2go_gemini.codec.records import GUARD, INTERRUPTED, Call, Line
+from h2go_gemini.codec.log import Log
+from h2go_gemini.codec.records import GUARD, INTERRUPTED, Call, Line, Message
 from h2go_gemini.tools import TOOLS
 
 _STRING = Decoder(str)

@@ -95,3 +95,25 @@ class Line(Header, rename="camel", gc=False):
     @property
     def is_prompt(self) -> bool:
         return self.type == "user" and not any(part.function_response for part in self.parts)
+
+    def drop_session_context(self) -> bool:
+        """Take off what each start makes anew, and say if it was there. A checkpoint joins it to the first prompt."""
+        parts = self.parts if self.type == "user" and not self.h2go else []
+        is_there = bool(parts) and (parts[0].text or "").lstrip().startswith("<session_context>")
+        if is_there:
+            self.content = [*parts[1:]]
+        return is_there
+
+
+class Message(Struct, gc=False, eq=False):
+    line: Line
+    raw: bytes
+    """Only for a fork."""
+    updates: list[Raw] = []
+    is_removed: bool = False
+    is_refused: bool = False
+    """A prompt that Gemini CLI took back, because its request failed or was cancelled."""
+    is_summary: bool = False
+    is_signed: bool = False
+    """Whether a patch gave it a signature."""
+    opens_checkpoint: bool = False

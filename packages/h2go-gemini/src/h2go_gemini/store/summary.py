@@ -58,6 +58,7 @@ def _of_document(entry: Entry) -> tuple[str, datetime] | None:
 
 
 def _typed(line: Line) -> str:
-    if not line.is_prompt or line.text.lstrip().startswith("<session_context>"):
+    line.drop_session_context()
+    if not line.is_prompt:
         return ""
     return headline(" ".join(part.text for part in prompts.read(line, Notices()) if type(part) is Text))
