@@ -155,3 +155,11 @@ def test_the_budget_follows_the_default_models_window(sandbox):
     (home / "settings.json").write_text('{"defaultProvider": "local", "defaultModel": "small"}')
     (home / "models.json").write_text('{"providers": {"local": {"models": [{"id": "small", "contextWindow": 32000}]}}}')
     assert Pi().budget(str(sandbox.project)) == 8000
+
+
+def test_a_turn_on_another_branch_is_told_unless_a_summary_stands_for_it(store):
+    start, summary = chat("One", "1", "Left", "2"), {"type": "branch_summary", "summary": "Tried", "parentId": "2"}
+    load(store(*start, said("user", "Two") | {"parentId": "2"}), notices := Notices())
+    assert [("second Pi" in notice.message, notice.is_loss) for notice in notices] == [(True, False)]
+    load(store(*start, summary, said("user", "Two")), notices := Notices())
+    assert not notices

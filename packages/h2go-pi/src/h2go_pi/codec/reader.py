@@ -17,6 +17,8 @@ from h2go_pi.tools import READING, TOOLS
 _BOOKKEEPING = {"model_change", "thinking_level_change", "label", "usage", "custom"}
 _LIMIT = re.compile(r"^(402|429)\b|(usage|rate).?limit|quota|credit balance|out of extra usage", re.IGNORECASE)
 """Pi keeps only the text of an error."""
+_OTHER_BRANCH = "A turn on another branch is left out, as after /tree or when a second Pi added it. /tree shows it"
+"""The file looks the same for both, so this cannot count as a loss."""
 
 
 def read(path: Path, notices: Notices) -> Session:
@@ -44,6 +46,8 @@ class Reader:
         for node in self.branch:
             if node.entry.type == "context_edit" and node.anchor is not None:
                 node.turn = tree.nodes[node.anchor].turn
+        if left := tree.left_prompts(self.branch):
+            notices.add("lineage", _OTHER_BRANCH, left)
         header, info = tree.header, tree.info
         self.session = self.transcript.session("pi", header.id, title=records.title(info), directory=header.cwd or "")
         self.session.is_named = bool(records.title(info)) and (info.h2go is None or info.h2go.is_named)

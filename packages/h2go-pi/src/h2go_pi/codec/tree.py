@@ -57,6 +57,17 @@ class Tree:
         with open(path, "rb", jsonl.BUFFER) as file:
             return cls((line, entry) for line, _, entry in jsonl.records(ENTRY, file, path, notices))
 
+    def left_prompts(self, branch: list[Node]) -> int:
+        """How many are off this branch, but for those that `/tree` left with a summary."""
+        live = {node.index for node in branch}
+        summarised = {node.parent for node in branch if node.entry.type == "branch_summary"}
+        forks: dict[int, int] = {}
+        """For each entry off the branch, the last one before it that is on it."""
+        for node in (node for node in self.nodes if node.index not in live):
+            forks[node.index] = forks.get(node.parent, node.parent)
+        left = (self.nodes[index].entry.message for index, fork in forks.items() if fork not in summarised)
+        return sum(message is not None and message.role == "user" for message in left)
+
     def branch(self) -> list[Node]:
         """Oldest first, with each compaction before the entries that it keeps, and each edit before its target."""
         found, index = [], len(self.nodes) - 1
