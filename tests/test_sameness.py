@@ -9,9 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from h2go_core import Compaction, Context, Media, Notices, Reasoning, Reply, Text, portable
+from h2go_core.catalog import health
 from h2go_core.catalog.source import Source
 from h2go_core.convert.lineage.undo import Undo, named_copy
 from h2go_core.errors import RefusedError
+from h2go_core.hub import new_converter
 from h2go_core.search import search
 from h2go_core.store import Base
 from h2go_testkit import conversations as make
@@ -234,4 +236,16 @@ def test_undo_keeps_a_copy_with_an_unreadable_addition_that_was_converted_since(
     with open(copy.path, "a") as file:
         print('{"type": "user", "message": {"content": "half a promp', '{"type": "tag"}', sep="\n", file=file)
     stores.convert(stores.find(copy.id), "codex")
+    assert "Not all of it can be read" in refusal(stores, copy)
+
+
+def test_a_copy_that_was_cut_off_long_ago_is_converted_with_a_notice_and_kept(stores, in_claude):
+    copy, _ = in_claude
+    with open(copy.path, "a") as file:
+        file.write('{"type": "user", "message": {"content": "half a promp')
+    os.utime(copy.path, (1e9, 1e9))
+    for action in ("created", "reused"):
+        ((_, done),) = new_converter(stores, "copilot").convert_all([stores.find(copy.id)])
+        assert (done.action, [notice.kind for notice in done.notices if notice.is_loss][:1]) == (action, ["damaged"])
+    assert [copy.id in problem for problem in health.problems(stores.harness("claude"))] == [True]
     assert "Not all of it can be read" in refusal(stores, copy)

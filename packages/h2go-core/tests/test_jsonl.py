@@ -1,4 +1,5 @@
 import io
+import os
 
 import pytest
 from msgspec import Struct
@@ -37,6 +38,19 @@ def test_these_cost_no_message(data, text):
 def test_damage_costs_only_its_line_and_is_located(line):
     texts, notices = read(b'{"text":"a"}\n' + line + b'\n{"text":"b"}\n')
     assert (texts, notices) == (["a", "b"], ["a.jsonl:2: skipped a damaged record"])
+
+
+def test_a_cut_last_line_is_damage_once_nothing_writes_the_file(tmp_path):
+    def kinds():
+        notices = Notices()
+        with path.open("rb") as file:
+            assert len(list(jsonl.records(Decoder(Line), file, path, notices))) == 1
+        return [notice.kind for notice in notices]
+
+    (path := tmp_path / "a.jsonl").write_bytes(b'{"text":"a"}\n{"text":"cut')
+    assert kinds() == []
+    os.utime(path, (1e9, 1e9))
+    assert kinds() == ["damaged"]
 
 
 def test_notices_of_a_ruined_file_are_bounded():
