@@ -214,3 +214,13 @@ def test_a_long_output_reaches_the_model_as_an_excerpt():
     assert call.result.for_model.startswith("start")
     assert call.result.for_model.endswith("end")
     assert len(call.result.for_model) < 51_000
+
+
+def test_a_compaction_leaves_the_turns_that_it_keeps_their_times():
+    turns = [make.turn("One", "1"), make.turn("Two", "2", "3", minute=5), make.turn("Three", "4", minute=9)]
+    late = make.turn("", minute=30).time
+    turns[0].steps.append(Compaction("So far", late))
+    turns[1].steps.insert(1, Compaction("Further", late))
+    turns[2].steps.append(Compaction("All", late))
+    times = [time for turn in prepared(*turns)[0].turns for time in turn.times]
+    assert [time.minute - make.START.minute for time in times] == [0, 0, 5, 5, 5, 5, 5, 9, 9, 30]

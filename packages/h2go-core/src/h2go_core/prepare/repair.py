@@ -1,6 +1,7 @@
 """Bringing history within the rules of the model APIs. One bad block there fails every later turn."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
@@ -55,8 +56,8 @@ class Repair:
         for turn in turns:
             self.id_keys.update(_id_key(call.id) for call in turn.calls)
             self._advance(max(turn.times, default=None))
-        for turn in session.turns[native_turns:]:
-            turns.append(self._turn(turn))
+        for turn, following in zip_longest(session.turns[native_turns:], session.turns[native_turns + 1 :]):
+            turns.append(self._turn(turn, following))
             if turn.error:
                 cause = "at its usage limit" if turn.stop == "limit" else "on an API error"
                 self.notices.add("banner", f"{self.agent} stopped {cause}")
@@ -72,16 +73,20 @@ class Repair:
             self.time = time if time < self.latest else self.latest
         return self.time
 
-    def _turn(self, turn: Turn) -> Turn:
+    def _turn(self, turn: Turn, following: Turn | None) -> Turn:
         copy = Turn([kept for part in turn.prompt if (kept := self._prompt(part))], [], self._advance(turn.time))
-        for step in turn.steps:
+        for at, step in enumerate(turn.steps):
             if isinstance(step, Reply):
                 copy.steps += self._replies(step)
             elif isinstance(step, Context):
                 if context := _context(step):
                     (copy.steps or copy.prompt).append(context)
             elif step.summary.strip():
-                copy.steps.append(Compaction(step.summary, self._advance(step.time)))
+                # It stands before the older work that it kept, whose times must stay.
+                times = [step.time, *(later.time for later in turn.steps[at:] if isinstance(later, Reply))]
+                known = filter(None, [*times, *(following.times if following else ())])
+                time = step.time and min(known, key=datetime.timestamp)
+                copy.steps.append(Compaction(step.summary, self._advance(time)))
             else:
                 self.notices.add("repaired", "A compaction has no readable summary, so the turns before it count")
         return copy
