@@ -157,3 +157,15 @@ def test_a_short_time_limit_stays_and_a_removal_shows_all_that_goes(sandbox):
     assert "hunter2" not in shown and "team" not in path.read_text("utf-8-sig")
     sandbox.run("h2go", "undo", "--yes")
     assert tomllib.loads(path.read_text("utf-8-sig")) == before
+
+
+def test_removing_leaves_no_empty_table_in_a_file_of_settings(sandbox):
+    mine = {".config/kilo/kilo.json": '{\n  "model": "x"\n}\n', ".qwen/settings.json": '{"mcpServers": {/* Mine */}}'}
+    write_files(sandbox.home, mine)
+    for options in ([], ["--remove"]):
+        sandbox.run("h2go", "setup", "kilo", "qwen", "copilot", "--yes", *options)
+    kilo, qwen = ((sandbox.home / name).read_text() for name in mine)
+    assert kilo == mine[".config/kilo/kilo.json"] and "Mine" in qwen
+    assert json.loads((sandbox.home / ".copilot/mcp-config.json").read_text()) == {"mcpServers": {}}
+    sandbox.run("h2go", "undo", "--yes")
+    assert "crossharness" in (sandbox.home / ".config/kilo/kilo.json").read_text()

@@ -26,10 +26,12 @@ class File(Struct, frozen=True, tag="file"):
         return None if value is None else bytes(value)
 
 
-class Entry(Struct, frozen=True, tag="entry"):
+class Entry(Struct, frozen=True, tag="entry", omit_defaults=True):
     """A value in a JSON or TOML file."""
 
     keys: tuple[str, ...]
+    is_tidy: bool = False
+    """For JSON: whether the objects around it go with it, if it was all that they held."""
 
     @property
     def title(self) -> str:
@@ -40,7 +42,14 @@ class Entry(Struct, frozen=True, tag="entry"):
         return documents.table(document, self.keys[:-1], path).get(self.keys[-1])
 
     def put(self, data: bytes | None, path: Path, value: Any) -> bytes | None:
-        return _splice(data, path, self.keys, value)
+        data = _splice(data, path, self.keys, value)
+        for depth in range(len(self.keys) - 1, 0, -1) if value is None and self.is_tidy else ():
+            if Entry(self.keys[:depth]).get(data, path) != {}:
+                break
+            without = _splice(data, path, self.keys[:depth], None)
+            if without.count(b"/") == data.count(b"/"):  # Otherwise a comment would go with it.
+                data = without
+        return data
 
 
 class Member(Struct, frozen=True, tag="member"):

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from h2go_core.config import Config, inventory, masking
-from h2go_core.config.edits import Edit
+from h2go_core.config.edits import Edit, Entry
 from h2go_core.config.kinds.prompts import UNFILLED
 from h2go_core.config.kinds.servers import NAME
 from h2go_core.config.model import Command, Item, Layer, Server, Template, Unsupported, Variable
@@ -114,7 +114,11 @@ def plan_removal(config: Config) -> list[Step]:
         with _deciding(server) as step:
             plain = Server(name=server.name, path=server.path, command=[(PROGRAM,)])
             waits = [edit for edit in config.wait_for_servers() if held_by([edit]) == [edit.value]]
-            _take_out([config.write(plain, _layer(config), [])[0], *waits], step)
+            entry = config.write(plain, _layer(config), [])[0]
+            # A file that is only for servers may be refused without their table.
+            if isinstance(entry.slot, Entry) and entry.path.suffix != ".toml" and "mcp" not in entry.path.name:
+                entry = replace(entry, slot=replace(entry.slot, is_tidy=True))
+            _take_out([entry, *waits], step)
             step.diff[1:1] = _whole_entry(config, server, step)
             step.notes.append(
                 "the whole entry goes, with any keys and limits that you gave it; `h2go undo` restores it"
