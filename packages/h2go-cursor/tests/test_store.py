@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -7,6 +8,8 @@ import pytest
 
 from h2go_core import Hub, Notices, Result
 from h2go_core.errors import FormatError
+from h2go_core.live.status import examine
+from h2go_core.search import search
 from h2go_cursor import Cursor
 from h2go_testkit import conversations as make
 from h2go_testkit.capabilities import writable
@@ -95,3 +98,30 @@ def test_no_command_changes_a_file_of_cursors_or_takes_its_token(transcript, cli
     added = {path: data for path, data in files().items() if before.get(path) != data}
     assert not [path for path, data in added.items() if "cursor" in str(path).lower() or b"the-login-token" in data]
     assert {summary.id for summary in Hub().sessions(["cursor"]).sessions} == {"tour", "one", "chat"}
+
+
+def test_a_database_that_cannot_be_read_hides_no_transcript(transcript, editor, sandbox):
+    with closing(sqlite3.connect(editor.path, isolation_level=None)) as db:
+        db.execute("ALTER TABLE cursorDiskKV RENAME TO kv2")
+    hub = Hub()
+    listing = hub.sessions(["cursor"])
+    assert ([s.id for s in listing.sessions], "cursorDiskKV" in listing.problems[0]) == (["tour"], True)
+    done = hub.convert(hub.find("tour"), "claude")
+    assert any("may have more" in notice.message for notice in done.notices)
+    assert [hit.summary.id for hit in search(hub, "total", ["cursor"], str(sandbox.project)).hits] == ["tour"]
+    status = examine(hub.harness("cursor"), None, sandbox.root)
+    assert (status.sessions, len(status.problems)) == (1, 1)
+    transcript.unlink()
+    said = sandbox.run("h2go", "list", "--harness", "cursor").stderr
+    assert "cursorDiskKV" in said and "No sessions" not in said
+
+
+def test_commands_are_true_of_a_harness_that_is_only_read(transcript, sandbox):
+    assert "h2go to HARNESS cursor:tour" in sandbox.run("h2go", "search", "total").stderr
+    sandbox.run("h2go", "export", "--all", "--output", backup := sandbox.root / "backup")
+    project = transcript.parents[2]
+    project.rename(project.with_name(f"{project.name}-old"))
+    assert "cannot write Cursor's" in sandbox.run("h2go", "move", f"{sandbox.project}-old").stderr
+    shutil.rmtree(sandbox.home / ".cursor")
+    said = sandbox.run("h2go", "import", backup).stderr
+    assert "cannot write Cursor's" in said and "1 passed over" in said

@@ -263,3 +263,12 @@ def test_the_model_is_the_configured_one_else_the_last_picked_else_the_last_used
     assert model() == ("router/maker/big", False)
     (sandbox.project / "opencode.jsonc").write_bytes(b'\xef\xbb\xbf{\r\n// Here\r\n"model": "local/{env:PICK}",\r\n}')
     assert model() == ("local/small", False)
+
+
+def test_a_database_that_cannot_be_read_hides_no_old_file(sandbox):
+    put_old_session(harness := OpenCode(), "ses_old")
+    harness.store.path.write_bytes(b"This is no database." * 100)
+    listing = (hub := Hub([harness])).sessions()
+    assert ([summary.id for summary in listing.sessions], len(listing.problems)) == (["ses_old"], 1)
+    hub.load(listing.sessions[0], notices := Notices())
+    assert ["may have more" in notice.message for notice in notices] == [True]

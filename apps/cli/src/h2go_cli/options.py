@@ -126,7 +126,7 @@ def _unnamed(hub: Hub, names: list[str] | None, pick: bool) -> Source:
     if pick:
         found = hub.sessions(names, folders).sessions or hub.sessions(names).sessions
         if not found:
-            raise NotFoundError("There are no sessions to pick from. `h2go doctor` says where h2go looks.")
+            raise NotFoundError("No session was found to pick from. `h2go doctor` says where h2go looks.")
         listed = set(found)
         grouped = conversations.distinct(conversations.group(hub, found, conversations.links(hub)))
         choices = [replace(each, sessions=[s for s in each.sessions if s in listed]) for each in grouped]

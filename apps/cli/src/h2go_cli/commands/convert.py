@@ -77,12 +77,12 @@ def convert_all(converter: Converter, origin: str, as_json: bool, under: str | N
 
     folders = None if under is None else [os.path.abspath(under)]
     listing = converter.catalog.sessions([origin], folders)
-    if listing.problems:
+    if listing.problems and not listing.sessions:
         raise click.ClickException(" ".join(listing.problems))
     harness, listed = converter.catalog.harness(origin), {summary.id for summary in listing.sessions}
     # A session that cannot be read names no folder.
-    unlisted = [] if folders else [entry for entry in harness.store.scan() if entry.id not in listed]
-    unreadable = health.unreadable(harness, unlisted)
+    entries = [] if folders else converter.catalog.scan([origin], None, "", [])
+    unreadable = listing.problems + health.unreadable(harness, [each for _, each in entries if each.id not in listed])
     if folders and not listing.sessions:
         output.say(f"{harness.title} has no sessions in {under} or below. `h2go list --all` shows their folders.")
     elif not (listing.sessions or unreadable):

@@ -8,6 +8,7 @@ import click
 
 from h2go_cli import options, output, report
 from h2go_core import archives
+from h2go_core.archives.importing import SourceOnlyError
 from h2go_core.convert.conversion import Conversion
 from h2go_core.hub import Hub
 from h2go_core.text.titles import label
@@ -45,7 +46,12 @@ def _restore(
     hub: Hub, folder: str, directory: str | None, origin: str | None, dry_run: bool, strict: bool, as_json: bool
 ) -> None:
     tally: Counter[str] = Counter()
+    only_read: set[str] = set()
     for path, done in archives.restore(hub, folder, directory, origin, dry_run, strict):
+        if isinstance(done, SourceOnlyError) and not origin:
+            tally["passed over"] += 1
+            only_read.add(done.title)
+            continue
         if not isinstance(done, Conversion):
             tally["failed"] += 1
             output.say(f"Failed: {done}" if path in str(done) else f"Failed {path}: {done}", fg="red")
@@ -58,5 +64,7 @@ def _restore(
             copy = f" -> {done.harness}:{done.id}" if done.id else ""
             output.result(f'restored {done.source} "{label(done.title)}"{copy}')
             output.notices(notice for notice in done.notices if notice.is_loss or notice.kind in ("lineage", "store"))
+    for title in sorted(only_read):
+        output.say(f"h2go cannot write {title}'s sessions. For one, run: h2go convert FILE --to HARNESS", fg="yellow")
     report.total(tally, "restoring", dry_run)
     sys.exit(1 if tally["failed"] else 0)

@@ -50,7 +50,9 @@ def print_sessions(
     listing = hub.sessions(harnesses, under, since, limit + 1 if limit else None)
     sessions = listing.sessions[: limit or None]
     has_more = len(sessions) < len(listing.sessions)
-    if not sessions:
+    if not sessions and listing.problems:
+        output.say(f"Nothing was found{filters.scope(under, since)}, but not every store could be read:")
+    elif not sessions:
         _explain_nothing(hub, harnesses, under, since)
     elif as_json:
         for summary, conversation in zip(sessions, _conversations(hub, sessions), strict=True):

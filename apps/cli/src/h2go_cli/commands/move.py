@@ -25,7 +25,8 @@ def command(old: str, new: str, harnesses: tuple[str, ...], dry_run: bool, as_js
     outcomes = report.with_progress(mover.copy_sessions(), len(mover.sessions), "Moving")
     copied = mover.copy_files()
     if not (outcomes or copied or mover.read_only):
-        sentences = [f"There are no sessions in {mover.old} or below.", *mover.problems]
+        opening = "No session could be found" if mover.problems else "There are no sessions"
+        sentences = [f"{opening} in {mover.old} or below.", *mover.problems]
         raise NotFoundError(" ".join([*sentences, "`h2go list --all` shows every session's folder."]))
     tally = report.each(outcomes, [], as_json)
     for problem in mover.problems:

@@ -75,7 +75,9 @@ def command(
         # On a terminal, each hit has its command beside it.
         for hit, short_id in zip(results.hits[: 1 if sys.stdout.isatty() else None], short_ids, strict=False):
             output.say(f"Read it:   {' '.join(_show(hit, short_id))}")
-        output.say(f"Carry on:  h2go to {results.hits[0].summary.harness} {short_ids[0]}")
+        name = results.hits[0].summary.harness
+        target = f"{name} " if hub.harness(name).is_writable else f"HARNESS {name}:"
+        output.say(f"Carry on:  h2go to {target}{short_ids[0]}")
     filters.warn(hub, names, under, results.problems)
 
 

@@ -21,6 +21,14 @@ from h2go_core.hub import Hub, new_converter
 from h2go_core.store import Entry
 
 
+class SourceOnlyError(FormatError):
+    """An archive is of a harness that h2go only reads."""
+
+    def __init__(self, message: str, title: str) -> None:
+        super().__init__(message)
+        self.title = title
+
+
 def import_archive(
     hub: Hub,
     file: jsonl.StrPath | IO[bytes] | Archive,
@@ -117,7 +125,8 @@ def _import(converter: Converter, archive: Archive) -> tuple[Conversion, Source]
 def _own_harness(hub: Hub, archive: Archive) -> Harness:
     if (name := archive.manifest.harness) not in hub.names or not hub.harness(name).is_writable:
         cause = f"is a session of {name!r}, to which this h2go cannot write" if name else "names no harness"
-        raise FormatError(f"{archive.name} {cause}. Choose one with `h2go convert FILE --to HARNESS`.")
+        message = f"{archive.name} {cause}. Choose one with `h2go convert FILE --to HARNESS`."
+        raise SourceOnlyError(message, hub.harness(name).title) if name in hub.names else FormatError(message)
     return hub.harness(name)
 
 

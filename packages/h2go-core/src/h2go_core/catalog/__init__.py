@@ -18,7 +18,7 @@ from h2go_core.files import folders
 from h2go_core.harness import Harness
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Entry, Summary
+from h2go_core.store import Entry, PartlyReadError, Summary
 from h2go_core.text.titles import label
 
 if TYPE_CHECKING:
@@ -131,11 +131,8 @@ class Catalog:
             lines = (_candidate(h.name, entry.id, describe(h, entry)) for h, entry in matches[:8])
             raise NotFoundError(f"{reference!r} matches {len(matches)} sessions. Give more of the id:{''.join(lines)}")
         newest = "".join(_candidate(s.harness, s.id, s) for s in self.sessions(names, limit=5).sessions)
-        hint = (
-            f"The newest are:{newest}"
-            if newest
-            else "No sessions were found at all; `h2go doctor` says where it looks."
-        )
+        nothing = "" if problems else "No sessions were found at all; "
+        hint = f"The newest are:{newest}" if newest else f"{nothing}`h2go doctor` says where it looks."
         raise NotFoundError(" ".join([f"No session matches {reference!r}.", *problems, hint]))
 
     def load(self, summary: Summary, notices: Notices | None = None) -> Session:
@@ -206,7 +203,7 @@ class Catalog:
         for harness in self.harnesses(names, problems):
             try:
                 with blame(harness.name):
-                    entries = _scan(harness, hints, prefix)
+                    entries = _scan(harness, hints, prefix, problems)
             except (H2goError, OSError) as error:
                 problems.append(f"{harness.title}: {error}")
             else:
@@ -231,10 +228,20 @@ def _hints(under: Folders, environment: Environment) -> Sequence[str | None]:
     return [None] if under is None else [hint for top in tops for hint in folders.spellings(top, environment)]
 
 
-def _scan(harness: Harness, hints: Sequence[str | None], prefix: str) -> list[Entry]:
+def _scan(harness: Harness, hints: Sequence[str | None], prefix: str, problems: list[str] | None = None) -> list[Entry]:
+    """Without `problems` to report to, it takes all of the store or nothing."""
     if not harness.may_have_store():
         return []
-    found = {entry.id: entry for hint in hints for entry in harness.store.scan(hint, prefix)}
+    found: dict[str, Entry] = {}
+    for hint in hints:
+        try:
+            found |= {entry.id: entry for entry in harness.store.scan(hint, prefix)}
+        except PartlyReadError as error:
+            if problems is None:
+                raise
+            found |= {entry.id: entry for entry in error.entries}
+            if (problem := f"{harness.title}: {error}") not in problems:
+                problems.append(problem)
     return [entry for entry in found.values() if ids.is_safe(entry.id)]
 
 

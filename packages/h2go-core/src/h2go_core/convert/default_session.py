@@ -66,7 +66,8 @@ def recent(catalog: Catalog, folders: Sequence[str], harnesses: Sequence[str] | 
     ]
     if not conversations:
         titles = ", ".join(harness.title for harness in catalog.harnesses(harnesses))
-        sentences = [f"There is no session for {folders[0]} in {titles}.", *listing.problems]
+        opening = "No session could be found" if listing.problems else "There is no session"
+        sentences = [f"{opening} for {folders[0]} in {titles}.", *listing.problems]
         raise NotFoundError(" ".join([*sentences, "`h2go list --all` shows those of other folders."]))
     return sorted(conversations, key=lambda conversation: (conversation.is_scripted, -conversation.time))[:_CANDIDATES]
 

@@ -70,6 +70,7 @@ class Mover:
         """Oldest first, since a harness lists by the last write."""
         self.read_only = [summary for summary in there if not catalog.harness(summary.harness).is_writable]
         """Those of harnesses that h2go cannot write."""
+        self.read_only += self._placeless(names)
         self.problems = listing.problems
         self._stores, self._ledger = Stores(catalog), Ledger(catalog.environment)
         self._batch: list[int] = []
@@ -95,6 +96,13 @@ class Mover:
             except (H2goError, OSError) as error:
                 self.problems.append(f"{harness.title}: {error}")
         return [self._copy_file(name, file) for file, name in found.items()]
+
+    def _placeless(self, names: list[str] | None) -> Iterator[Summary]:
+        """The old folder's read-only sessions that name no folder, now that it is gone."""
+        for harness in (each for each in self.catalog.harnesses(names) if not each.is_writable):
+            for summary in (each for each in self.catalog.sessions([harness.name]).sessions if not each.directory):
+                if any(harness.store.is_filed_under(summary.entry, old) for old in self._olds):
+                    yield summary
 
     def _copy_each(
         self, harness: Harness, summaries: list[Summary]

@@ -11,6 +11,7 @@ from h2go_core.harness import Harness
 from h2go_core.live import processes
 from h2go_core.live.messenger import Messenger, find_program
 from h2go_core.live.servers import Health
+from h2go_core.store import PartlyReadError
 
 
 class Status(Struct):
@@ -44,6 +45,8 @@ def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Stat
                 status.expiring = sum(1 for entry in old if describe(harness, entry))
     except (H2goError, OSError) as error:
         status.problems.append(str(error))
+        if isinstance(error, PartlyReadError):
+            status.sessions = len(error.entries)
     chosen = messenger.setting("binary") if messenger else ""
     status.program = find_program(chosen, harness.environment) if chosen else harness.find_program()
     if status.program:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
-from h2go_core.catalog import Catalog, Folders, scan
+from h2go_core.catalog import Catalog, Folders
 from h2go_core.harness import Harness
 from h2go_core.search import reading
 from h2go_core.search.index import Document, Index, Key
@@ -21,6 +21,7 @@ class Refresh:
 
     def __init__(self, catalog: Catalog, wanted: Iterable[str] | None, tools: bool, processes: int) -> None:
         self._harnesses, self._tools, self._processes = catalog.harnesses(wanted), tools, processes
+        self._catalog = catalog
         self.names = {harness.name for harness in self._harnesses}
         self._unreadable: set[str] = set()
         self.entries: dict[Key, Entry] = {}
@@ -67,6 +68,6 @@ class Refresh:
             if key[0] == harness.name and entry.written >= earliest and stamps.get(key) != reading.stamp(harness, entry)
         ]
         if stale and under:
-            near = {entry.id for entry in scan(harness, under)}
+            near = {entry.id for _, entry in self._catalog.scan([harness.name], under, "", [])}
             return [entry for entry in stale if entry.id in near]
         return stale

@@ -11,7 +11,7 @@ from typing import Literal, NoReturn
 from msgspec import Struct
 
 from h2go_core import ids
-from h2go_core.errors import RefusedError
+from h2go_core.errors import RefusedError, StoreError
 from h2go_core.model import Mode, Session
 from h2go_core.notices import Notices
 
@@ -41,6 +41,14 @@ class Entry(Struct, frozen=True):
     @property
     def stamp(self) -> str:
         return f"{self.written}:{self.size}"
+
+
+class PartlyReadError(StoreError):
+    """From `Store.scan`: one part of a store failed. A session that is not among the `entries` may still exist."""
+
+    def __init__(self, cause: Exception, entries: Iterable[Entry]) -> None:
+        super().__init__(str(cause))
+        self.entries = list(entries)
 
 
 class Summary(Struct, frozen=True):
@@ -93,7 +101,8 @@ class Store(ABC):
     def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
         """Every session but subagents' whose id starts with `prefix`, once each, in any order.
 
-        It opens none, unless a file's name lacks the whole id.
+        It opens none, unless a file's name lacks the whole id. A store of several parts raises PartlyReadError if one
+        of them fails.
 
         `under` is a hint: sessions outside that folder may be left out where that is cheap to tell. A session may
         have reached the folder through a link, so only its last name is sure to be in the session's own path.
@@ -211,6 +220,10 @@ class Store(ABC):
 
         A store with a file for each session can leave this out: h2go looks for commit ids in the file's head.
         """
+        return False
+
+    def is_filed_under(self, entry: Entry, folder: str) -> bool:
+        """For a session whose folder cannot be told once that is gone: whether it was this one."""
         return False
 
     def get(self, id: str) -> Entry | None:

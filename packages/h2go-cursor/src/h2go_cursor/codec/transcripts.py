@@ -72,7 +72,7 @@ def folder_of(transcript: Path) -> str:
         return trusted
     drive, _, rest = project.name.partition("-")
     root, name = (f"{drive.upper()}:\\", rest) if os.name == "nt" else ("/", project.name)
-    found = _spelled(root, _dashed(name))
+    found = _spelled(root, dashed(name))
     return found[0] if len(found) == 1 else ""
 
 
@@ -81,10 +81,10 @@ def _spelled(folder: str, rest: str) -> list[str]:
     found = []
     for entry in files.entries(folder):
         with suppress(OSError):
-            if (name := _dashed(entry.name)) and f"{rest}-".startswith(f"{name}-") and entry.is_dir():
+            if (name := dashed(entry.name)) and f"{rest}-".startswith(f"{name}-") and entry.is_dir():
                 found += [entry.path] if name == rest else _spelled(entry.path, rest[len(name) + 1 :])
     return found
 
 
-def _dashed(name: str) -> str:
+def dashed(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")

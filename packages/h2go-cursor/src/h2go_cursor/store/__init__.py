@@ -7,10 +7,11 @@ from pathlib import Path
 
 from h2go_core import files
 from h2go_core.environment import Environment
+from h2go_core.errors import H2goError
 from h2go_core.harness.lazy import constructed, imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Entry, ReadOnlyStore, Summary
+from h2go_core.store import Entry, PartlyReadError, ReadOnlyStore, Summary
 from h2go_cursor import paths
 
 
@@ -19,6 +20,7 @@ class CursorStore(ReadOnlyStore):
         """`location` is the editor's `User` folder, or a folder like `~/.cursor`."""
         user, self._homes = paths.roots(environment or Environment(), location)
         self.database = os.path.join(user, "globalStorage", paths.STATE)
+        self._lacks_editor = False
 
     _editor = constructed("h2go_cursor.store.editor:EditorChats", "database")
     _describe_file = imported("h2go_cursor.store.summary:describe")
@@ -33,10 +35,15 @@ class CursorStore(ReadOnlyStore):
             with suppress(OSError):
                 if id.startswith(prefix):
                     found[id] = _entry(id, path)
-        if os.path.isfile(self.database):
-            for id, entry in self._editor.scan(prefix).items():
-                found.pop(id, None)
-                found |= {id: entry} if entry else {}
+        try:
+            chats = self._editor.scan(prefix) if os.path.isfile(self.database) else {}
+        except H2goError as error:
+            self._lacks_editor = True
+            raise PartlyReadError(error, found.values()) from error
+        self._lacks_editor = False
+        for id, entry in chats.items():
+            found.pop(id, None)
+            found |= {id: entry} if entry else {}
         return found.values()
 
     def describe(self, entry: Entry) -> Summary | None:
@@ -46,7 +53,14 @@ class CursorStore(ReadOnlyStore):
     def load(self, entry: Entry, notices: Notices) -> Session:
         session: Session = (self._editor.load if entry.path == self.database else self._read_file)(entry, notices)
         session.id = entry.id
+        if self._lacks_editor and entry.path.endswith(".jsonl"):
+            notices.add("store", f"This is the chat's transcript. {self.database} may have more, but cannot be read")
         return session
+
+    def is_filed_under(self, entry: Entry, folder: str) -> bool:
+        from h2go_cursor.store.summary import is_filed_under
+
+        return is_filed_under(Path(entry.path), folder)
 
     def _files(self, under: str | None) -> Iterator[tuple[str, str]]:
         """Transcripts come first, since a database with the same chat has more of it."""

@@ -38,10 +38,20 @@ def read(entry: Entry, notices: Notices) -> Session:
     return session
 
 
+def is_filed_under(path: Path, folder: str) -> bool:
+    if path.name == paths.CHAT:
+        return path.parent.parent.name == _hash(folder)
+    return transcripts.dashed(folder).lower() in (above.name.lower() for above in path.parents[1:3])
+
+
+def _hash(folder: str | Path) -> str:
+    return md5(os.fsencode(folder), usedforsecurity=False).hexdigest()
+
+
 def _folder(path: Path) -> str:
     """A database lies under the hash of its project's path, which the working folder may match."""
     if path.name != paths.CHAT:
         return transcripts.folder_of(path)
     here = Path.cwd()
-    hashes = {md5(os.fsencode(folder), usedforsecurity=False).hexdigest(): folder for folder in (here, *here.parents)}
+    hashes = {_hash(folder): folder for folder in (here, *here.parents)}
     return str(hashes.get(path.parent.parent.name, ""))

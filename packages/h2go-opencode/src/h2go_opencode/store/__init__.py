@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from h2go_core import clock, sqlite
-from h2go_core.errors import H2goError, NotFoundError, RefusedError, StoreError
+from h2go_core.errors import H2goError, LockedError, NotFoundError, RefusedError, StoreError
 from h2go_core.harness.lazy import imported
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Activity, Base, Entry, Store, Summary
+from h2go_core.store import Activity, Base, Entry, PartlyReadError, Store, Summary
 from h2go_opencode.codec.records import Info, Source
 from h2go_opencode.codec.tree import Tree
 from h2go_opencode.paths import Installation
@@ -34,6 +34,7 @@ class OpenCodeStore(Store):
         self.program = Program(environment, self.path)
         self._installer: Callable[[], Installer] = self._new_installer
         self._scanned: dict[str, SessionRow] = {}  # So that `describe` needs no connection of its own.
+        self._failure: H2goError | None = None
 
     @property
     def version(self) -> int:
@@ -49,17 +50,24 @@ class OpenCodeStore(Store):
 
     def scan(self, under: str | None = None, prefix: str = "") -> Iterable[Entry]:
         heads: dict[str, SessionRow] = {}
-        has_tree = self._has_tree()
+        has_tree, self._failure = self._has_tree(), None
         if self.path.exists():
-            with reading(self.path) as database:
-                # A session in the database hides its old files, even if it has moved to another folder since.
-                heads = database.sessions(prefix, None if has_tree else under)
+            try:
+                with reading(self.path) as database:
+                    # A session in the database hides its old files, even if it has moved to another folder since.
+                    heads = database.sessions(prefix, None if has_tree else under)
+            except H2goError as error:
+                if not has_tree or isinstance(error, LockedError):  # A lock passes, and the old files may be stale.
+                    raise
+                self._failure = error
         self._scanned |= heads
         entries = [head.entry for head in heads.values()]
         if has_tree:
             tree = self._tree()
             old = ((id, path) for id, path in tree.sessions().items() if id.startswith(prefix) and id not in heads)
             entries += filter(None, starmap(tree.entry, old))
+        if self._failure:
+            raise PartlyReadError(self._failure, entries)
         return entries
 
     def describe(self, entry: Entry) -> Summary | None:
@@ -79,6 +87,8 @@ class OpenCodeStore(Store):
         return None if title is None else Summary(self.product.name, entry, title, info.folder, updated, is_scripted)
 
     def load(self, entry: Entry, notices: Notices) -> Session:
+        if self._failure and self._is_file(entry):
+            notices.add("store", f"These are the session's old files. {self.path} may have more, but cannot be read")
         with self._source(entry) as source:
             return self.reader(source, notices, self._data_of(entry)).read(entry.id).session
 
