@@ -144,9 +144,13 @@ def test_a_codec_needs_only_core_and_its_libraries(name, clean, built, sandbox):
     program = f"""
 import importlib.metadata, h2go_{name} as codec
 from h2go_core import Reply, Session, Text, Turn
-codec.write(Session([Turn([Text("ping")], [Reply([Text("pong")])])], directory="/srv/demo"), "session")
+if hasattr(codec, "write"):
+    codec.write(Session([Turn([Text("ping")], [Reply([Text("pong")])])], directory="/srv/demo"), "session")
 print(codec.read("session").turns[0].answer, *(package.name for package in importlib.metadata.distributions()))
 """
+    said = {"role": "assistant", "message": {"content": [{"type": "text", "text": "pong"}]}}
+    if not registry.load(name).is_writable:  # Cursor's transcript.
+        Path("session").write_text(f"{json.dumps(said)}\n")
     answer, *installed = sandbox.run(python, "-c", program).stdout.split()
     assert answer == "pong"
     expected = {"h2go-core", f"h2go-{name}", "msgspec", "psutil", "xxhash"}
