@@ -124,7 +124,8 @@ def test_all_goes_on_past_a_bad_session_and_is_undone_as_one(h2go, add, hub, san
         assert "--dir" in done.stderr
     assert "--yes" in h2go("undo", code=1).stderr
     assert len(hub.sessions(["codex"]).sessions) == 2
-    h2go("undo", "--yes")
+    removed = h2go("undo", "--yes", "--json").records
+    assert [(record["title"], record["refusal"]) for record in removed] == [("One", ""), ("Two", "")]
     assert not hub.sessions(["codex"]).sessions
     assert "nothing to undo" in h2go("undo", "--yes", code=1).stderr
 

@@ -97,6 +97,16 @@ def test_in_wsl_the_copy_goes_to_this_distributions_window_in_windows(client, sa
 
 
 @linux
+def test_in_wsl_the_advice_for_a_store_that_is_not_found_works(client, sandbox, chat):
+    own = opened(client, "own", remote("wsl%2Bubuntu", sandbox.project))
+    sandbox.set(PATH=Path(sys.executable).parent)
+    assert "VSCODE_APPDATA=" in sandbox.run("h2go", "convert", chat, "--to", "vscode", check=False).stderr
+    sandbox.set(VSCODE_APPDATA=client.parents[1])
+    sandbox.run("h2go", "convert", chat, "--to", "vscode")
+    assert index.entries(own / "state.vscdb")
+
+
+@linux
 def test_in_wsl_a_windows_folder_is_under_its_mount(client, sandbox):
     (project := sandbox.root / "mnt/d/My Shop").mkdir(parents=True)
     storage = opened(client, "w", "file:///d%3A/My%20Shop")

@@ -66,8 +66,8 @@ def why_out_of_reach(user_folders: list[Path], environment: Environment) -> str:
     if used and "VSCODE_IPC_HOOK_CLI" not in variables:
         return ""
     if "WSL_DISTRO_NAME" in variables:
-        example = "/mnt/c/Users/NAME/AppData/Roaming/Code/User"
-        return f"h2go cannot find the data of Windows' VS Code from WSL. Name it, as in --vscode-user-dir {example}."
+        example = "/mnt/c/Users/NAME/AppData/Roaming"
+        return f"h2go cannot find the data of Windows' VS Code from WSL. Name it, as in VSCODE_APPDATA={example}."
     if any(name in variables for name in _REMOTE_SIGNS) or server_folder(environment):
         return "This machine is remote, and VS Code keeps its data on the one that shows its window. Run h2go there."
     return ""
