@@ -98,3 +98,20 @@ def test_codex_indexes_a_folder_as_its_picker_asks_for_it(monkeypatch, platform,
         there.setattr(os.path, "realpath", lambda path: real)
         spelled = indexed_folder(".", Environment(variables, platform))
     assert spelled == indexed
+
+
+@with_links
+@pytest.mark.parametrize("place", ["root", "home"])
+def test_a_folder_that_was_renamed_and_left_a_link_keeps_its_sessions(stores, sandbox, place):
+    old = getattr(sandbox, place) / "short"
+    ids = {add(stores, name, old) for name in ("claude", "codex", "opencode")}
+    old.symlink_to(sandbox.project)
+    assert set(found(sandbox, sandbox.project, "list")) == ids
+
+
+@pytest.mark.harnesses
+def test_claude_code_resumes_a_session_that_it_filed_under_the_link(drive, model, hub, sandbox, convert):
+    claude, id = drive("claude"), add(hub, "claude", sandbox.root / "short")
+    (sandbox.root / "short").symlink_to(sandbox.project)
+    claude.ask("SAY(go on)", convert(id, "--to", "claude")["id"])
+    assert "herons" in model.asked("SAY(go on)").text

@@ -40,6 +40,12 @@ def test_a_closed_stream_gives_no_traceback(sandbox, arrow, command, redirection
     assert done.returncode == (redirection == ">/dev/full")
 
 
+@posix
+@pytest.mark.parametrize("redirection", [">/dev/null", ">&-", ">>saved && h2go import saved"])
+def test_an_archive_can_be_written_where_seeking_does_nothing(sandbox, arrow, redirection):
+    assert "Exported 1 turn" in sandbox.run("sh", "-c", f"h2go export -o - {redirection}").stderr
+
+
 def test_a_lack_of_memory_is_said_plainly(sandbox, arrow):
     program = """
 from h2go_cli.launch import main
@@ -117,8 +123,10 @@ def test_a_process_that_is_younger_than_its_marker_is_another(sandbox):
 
 def test_the_binary_setting_names_the_program(sandbox, arrow):
     sandbox.set(H2GO_CODEX_BINARY=sandbox.add_program("codex-nightly", ""))
-    assert "resume" in sandbox.run("h2go", "to", "codex").stdout
+    assert "codex-nightly" in sandbox.run("h2go", "to", "codex").stdout
     assert json.loads(sandbox.run("h2go", "list", "--json", "--harness", "codex").stdout)["title"] == "a → b"
+    sandbox.set(H2GO_CODEX_BINARY="~/gone")
+    assert "H2GO_CODEX_BINARY names" in sandbox.run("h2go", "to", "codex", check=False).stderr
 
 
 WORDS = ["a&b", "x | y > made", '"&echo made>made&"', "!PATH! ^ (a)", "", "dir\\", 'a\\"b', "é → 設"]

@@ -1,5 +1,6 @@
 """The start and the end of the process, which together are a third of a small conversion."""
 
+import errno
 import gc
 import os
 import sys
@@ -49,9 +50,14 @@ def _run(**options: Any) -> NoReturn:
         if not isinstance(error, H2goError | OSError | MemoryError):
             raise
         error.__traceback__ = None  # It holds the session that took the memory.
-        if not isinstance(error, BrokenPipeError):  # Its reader has seen enough.
+        if not _is_closed_pipe(error):  # Its reader has seen enough.
             fail("There is not enough memory for this session." if isinstance(error, MemoryError) else error)
     os._exit(1)  # An orderly exit would try again to write what is left.
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or (is_invalid and sys.platform == "win32")
 
 
 def _use_utf8() -> None:

@@ -16,6 +16,10 @@ _FOLDERS = {
 }
 
 
+def binary_variable(harness: str) -> str:
+    return f"H2GO_{harness.upper().replace('-', '_')}_BINARY"
+
+
 class Environment(Struct, frozen=True):
     """By default, those of this process. Child processes get `variables` too."""
 
@@ -70,4 +74,9 @@ class Environment(Struct, frozen=True):
 
     def program(self, harness: str, command: str) -> str | None:
         """Where a harness's program is: as `H2GO_<HARNESS>_BINARY` says, or else its command on PATH."""
-        return self.which(self.variables.get(f"H2GO_{harness.upper().replace('-', '_')}_BINARY") or command)
+        return self.which(self.chosen_program(harness) or command)
+
+    def chosen_program(self, harness: str) -> str:
+        """What that variable says, if anything."""
+        chosen = self.variables.get(binary_variable(harness), "")
+        return str(self.home / chosen[2:]) if chosen.startswith("~/") else chosen

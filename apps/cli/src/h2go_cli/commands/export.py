@@ -2,6 +2,8 @@
 
 import sys
 from collections import Counter
+from types import SimpleNamespace
+from typing import IO, cast
 
 import click
 
@@ -61,7 +63,7 @@ def command(
         raise click.UsageError("An archive is not text. Pipe it to a command, or give --output a file name.")
     source = options.choose(hub, reference, origin, pick)
     options.is_working(hub, source)
-    done = archives.export(hub, source, sys.stdout.buffer if path == "-" else path, turns, redact, dry_run)
+    done = archives.export(hub, source, _stream() if path == "-" else path, turns, redact, dry_run)
     sys.stdout.buffer.flush()
     if as_json:
         return output.record(done)
@@ -103,3 +105,8 @@ def _back_up(hub: Hub, origin: str | None, folder: str, dry_run: bool, as_json: 
         output.say(f"Failed: {path} is damaged, and its session is gone. Replace or delete the file.", fg="red")
     report.total(tally, folder, dry_run)
     sys.exit(1 if tally["failed"] else 0)
+
+
+def _stream() -> IO[bytes]:
+    """Standard output, without seeking. A device or a file that is appended to pretends to seek, and does not."""
+    return cast(IO[bytes], SimpleNamespace(write=sys.stdout.buffer.write, flush=sys.stdout.buffer.flush))

@@ -89,7 +89,7 @@ def command(
             return output.say(f"{harness.title} {SWAP_FOLLOWS}")
     if not harness.find_program():
         raise NotFoundError(
-            f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Nothing was written.\n"
+            f"{harness.why_not_found()} Nothing was written.\n"
             f"Install it, or run `h2go convert --to {harness.name}` to make the copy without starting it."
         )
     source = options.choose(hub, reference, origin, pick)

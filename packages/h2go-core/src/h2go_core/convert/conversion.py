@@ -68,7 +68,7 @@ class Conversion(Struct):
     ) -> "Conversion":
         id, path, resume = "", "", []
         if entry:
-            id, path, resume = entry.id, entry.path, target.store.resume_command(entry)
+            id, path, resume = entry.id, entry.path, target.resume_command(entry)
             resume += target.store.mode_arguments(mode) if mode else []
         return cls(
             target.name, id, directory, action, resume, list(notices), source.title, source.reference, path, moved, mode

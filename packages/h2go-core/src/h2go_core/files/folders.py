@@ -58,8 +58,10 @@ def on_disk(directory: str) -> str:
 def spellings(directory: str, environment: Environment) -> list[str]:
     """The ways in which a harness is likely to have recorded the folder, for a store that files sessions by it."""
     found = [directory, _real(directory)]
-    if (typed := environment.variables.get("PWD", "")) and _real(typed) == found[1]:
-        found.append(typed)
+    # A link could be anywhere. People make one beside a folder that they rename, or in their home as a shortcut.
+    near = (entry for place in {os.path.dirname(found[1]), str(environment.home)} for entry in entries(place))
+    links = [environment.variables.get("PWD", ""), *(entry.path for entry in near if entry.is_symlink())]
+    found += [link for link in links if link and _real(link) == found[1]]
     forms = (form for path in found for form in (path, normal("NFC", path), normal("NFD", path)))
     return list(dict.fromkeys(forms))
 

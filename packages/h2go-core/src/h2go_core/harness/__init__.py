@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec.structs import replace
 
-from h2go_core.environment import Environment
+from h2go_core.environment import Environment, binary_variable
 from h2go_core.errors import FormatError, RefusedError
 from h2go_core.harness.budgets import BUDGET
 from h2go_core.jsonl import StrPath
@@ -82,6 +82,18 @@ class Harness(ABC):
     def find_program(self) -> str | None:
         """The path of its program, if that is installed."""
         return self.environment.program(self.name, self.program)
+
+    def why_not_found(self) -> str:
+        """For when `find_program` finds nothing."""
+        if chosen := self.environment.chosen_program(self.name):
+            return f"{binary_variable(self.name)} names {chosen}, which is not a program."
+        return f"{self.title} is not installed: there is no `{self.program}` on PATH."
+
+    def resume_command(self, entry: Entry) -> list[str]:
+        """The store's, with the program that the user chose."""
+        program, *arguments = self.store.resume_command(entry)
+        chosen = self.environment.chosen_program(self.name) if program == self.program else ""
+        return [chosen or program, *arguments]
 
     def calling_session(self) -> str | None:
         """The id of the chat that runs this process: "" if one of this harness does but is not named, else None."""

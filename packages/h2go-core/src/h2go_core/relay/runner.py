@@ -82,9 +82,7 @@ class Relay:
         if launcher is None:
             raise RefusedError(f"h2go cannot run {harness.title} in a terminal. Leave it out, and use `h2go to`.")
         if not harness.find_program():
-            raise NotFoundError(
-                f"{harness.title} is not installed: there is no `{harness.program}` on PATH. Install it first."
-            )
+            raise NotFoundError(harness.why_not_found())
         return launcher
 
     def run(self, prompt: str = "", session: Source | Summary | None = None, directory: str | None = None) -> Outcome:
@@ -198,7 +196,7 @@ class Relay:
         leg = Leg(harness.name, ending, message, directory=start.directory, status=child.status)
         if watch.entry:
             summary = describe(harness, watch.entry)
-            leg.id, leg.resume = watch.entry.id, harness.store.resume_command(watch.entry)
+            leg.id, leg.resume = watch.entry.id, harness.resume_command(watch.entry)
             leg.directory = summary.directory if summary and summary.directory else leg.directory
         return leg, watch.swap if ending == "swap" else None, turn
 

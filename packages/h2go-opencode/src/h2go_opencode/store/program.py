@@ -42,7 +42,7 @@ class Program:
             name, title = self.product.name, self.product.title
             raise StoreError(
                 f"There is no {title} database at {self.database}, and no `{name}` on PATH to create it. "
-                f"Install {title}, or name the database with --{name}-db."
+                f"Install {title}, or name the database with {name.upper()}_DB."
             )
         files.make_folder(self.database.parent)
         # Without --standalone, 2.x would leave its background service running.
