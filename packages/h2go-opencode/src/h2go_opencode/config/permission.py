@@ -165,7 +165,7 @@ def _edits(rule: Rule, path: Path, settings: dict[Path, Json]) -> Iterator[Edit]
             table = settings[file].get("permission")
             if isinstance(table, dict) and isinstance(word := table.get(rule.action), str):
                 yield Edit(file, Table(keys), word)
-        yield Edit(path, Pattern((*keys, rule.resource), isinstance(own, str)), rule.effect)
+        yield Edit(path, Pattern((*keys, rule.resource), was_word=isinstance(own, str)), rule.effect)
     else:
         yield Edit(path, Entry(keys), rule.effect)
 
