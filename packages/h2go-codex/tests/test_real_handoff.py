@@ -1,6 +1,7 @@
 """The real Codex judges a hand-off: its briefing, its mode, its name, and what h2go can tell of a running chat."""
 
 import time
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -82,6 +83,7 @@ def test_a_scripted_run_stays_one_until_it_is_typed_in(drive, sandbox):
     entry = store.get(program.ask('CALL<exec_command {"cmd":"sleep 99","yield_time_ms":300}> FAIL(429)'))
     assert store.describe(entry).is_scripted and store.activity([entry]) == {}
     assert (load(entry).status, load(entry).turns[0].stop) == (Status(jobs=("sleep 99",)), "limit")
+    is_end_recorded = b'"CommandExecution"' in Path(entry.path).read_bytes()  # Codex may exit before it writes that.
 
     program.configure()
     with opened(sandbox, entry) as terminal:
@@ -90,7 +92,7 @@ def test_a_scripted_run_stays_one_until_it_is_typed_in(drive, sandbox):
         terminal.wait_for("TYPED", timeout=30)
     assert not store.describe(store.get(entry.id)).is_scripted
     assert load(entry).turns[1].calls[0].result.output.strip() == f"id={entry.id}"
-    assert not load(entry).status.jobs
+    assert load(entry).status.jobs == (() if is_end_recorded else ("sleep 99",))
 
 
 def test_a_read_only_chat_stays_read_only_and_the_plan_of_a_headless_turn_stays_a_plan(drive, sandbox):

@@ -82,8 +82,8 @@ def test_a_copy_opens_on_its_briefing_in_its_mode(workbench, sandbox):
         assert harness.store.load(entry, Notices()).status.mode == mode
 
 
-def test_a_session_of_each_other_harness_goes_on(workbench, sandbox, hub, pytestconfig):
-    chosen = {name: recorded(hub, pytestconfig.rootpath, name) for name in hub.names if name != "vscode"}
+def test_sessions_of_other_harnesses_go_on(workbench, sandbox, hub, pytestconfig):
+    chosen = {name: recorded(hub, pytestconfig.rootpath, name) for name in ("claude", "codex", "opencode", "copilot")}
     for name, session in chosen.items():
         workbench.harness.install(replace(session, title=f"From {name}", directory=str(sandbox.project)))
     workbench.open()
