@@ -33,7 +33,7 @@ def run(lab: Lab) -> None:
     table("Until the model is asked, wall s (of which h2go)", "A short chat", *(f"{mb} MB" for mb in SIZES))
     for name in drivers.discover(ROOT):
         with real(lab, name) as driver:
-            short = driver.ask("SAY(hello)")
+            short = driver.ask("Hello. SAY(hello)")
             alone = median(_until_asked(driver, short) for _ in range(lab.runs))
             # Only `to` fills Codex's cache.
             for command in [("to",), *[("convert", "--to")] * (name == "codex")]:
