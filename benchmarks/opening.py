@@ -2,6 +2,7 @@
 
 import time
 from statistics import median
+from subprocess import TimeoutExpired
 
 from benchmarks.lab import ROOT, Lab, row, table
 from benchmarks.programs import real
@@ -29,14 +30,21 @@ def _hand_off(lab: Lab, driver: drivers.Driver, mb: int, *command: str) -> tuple
     return own + _until_asked(driver, copy.id), own
 
 
+def _cell(lab: Lab, driver: drivers.Driver, mb: int, *command: str) -> str:
+    try:
+        runs = sorted(_hand_off(lab, driver, mb, *command) for _ in range(lab.runs))
+    except (AssertionError, TimeoutExpired):
+        return "no answer"
+    return "{:.2f} ({:.2f})".format(*runs[len(runs) // 2])
+
+
 def run(lab: Lab) -> None:
     table("Until the model is asked, wall s (of which h2go)", "A short chat", *(f"{mb} MB" for mb in SIZES))
-    for name in drivers.discover(ROOT):
+    for name in sorted(drivers.discover(ROOT), key=lambda name: name == "cline"):  # That one is slow.
         with real(lab, name) as driver:
             short = driver.ask("Hello. SAY(hello)")
             alone = median(_until_asked(driver, short) for _ in range(lab.runs))
             # Only `to` fills Codex's cache.
             for command in [("to",), *[("convert", "--to")] * (name == "codex")]:
-                runs = [sorted(_hand_off(lab, driver, mb, *command) for _ in range(lab.runs)) for mb in SIZES]
-                cells = ("{:.2f} ({:.2f})".format(*each[len(each) // 2]) for each in runs)
+                cells = [_cell(lab, driver, mb, *command) for mb in SIZES]
                 row(driver.package + ", after `convert`" * (command[0] == "convert"), f"{alone:.2f}", *cells)

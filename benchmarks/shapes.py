@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks.lab import Cost, Lab, row, table
 from h2go_core import Compaction, Media, Result, Turn, portable
+from h2go_testkit import capabilities
 from h2go_testkit import conversations as make
 
 
@@ -43,7 +44,7 @@ def _there_and_out(lab: Lab, file: Path, name: str) -> float:
 
 
 def run(lab: Lab, samples: Path | None) -> None:
-    names, file = lab.hub(lab.folder).names, lab.folder / "shape.json"
+    names, file = capabilities.writable(), lab.folder / "shape.json"
     table("Write, then read: CPU s at 1x / 10x the size", *names)
     for shape in (tiny_turns, huge_outputs, images, compactions, subagents):
         seconds = []
