@@ -6,12 +6,12 @@ A window that is connected to WSL, an SSH host or a container keeps its chats on
 import os
 from pathlib import Path
 
-from h2go_core.environment import Environment
+from h2go_core.environment import Environment, binary_variable
 from h2go_vscode import paths
 from h2go_vscode.workspaces import Window
 
 _REMOTE_SIGNS = ("WSL_DISTRO_NAME", "SSH_CONNECTION", "VSCODE_IPC_HOOK_CLI", "REMOTE_CONTAINERS", "CODESPACES")
-_BINARY = "H2GO_VSCODE_BINARY"
+_BINARY = binary_variable("vscode")
 
 
 def find_program(environment: Environment) -> str | None:

@@ -9,6 +9,7 @@ from h2go_codex.codec.threads import Thread
 from h2go_core import clock, files, jsonl, sqlite
 from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
+from h2go_core.files.folders import without_verbatim
 from h2go_core.model import Json
 
 
@@ -74,7 +75,7 @@ def indexed_folder(directory: str, environment: Environment) -> str:
         return directory
     real = os.path.realpath(directory)
     if environment.platform == "win32":
-        plain = real.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
+        plain = without_verbatim(real)
         return f"\\\\?\\UNC{plain[1:]}" if plain.startswith("\\\\") else f"\\\\?\\{plain}"
     if re.match(r"(?i)/mnt/[a-z](/|$)", real) and environment.is_wsl:
         return os.fsdecode(os.fsencode(real).lower())  # Only ASCII letters change.

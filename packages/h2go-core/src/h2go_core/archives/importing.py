@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +14,7 @@ from h2go_core.convert.conversion import Conversion, Moved
 from h2go_core.convert.converter import Converter
 from h2go_core.convert.lineage.alignment import Alignment
 from h2go_core.convert.lineage.fingerprint import fingerprints
+from h2go_core.convert.lineage.stores import batch
 from h2go_core.errors import FormatError, H2goError, NotFoundError, RefusedError, blame
 from h2go_core.files.folders import is_same
 from h2go_core.harness import Harness
@@ -65,10 +66,8 @@ def restore(
             f"{folder} holds sessions of {len(projects)} folders, which --dir would merge. "
             "Leave it out, or import the archives one by one."
         )
-    with ExitStack() as batches:
-        batches.enter_context(hub.ledger.batch(0 if dry_run else len(archives)))
-        for each in hub.harnesses({archive.manifest.harness for archive in archives} & set(hub.names)):
-            batches.enter_context(each.store.batch())
+    names = {archive.manifest.harness for archive in archives} & set(hub.names)
+    with batch(hub, names, 0 if dry_run else len(archives)):
         restorer = _Restorer(hub, directory, dry_run, strict)
         for twins in _conversations(archives):
             yield from restorer.conversation(twins)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from h2go_core.convert.lineage.ledger import Ledger
 from h2go_core.convert.lineage.member import Member
 from h2go_core.convert.lineage.plan import Action, Match, Plan, plan
 from h2go_core.convert.lineage.record import History, Told
-from h2go_core.convert.lineage.stores import Inventory, Stores
+from h2go_core.convert.lineage.stores import Inventory, Stores, batch
 from h2go_core.errors import (
     EmptySessionError,
     FormatError,
@@ -108,14 +108,12 @@ class Converter:
     def _convert_each(self, summaries: list[Summary]) -> Iterator[tuple[Summary, Conversion | H2goError]]:
         self.start_batch()
         # Oldest first, so that the target's picker keeps their order; but of one conversation, only the newest.
-        known = (ledger := Ledger(self.catalog.environment)).families()
+        known = Ledger(self.catalog.environment).families()
         families: dict[str, list[Summary]] = {}
         for summary in sorted(summaries, key=lambda summary: summary.updated, reverse=True):
             families.setdefault(known.get((summary.harness, summary.id), summary.id), []).append(summary)
-        with ExitStack() as batches:
-            batches.enter_context(ledger.batch(0 if self.dry_run else len(summaries)))
-            for harness in self.catalog.harnesses({self.target.name, *(summary.harness for summary in summaries)}):
-                batches.enter_context(harness.store.batch())
+        names = {self.target.name, *(summary.harness for summary in summaries)}
+        with batch(self.catalog, names, 0 if self.dry_run else len(summaries)):
             for summary in (summary for family in reversed(families.values()) for summary in family):
                 try:
                     yield summary, self.convert(Source(self.catalog, summary))
@@ -169,9 +167,14 @@ class Converter:
         has_rules = bool(other and terms.is_among(other, len(kept)))
         handoff = self._handoff(source, member.authors[len(member.turns) - len(chosen.turns) :])
         is_working &= not (part := source.session.part) or part.last == part.of
-        handoff = replace(handoff, is_working=is_working, rules=rules, has_rules=has_rules)
-        was_restricted = bool(kept and other and other.history.told and other.history.told.mode)
-        handoff = replace(handoff, numbers=chosen.numbers or handoff.numbers, was_restricted=was_restricted)
+        handoff = replace(
+            handoff,
+            is_working=is_working,
+            rules=rules,
+            has_rules=has_rules,
+            numbers=chosen.numbers or handoff.numbers,
+            was_restricted=bool(kept and other and other.history.told and other.history.told.mode),
+        )
         notices.extend(about_rules if chosen.turns else ())
         turns = [*kept, *(turn for turn, _ in chosen.turns)]
         session = self._prepare(source, turns, len(kept), directory, handoff, notices)

@@ -96,9 +96,14 @@ def normal(form: Literal["NFC", "NFD"], text: str) -> str:
     return unicodedata.normalize(form, text)
 
 
+def without_verbatim(path: str) -> str:
+    """A Windows path less the prefix that some programs give it to lift the limit on its length."""
+    return path.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
+
+
 def _key(directory: str) -> str:
     """Equal for all spellings of a folder, and a prefix of the keys of all below it."""
-    plain = directory.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
+    plain = without_verbatim(directory)
     if os.path.isabs(plain):
         plain = _real(plain if plain.isascii() or os.path.exists(plain) else _respelled(plain))
     return os.path.join(_folded(plain), "")

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from h2go_core import clock
-from h2go_core.environment import Environment
 from h2go_core.harness import Harness
 from h2go_core.live import processes
 from h2go_core.live.delivery import Delivery, SendError
@@ -183,16 +182,10 @@ class Messenger(ABC):
     def program(self) -> str:
         """The path of the harness's program."""
         wanted = self.setting("binary") or self.harness.program
-        if found := find_program(wanted, self.harness.environment):
+        if found := self.harness.environment.which(wanted):
             return found
         raise SendError(f"Cannot find {wanted}. Install {self.harness.title}, or set {self.variable('binary')}.")
 
 
 def is_off(value: str) -> bool:
     return value.strip().lower() in ("0", "false", "no", "off")
-
-
-def find_program(name: str, environment: Environment) -> str | None:
-    """Absolute, because programs are started in their chat's folder."""
-    found = environment.which(name)
-    return str(Path(found).absolute()) if found else None

@@ -9,7 +9,7 @@ from h2go_core.catalog import describe
 from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
 from h2go_core.live import processes
-from h2go_core.live.messenger import Messenger, find_program
+from h2go_core.live.messenger import Messenger
 from h2go_core.live.servers import Health
 from h2go_core.store import PartlyReadError
 
@@ -48,7 +48,7 @@ def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Stat
         if isinstance(error, PartlyReadError):
             status.sessions = len(error.entries)
     chosen = messenger.setting("binary") if messenger else ""
-    status.program = find_program(chosen, harness.environment) if chosen else harness.find_program()
+    status.program = harness.environment.which(chosen) if chosen else harness.find_program()
     if status.program:
         status.version = processes.version(status.program, harness.environment.variables) or None
         if not status.version:

@@ -1,6 +1,7 @@
 """Finding the sessions that the ledger knows, in whichever store each was when it was recorded."""
 
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from h2go_core.catalog import Catalog, scan
@@ -79,3 +80,13 @@ class Stores:
                     book.forget(record)
             except (H2goError, OSError):  # A later run may find the store in reach again.
                 continue
+
+
+@contextmanager
+def batch(catalog: Catalog, harnesses: Iterable[str], copies: int) -> Iterator[None]:
+    """Tell the ledger and these harnesses' stores that one command is about to make so many copies."""
+    with ExitStack() as batches:
+        batches.enter_context(Ledger(catalog.environment).batch(copies))
+        for harness in catalog.harnesses(harnesses):
+            batches.enter_context(harness.store.batch())
+        yield
