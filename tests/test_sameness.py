@@ -239,13 +239,28 @@ def test_undo_keeps_a_copy_with_an_unreadable_addition_that_was_converted_since(
     assert "Not all of it can be read" in refusal(stores, copy)
 
 
-def test_a_copy_that_was_cut_off_long_ago_is_converted_with_a_notice_and_kept(stores, in_claude):
+def test_a_copy_that_was_cut_off_is_converted_with_a_notice_and_kept(stores, in_claude):
     copy, _ = in_claude
     with open(copy.path, "a") as file:
         file.write('{"type": "user", "message": {"content": "half a promp')
-    os.utime(copy.path, (1e9, 1e9))
     for action in ("created", "reused"):
         ((_, done),) = new_converter(stores, "copilot").convert_all([stores.find(copy.id)])
         assert (done.action, [notice.kind for notice in done.notices if notice.is_loss][:1]) == (action, ["damaged"])
     assert [copy.id in problem for problem in health.problems(stores.harness("claude"))] == [True]
+    assert "Not all of it can be read" in refusal(stores, copy)
+
+
+def test_going_back_from_a_copy_that_was_cut_off_tells_what_stays_behind(stores, signed, sandbox):
+    copy = stores.convert(signed(sandbox.project), "codex")
+    with open(copy.path, "a") as file:
+        file.write('{"type": "response_item", "payload": {"type": "message", "role": "user", "content": [{"te')
+    back = stores.convert(stores.find(copy.id), "claude")
+    assert (back.action, [notice.kind for notice in back.notices if notice.is_loss]) == ("reused", ["damaged"])
+    assert "Not all of it can be read" in refusal(stores, copy)
+
+
+def test_undo_keeps_a_copy_whose_subagent_was_cut_off(stores, in_claude):
+    copy, _ = in_claude
+    with next(Path(copy.path).with_suffix("").rglob("agent-*.jsonl")).open("a") as file:
+        file.write('{"type": "user", "message": {"content": "half a promp')
     assert "Not all of it can be read" in refusal(stores, copy)

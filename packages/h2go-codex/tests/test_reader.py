@@ -287,11 +287,11 @@ def test_a_base_that_leads_nowhere_costs_only_itself(save, sandbox, base, cause)
     assert [cause in notice.message for notice in notices] == [True]
 
 
-def test_damage_and_unknown_records_are_told_and_a_half_written_line_is_not(save):
+def test_damage_unknown_records_and_a_half_written_line_are_told(save):
     odd = [b"null\n", item("novelty"), {"type": "novelty"}, {"type": "world_state"}, event("token_count")]
     path, notices = save(meta(), *turn("a\ud83d", *odd), b'{"type":"response_item","pay'), Notices()
     assert requests(read(path, notices)) == ["a\ufffd"]
-    assert [(notice.kind, notice.count) for notice in notices] == [("damaged", 1), ("unknown", 2)]
+    assert [(notice.kind, notice.count) for notice in notices] == [("damaged", 1), ("unknown", 2), ("damaged", 1)]
     assert f"{path}:4:" in next(iter(notices)).message
 
 

@@ -1,5 +1,4 @@
 import io
-import os
 
 import pytest
 from msgspec import Struct
@@ -27,7 +26,7 @@ def read(data):
         (rb'{"skipped":"\ud83d","text":"\ud83d\ude80 \ude80 \\ud83d"}', "🚀 \ufffd \\ud83d"),
         (b'\0\0\0{"text":"a"}\n', "a"),
         (b'{"text":"caf\xc3"}\n', "caf\ufffd"),
-        (b'{"text":"a"}\n{"text":"still being wr', "a"),
+        (b'{"text":"a"}', "a"),
     ],
 )
 def test_these_cost_no_message(data, text):
@@ -40,17 +39,8 @@ def test_damage_costs_only_its_line_and_is_located(line):
     assert (texts, notices) == (["a", "b"], ["a.jsonl:2: skipped a damaged record"])
 
 
-def test_a_cut_last_line_is_damage_once_nothing_writes_the_file(tmp_path):
-    def kinds():
-        notices = Notices()
-        with path.open("rb") as file:
-            assert len(list(jsonl.records(Decoder(Line), file, path, notices))) == 1
-        return [notice.kind for notice in notices]
-
-    (path := tmp_path / "a.jsonl").write_bytes(b'{"text":"a"}\n{"text":"cut')
-    assert kinds() == []
-    os.utime(path, (1e9, 1e9))
-    assert kinds() == ["damaged"]
+def test_a_cut_last_line_is_damage_however_fresh():
+    assert read(b'{"text":"a"}\n{"text":"cut') == (["a"], ["a.jsonl:2: skipped a damaged record"])
 
 
 def test_notices_of_a_ruined_file_are_bounded():

@@ -144,11 +144,11 @@ def test_an_odd_value_costs_only_itself(chat):
     assert chat(odd, expect=["damaged", "unknown"]).turns[0].answer == "A\n\nB"
 
 
-def test_a_half_written_last_line_and_half_a_character_cost_nothing(tmp_path):
+def test_a_half_written_last_line_and_half_a_character_cost_only_themselves(tmp_path):
     path, notices = tmp_path / "chat.jsonl", Notices()
     path.write_bytes(b'{"kind":0,"v":{"requests":[{"message":"a\\ud83d"},{"message":"b\xc3"}]}}\n{"kind":1,"k":["cu')
     assert [turn.request for turn in read(path, notices).turns] == ["a\ufffd", "b\ufffd"]
-    assert not notices
+    assert [notice.kind for notice in notices] == ["damaged"]
 
 
 @pytest.mark.parametrize("link", ["../secret.agent-1", "chat.agent-1", "other"])

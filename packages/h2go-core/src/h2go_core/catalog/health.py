@@ -39,7 +39,7 @@ def why_unreadable(harness: Harness, entry: Entry) -> str:
         if not has_turns and entry.path not in harness.store.locations():
             with open(entry.path, "rb") as file:
                 head = file.read(jsonl.BUFFER).removeprefix(jsonl.BOM).strip()
-            # Either a whole document or whole lines. Readers pass over the cut last line of a fresh file.
+            # Either a whole document or whole lines.
             is_whole = any(True for _ in jsonl.decodable(Decoder(), [head, *head.splitlines()[-1:]]))
             if head and not (is_whole or (entry.size > jsonl.BUFFER and harness.recognises(head))):
                 return f"{entry.path} breaks off before its first message, or is not in {harness.title}'s format."

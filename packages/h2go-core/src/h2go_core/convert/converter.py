@@ -322,7 +322,7 @@ class Converter:
         """What an earlier copy lacks is missing from the result too, whether that is the copy itself or a fork."""
         if match.is_poorer:
             notices.add("unsupported", "An image, document or subagent that was lost on an earlier move is left out")
-        if match.is_converted and match.action in ("reused", "ahead"):
+        if match.other.record.key != match.source.record.key and match.action in ("reused", "ahead"):
             notices.extend(notice for notice in source.notices if notice.is_loss)
         if match.other.history.is_lossy:
             pairs = zip(source.session.turns, match.shared, strict=False)

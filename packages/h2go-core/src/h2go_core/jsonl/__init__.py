@@ -1,7 +1,6 @@
 """Typed reading of JSON and JSON Lines as JavaScript programs, crashes and editors leave them."""
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import IO, TypeVar
@@ -19,8 +18,6 @@ MAX_RECORD = 512 << 20
 """Bytes in one line, or in a file that is one JSON document."""
 MAX_JUNK = 100_000
 """After this many unreadable lines in a row, a file is refused as not being a session."""
-SETTLED = 60
-"""Seconds after a file's last write from which a cut last line is damage, and not still being written."""
 BUFFER = 1 << 18
 BOM = b"\xef\xbb\xbf"
 
@@ -98,19 +95,11 @@ def _salvage(retry: Callable[[bytes], T], line: bytes, name: StrPath, number: in
     try:
         record = retry(line)
     except DecodeError as error:
-        if line.endswith(b"\n") or _is_settled(name):
-            damaged(notices, name, number, error)
+        damaged(notices, name, number, error if line.endswith(b"\n") else "it is cut off, or still being written")
         return None
     if recovery.holds_fragment(line):
         damaged(notices, name, number, "it breaks off where the next one starts")
     return record
-
-
-def _is_settled(name: StrPath) -> bool:
-    try:
-        return time.time() - os.stat(name).st_mtime > SETTLED
-    except OSError:
-        return False
 
 
 def damaged(notices: Notices, name: StrPath, number: int | str, cause: object) -> None:

@@ -133,7 +133,10 @@ def _readable(record: Record, entry: Entry, stores: Stores) -> Member:
     copy = stores.member(record, entry)
     if copy is None:
         raise RefusedError("It cannot be read, so it may hold new work.")
-    if copy.stamp != record.stamp and (lost := [notice for notice in copy.source.notices if notice.is_loss]):
+    lost = [notice for notice in copy.source.notices if notice.is_loss]
+    if copy.stamp == record.stamp:  # The stamp does not cover a subagent's file, which can be cut off by itself.
+        lost = [notice for notice in lost if notice.kind == "damaged" and copy.history.has_subagents]
+    if lost:
         raise RefusedError(f"Not all of it can be read, so it may hold new work. {lost[0]}.")
     return copy
 
