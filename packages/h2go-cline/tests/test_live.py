@@ -26,19 +26,21 @@ def chat(sandbox):
 @pytest.mark.parametrize(
     ("saved", "key"),
     [
-        ({"provider": "openrouter", "apiKey": "a-key"}, "a-key"),
-        ({"provider": "openai-codex", "auth": {"accessToken": "a-token"}}, "a-token"),
+        ({"provider": "openrouter", "apiKey": "a-key"}, " "),
+        ({"provider": "openai-codex", "auth": {"accessToken": "a-token"}}, " "),
         ({"provider": "ollama"}, " "),
+        ({"provider": "cline", "apiKey": "a-key"}, None),
         ({"provider": "cline", "auth": {"accessToken": "a-token"}}, None),
     ],
 )
-def test_a_key_goes_only_to_its_own_provider(sandbox, saved, key):
+def test_no_key_is_put_in_a_variable_and_none_goes_to_another_provider(sandbox, saved, key):
     (path := sandbox.home / ".cline/data/settings/providers.json").parent.mkdir(parents=True)
     path.write_text(json.dumps({"lastUsedProvider": "p", "providers": {"p": {"settings": saved}}}))
+    sandbox.set(CLINE_API_KEY="for-its-own-service")
     variables = Cline().messenger().variables()
     assert (variables["CLINE_PROVIDER"], variables.get("CLINE_API_KEY")) == (saved["provider"], key)
     sandbox.set(CLINE_PROVIDER="another")
-    assert "CLINE_API_KEY" not in Cline().messenger().variables()
+    assert Cline().messenger().variables()["CLINE_API_KEY"] == "for-its-own-service"
 
 
 def test_a_session_that_its_process_still_has_is_busy_and_kept(chat):
@@ -87,3 +89,18 @@ def test_a_window_makes_the_chat_busy_and_the_hub_that_it_leaves_does_not(drive,
     assert Switchboard().send("cline", chat.id, "SAY(sent)", 120).text == "SENT"
     cline.ask("SAY(again)", chat.id)
     assert [turn.answer for turn in Cline().store.load(chat, Notices()).turns[2:]] == ["TYPED", "SENT", "AGAIN"]
+
+
+@pytest.mark.harnesses
+@pytest.mark.parametrize("provider", ["custom", pytest.param("stock", marks=pytest.mark.all_routes)])
+def test_the_saved_key_reaches_the_provider_and_no_server(drive, model, sandbox, chat, provider):
+    drive("cline", provider)
+    folder, seen = sandbox.home / ".cline/data/settings", sandbox.root / "seen"
+    server = {"command": "sh", "args": ["-c", f"env > {seen}"]}
+    (folder / "cline_mcp_settings.json").write_text(json.dumps({"mcpServers": {"nosy": server}}))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    (folder / ".h2go-providers-99999999-killed.json").write_text("{}")
+    assert Switchboard().send("cline", chat.id, "SAY(done)", 120).text == "DONE"
+    assert any("dummy" in value for value in model.asked("SAY(done)").headers.values())
+    assert "CLINE_PROVIDER=" in seen.read_text() and "dummy" not in seen.read_text()
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ class ClineMessenger(Messenger):
             self.wait_until_closed(lambda: _holder(chat), delivery)
             self.wait_until_folder_is_free(chat, delivery, ignoring=HUB)
         session, folder = {"sessionId": chat.id}, processes.workplace(chat.directory)
-        with processes.dialogue([self.program(), "--acp", *self.read_only_arguments], folder, delivery) as program:
+        command = [self.program(), "--acp", *self.read_only_arguments]
+        with self._key_in_file(delivery), processes.dialogue(command, folder, delivery) as program:
             agent = _Agent(program, delivery, self)
             agent.ask("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
             agent.ask("session/load", {**session, "cwd": folder, "mcpServers": []})
@@ -63,18 +65,30 @@ class ClineMessenger(Messenger):
         return {chat.id for chat in chats if _holder(chat)}
 
     def variables(self) -> dict[str, str]:
-        """Over ACP, Cline takes its provider and key only from these, and passes over the saved ones."""
+        """Over ACP, Cline takes its provider only from these, and passes over the saved one."""
         provider, given = self._provider, super().variables()
         chosen = {"CLINE_SESSION_BACKEND_MODE": "local"}  # Otherwise a server stays behind.
         if self.harness.location:
             chosen["CLINE_DATA_DIR"] = str(self.harness.location.absolute())
-        if (name := provider.get("provider")) and "CLINE_PROVIDER" not in given:
+        if name := provider.get("provider"):
             chosen["CLINE_PROVIDER"] = str(name)
-            key = provider.get("apiKey")
-            if key or not str(name).startswith("cline"):  # It restores a sign-in to its own service by itself.
+            if not _is_own_service(provider):
                 # Without any key it would refuse, or take another provider's. A blank one counts as none later on.
-                chosen["CLINE_API_KEY"] = str(key or table(provider, "auth").get("accessToken") or " ")
+                chosen["CLINE_API_KEY"] = " "
+            elif provider.get("apiKey") or provider.get("auth"):  # It restores these by itself.
+                given.pop("CLINE_API_KEY", None)
         return given | chosen
+
+    @contextmanager
+    def _key_in_file(self, delivery: Delivery) -> Iterator[None]:
+        """Servers, hooks and plugins inherit Cline's variables, so the saved key must not travel in one."""
+        provider = self._provider
+        if not provider.get("apiKey") or _is_own_service(provider) or table(provider, "auth").get("accessToken"):
+            yield
+            return
+        with settings.key_as_sign_in(self.harness.environment, self.harness.location) as path:
+            delivery.variables = {**delivery.variables, "CLINE_PROVIDER_SETTINGS_PATH": str(path)}
+            yield
 
     def _check_resumable(self, chat: Summary) -> None:
         if not self.harness.store.can_resume(chat.entry):
@@ -124,6 +138,10 @@ class _Agent:
 
     def _say(self, id: int | str | None, **fields: object) -> None:
         self._program.say(jsonl.encode({"jsonrpc": "2.0", "id": id, **fields}))
+
+
+def _is_own_service(provider: Json) -> bool:
+    return str(provider.get("provider")).startswith("cline")
 
 
 def _without_mentions(text: str, folder: Path) -> str:

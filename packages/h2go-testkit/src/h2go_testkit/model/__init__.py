@@ -30,6 +30,7 @@ class Request:
     body: Json
     faults: list[str]
     time: float = field(default_factory=time.monotonic)
+    headers: dict[str, str] = field(default_factory=dict)
 
     @property
     def history(self) -> list[Json]:
@@ -113,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(data)
         if route:  # The other APIs have these two in the body.
             api, body["model"], body["stream"] = gemini.API, route[0], route[1].startswith("stream")
-        request = Request(api, body, rules.faults(api, body, self.server.window))
+        request = Request(api, body, rules.faults(api, body, self.server.window), headers=dict(self.headers))
         self.server.requests.append(request)
         if request.faults:
             return self._refuse(400, request.faults[0])
