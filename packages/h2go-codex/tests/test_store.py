@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from h2go_codex import Codex, paths
-from h2go_core import H2goError, Hub, Notices
+from h2go_core import Compaction, H2goError, Hub, Notices
 from h2go_core.errors import RefusedError
 from h2go_testkit import conversations as make
 
@@ -142,3 +142,11 @@ def test_only_a_held_lock_forbids_removal(home):
 def test_codex_home_moves_the_store(sandbox):
     sandbox.set(CODEX_HOME=sandbox.root / "elsewhere")
     assert Path(Codex().install(make.showcase())[0].path).is_relative_to(sandbox.root / "elsewhere" / "sessions")
+
+
+def test_compactions_are_numbered_so_that_codex_reads_no_further_back(home):
+    session = make.session(make.turn("One"), make.turn("Two"), make.turn("Three"))
+    for turn in session.turns[:2]:
+        turn.steps.append(Compaction("So far"))
+    records = map(json.loads, Path(Codex().install(session)[0].path).read_bytes().splitlines())
+    assert [record["payload"]["window_number"] for record in records if record["type"] == "compacted"] == [1, 2]

@@ -145,6 +145,7 @@ class _Copy:
                 fields["payload"] = {"h2go_thread_cwd": self.reader.meta.cwd, **_without(fields["payload"], ())}
         elif isinstance(record, CompactedLine):
             fields["payload"] = _without(fields["payload"], _STALE_FIELDS)
+            writer.compactions += 1
         elif isinstance(record, ItemLine) and self.provider != self.thread.provider:
             if record.payload.type == "reasoning":
                 self.notices.add(

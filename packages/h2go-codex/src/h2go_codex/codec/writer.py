@@ -130,7 +130,7 @@ def rollout(thread: Thread, session: Session, written: list[Thread], header: Jso
 class Writer:
     def __init__(self, file: IO[bytes], thread: Thread, written: list[Thread]) -> None:
         self.thread, self.written, self.write = thread, written, file.write
-        self.ordinal = -1
+        self.ordinal, self.compactions = -1, 0
         self.task = ""
         """The id of the turn in progress."""
         self._ids = ids.uuids()
@@ -181,7 +181,9 @@ class Writer:
             elif type(step) is Compaction:
                 self._set_time(step.time)
                 kept = _Message("user", [_Part("input_text", step.summary)])
-                self.record("compacted", {"message": step.summary, "replacement_history": [kept], "h2go": "ok"})
+                self.compactions += 1  # Without this number, Codex reads all that came before, on every opening.
+                history = {"replacement_history": [kept], "window_number": self.compactions}
+                self.record("compacted", {"message": step.summary, **history, "h2go": "ok"})
                 self._show({"type": "ContextCompaction", "id": self._entry_id()})
 
     def show(self, turn: Turn, children: dict[str, Thread]) -> None:
