@@ -1,28 +1,28 @@
 """Filling Codex's cache of what the screen shows, `thread_history_*.sqlite`, for a copy that is about to be opened.
 
-Codex fills it on first opening a thread, one statement at a time, and asks no model until it is done. It goes on from
-where the cache ends, so whatever is not known here to the letter is left to Codex.
+Codex fills it on first opening a thread, one statement at a time, and asks no model until it is done. The rows of a
+converted turn are worked out here, and those of a native turn are taken from the thread that it came from. Codex goes
+on from where the cache ends, so whatever is not known here to the letter is left to Codex.
 """
 
-import shlex
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from sqlite3 import Connection
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
-from msgspec import DecodeError, Raw, Struct
-from msgspec.json import Decoder
+from msgspec import DecodeError, Struct
+from msgspec.json import Decoder, decode
 
 from h2go_codex import settings
-from h2go_codex.codec.details import local_path
 from h2go_codex.store import index
+from h2go_codex.store.screen_items import AgentMessage, Item, UserMessage
 from h2go_core import clock, sqlite
 from h2go_core.environment import Environment
 from h2go_core.errors import StoreError
-from h2go_core.jsonl import BUFFER, encode
-from h2go_core.model import Json
+from h2go_core.jsonl import BUFFER
 from h2go_core.prepare.phases import FINAL
 from h2go_core.store import Entry
 
@@ -32,200 +32,190 @@ MIN_SIZE = 1 << 20
 BATCH = 16 << 20
 """Bytes of the rollout for each transaction, so that another window of Codex never waits long."""
 
-_MODEL_ONLY = b'"type":"response_item"'
-_EMPTY = Raw(b'""')
+_MODEL_ONLY = re.compile(rb'{"timestamp":"[^"]*","ordinal":\d+,"type":"(response_item|compacted|inter_agent_\w+)"')
+
+Row = tuple[Any, ...]
+_TURN = "status, first_user_item_id, final_agent_item_id, completed_at, started_at, duration_ms, error_json, "
+_TURN += "root_turn_id, client_turn_id"
+_ITEM = "created_at_ms, started_at_ms, completed_at_ms, item_type"
+"""The columns that do not depend on where a record lies, less an item's JSON."""
 
 
-class _Strict(Struct, forbid_unknown_fields=True, tag=True, gc=False):
-    """Just what h2go's writer writes. Codex's own records have more, and fail to decode."""
+class _OwnEvent(Struct, forbid_unknown_fields=True, gc=False):
+    """Just what h2go's writer writes. Codex's own events have more, and fail to decode."""
 
-
-class _Item(_Strict):
-    id: str
-
-    def fields(self) -> Json:
-        return {}
-
-
-class UserMessage(_Item):
-    content: list[dict[str, Raw]]
-
-    def fields(self) -> Json:
-        parts = [
-            {**part, "text_elements": []} if "text" in part else {"type": "image", "url": part["image_url"]}
-            for part in self.content
-        ]
-        return {"content": parts}
-
-
-class AgentMessage(_Item):
-    content: tuple[dict[str, Raw]]
-    phase: str
-
-    def fields(self) -> Json:
-        return {"text": self.content[0]["text"], "phase": self.phase}
-
-
-class Reasoning(_Item):
-    summary_text: Raw
-    h2go: str
-
-    def fields(self) -> Json:
-        return {"summary": self.summary_text, "content": []}
-
-
-class ContextCompaction(_Item):
-    pass
-
-
-class SubAgentActivity(_Item):
-    kind: str
-    agent_thread_id: str
-    agent_path: str
-
-    def fields(self) -> Json:
-        return {"kind": self.kind, "agentThreadId": self.agent_thread_id, "agentPath": self.agent_path}
-
-
-class CommandExecution(_Item):
-    command: list[str]
-    cwd: str
-    parsed_cmd: tuple[()]
-    source: str
-    status: str
-    exit_code: int | None
-    aggregated_output: Raw
-
-    def fields(self) -> Json:
-        return {
-            "command": shlex.join(self.command), "cwd": local_path(self.cwd), "source": self.source,
-            "status": self.status, "commandActions": [], "exitCode": self.exit_code,
-            "aggregatedOutput": None if self.aggregated_output == _EMPTY else self.aggregated_output,
-        }  # fmt: skip
-
-
-class FileChange(_Item):
-    changes: dict[str, Json]
-    status: str
-    stdout: Raw
-
-    def fields(self) -> Json:
-        changes = []
-        for path, change in sorted(self.changes.items()):
-            moved = f"\n\nMoved to: {change['move_path']}" if change.get("move_path") else ""
-            diff = change.pop("content", "") + change.pop("unified_diff", "") + moved
-            changes.append({"path": path, "kind": change, "diff": diff})
-        return {"changes": changes, "status": self.status}
-
-
-class McpToolCall(_Item):
-    server: str
-    tool: str
-    arguments: Raw
-    status: str
-    result: Raw
-
-    def fields(self) -> Json:
-        return {name: getattr(self, name) for name in self.__struct_fields__}
-
-
-class DynamicToolCall(_Item):
-    tool: str
-    arguments: Raw
-    status: str
-    success: bool
-    content_items: Raw
-
-    def fields(self) -> Json:
-        call = {"tool": self.tool, "arguments": self.arguments, "status": self.status}
-        return {**call, "success": self.success, "contentItems": self.content_items}
-
-
-class _Event(Struct, forbid_unknown_fields=True, gc=False):
     type: Literal["task_started", "item_completed", "task_complete"]
     turn_id: str
     thread_id: str = ""
     started_at: int = 0
-    completed_at: int = 0
-    item: (
-        UserMessage | AgentMessage | Reasoning | ContextCompaction | SubAgentActivity
-        | CommandExecution | FileChange | McpToolCall | DynamicToolCall | None
-    ) = None  # fmt: skip
+    completed_at: int | None = None
+    item: Item | None = None
 
 
-class _Line(Struct, gc=False):
+class _NativeItem(Struct, gc=False):
+    id: str
+    agent_thread_id: str = ""
+    sender_thread_id: str = ""
+    receiver_thread_ids: tuple[str, ...] = ()
+
+    @property
+    def threads(self) -> tuple[str, ...]:
+        """A fork gives the thread and its subagents new ids."""
+        return tuple(filter(None, (self.agent_thread_id, self.sender_thread_id, *self.receiver_thread_ids)))
+
+
+class _CachedItem(_NativeItem, rename="camel"):
+    agent_thread_id: str = ""
+    sender_thread_id: str = ""
+    receiver_thread_ids: tuple[str, ...] = ()
+
+
+class _NativeEvent(Struct, gc=False):
+    type: Literal["task_started", "item_completed", "task_complete", "turn_aborted"]
+    turn_id: str
+    completed_at: int | None = None
+    item: _NativeItem | None = None
+
+
+class _OwnLine(Struct, gc=False):
     timestamp: datetime
     ordinal: int
-    type: str
-    payload: Raw
+    payload: _OwnEvent
+
+
+class _NativeLine(Struct, gc=False):
+    ordinal: int
+    payload: _NativeEvent
 
 
 class _Turn(Struct, gc=False):
-    """The rows of `thread_turns` and `thread_items`, less the thread's id."""
+    """The events from one start of a turn to the next. Codex may have been killed before it recorded the end."""
 
-    row: tuple[object, ...]
-    items: list[tuple[object, ...]]
-    end: tuple[int, int]
-    """The byte offset and the ordinal of the line after it."""
+    start: _OwnLine | _NativeLine
+    offset: int
+    items: list[_OwnLine | _NativeLine] = []
+    end: _OwnLine | _NativeLine | None = None
+    end_offset: int | None = None
+    after: tuple[int, int] = (0, 0)
+    """The byte offset and the ordinal of the line after its last event."""
+
+
+class _Unknown(Exception):
+    """The rows of a turn cannot be told."""
 
 
 def fill(home: Path, environment: Environment, entry: Entry) -> None:
     database = index.find(settings.load(home, environment).databases, "thread_history")
     if not database or entry.size < MIN_SIZE:
         return
-    with suppress(StoreError, OSError), open(entry.path, "rb", BUFFER) as file:
-        turns, done = _turns(file), None
+    with suppress(StoreError, OSError), open(entry.path, "rb", BUFFER) as file, sqlite.connect(database, "rw") as old:
+        rows, done = _Rows(old).of(_turns(file)), None
         while True:
             with sqlite.transaction(database, timeout=1) as db:
                 state = "SELECT next_rollout_byte_offset, next_rollout_ordinal FROM thread_history_projection_state"
                 (layout,) = db.execute("SELECT max(version) FROM _sqlx_migrations").fetchone()
                 if layout != LAYOUT or db.execute(f"{state} WHERE thread_id = ?", [entry.id]).fetchone() != done:
                     return
-                if not (done := _add(db, entry.id, turns, file.tell() + BATCH)):
+                if not (done := _add(db, entry.id, rows, file.tell() + BATCH)):
                     return
 
 
-def _add(db: Connection, thread: str, turns: Iterator[_Turn], limit: int) -> tuple[int, int] | None:
-    end = None
-    for turn in turns:
+def _add(db: Connection, id: str, rows: Iterator[tuple[_Turn, Row, list[Row]]], limit: int) -> tuple[int, int] | None:
+    done = None
+    for turn, row, items in rows:
+        place = turn.start.ordinal, turn.offset, turn.end and turn.end.ordinal, turn.end_offset
         db.execute(
-            "INSERT INTO thread_turns (thread_id, turn_id, rollout_ordinal, rollout_byte_offset, first_user_item_id, "
-            "final_agent_item_id, completed_at, rollout_end_ordinal, rollout_end_byte_offset, status) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'completed')",
-            (thread, *turn.row),
+            "INSERT INTO thread_turns (thread_id, turn_id, rollout_ordinal, rollout_byte_offset, rollout_end_ordinal, "
+            f"rollout_end_byte_offset, {_TURN}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (id, turn.start.payload.turn_id, *place, *row),
         )
         db.executemany(
-            "INSERT INTO thread_items (thread_id, turn_id, item_id, item_type, created_at_ms, rollout_ordinal, "
-            "updated_at_ordinal, item_json) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, CAST(?7 AS TEXT))",
-            [(thread, *item) for item in turn.items],
+            f"INSERT INTO thread_items (thread_id, turn_id, item_id, rollout_ordinal, updated_at_ordinal, {_ITEM}, "
+            "item_json) VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, CAST(?9 AS TEXT))",
+            [(id, *item) for item in items],
         )
-        if (end := turn.end)[0] > limit:
+        if (done := turn.after)[0] > limit:
             break
-    if end:
-        db.execute("INSERT OR REPLACE INTO thread_history_projection_state VALUES (?, ?, ?)", (thread, *end))
-    return end
+    if done:
+        db.execute("INSERT OR REPLACE INTO thread_history_projection_state VALUES (?, ?, ?)", (id, *done))
+    return done
 
 
 def _turns(file: IO[bytes]) -> Iterator[_Turn]:
-    """The leading turns, as far as h2go wrote them."""
-    lines, events = Decoder(_Line), Decoder(_Event)
-    items: list[tuple[object, ...]] = []
-    start, prompt, answer = (0, 0), None, None
+    """The leading turns, as far as their events are of the known kinds."""
+    own, native = Decoder(_OwnLine), Decoder(_NativeLine)
+    turn: _Turn | None = None
     offset = len(header := file.readline())
-    with suppress(DecodeError):
-        for line in file if b'"history_base"' not in header else ():
-            offset += len(line)
-            if _MODEL_ONLY in line[:100] or (record := lines.decode(line)).type == "compacted":
-                continue
-            event = events.decode(record.payload)
-            if item := event.item:
-                kind = type(item).__name__[0].lower() + type(item).__name__[1:]
-                json = encode({"type": kind, "id": item.id, **item.fields()})
-                items.append((event.turn_id, item.id, kind, clock.millis(record.timestamp), record.ordinal, json))
-                prompt = prompt or (item.id if type(item) is UserMessage else None)
-                answer = item.id if type(item) is AgentMessage and item.phase == FINAL else answer
-            elif event.type == "task_started":
-                items, start, prompt, answer = [], (record.ordinal, offset - len(line)), None, None
-            else:
-                row = (event.turn_id, *start, prompt, answer, event.completed_at, record.ordinal, offset)
-                yield _Turn(row, items, (offset, record.ordinal + 1))
+    for raw in file if b'"history_base"' not in header else ():
+        offset += len(raw)
+        if _MODEL_ONLY.match(raw):
+            continue
+        try:
+            line: _OwnLine | _NativeLine = own.decode(raw)
+        except DecodeError:
+            try:
+                line = native.decode(raw)
+            except DecodeError:
+                break
+        if line.payload.type == "task_started":
+            if turn:
+                yield turn
+            turn = _Turn(line, offset - len(raw))
+        elif turn and line.payload.item:
+            turn.items.append(line)
+        elif turn and not turn.end and line.payload.turn_id == turn.start.payload.turn_id:
+            turn.end, turn.end_offset = line, offset
+        else:
+            break
+        turn.after = offset, line.ordinal + 1
+    if turn and turn.end:
+        yield turn
+
+
+class _Rows:
+    """For each turn, its row of `thread_turns` and those of `thread_items`."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._base = ""
+        """The thread whose rows the last native turn took."""
+
+    def of(self, turns: Iterator[_Turn]) -> Iterator[tuple[_Turn, Row, list[Row]]]:
+        with suppress(_Unknown):
+            for turn in turns:
+                row = self._own_turn(turn) if type(turn.start) is _OwnLine else self._native_turn(turn)
+                yield turn, row, [self._item(line) for line in turn.items]
+
+    def _own_turn(self, turn: _Turn) -> Row:
+        if type(turn.end) is not _OwnLine:
+            raise _Unknown
+        items = [line.payload.item for line in turn.items]
+        prompt = next((item.id for item in items if type(item) is UserMessage), None)
+        answer = next((item.id for item in reversed(items) if type(item) is AgentMessage and item.phase == FINAL), None)
+        return "completed", prompt, answer, turn.end.payload.completed_at, None, None, None, None, None
+
+    def _native_turn(self, turn: _Turn) -> Row:
+        """A turn keeps its id in a fork. Its end must be the same too, since the fork may have cut it short."""
+        same = "turn_id = ? AND completed_at IS ? AND (rollout_end_ordinal IS NULL) = ?"
+        given = turn.start.payload.turn_id, turn.end and turn.end.payload.completed_at, not turn.end
+        for threads, *named in (("?", self._base), ("SELECT thread_id FROM thread_history_projection_state",)):
+            query = f"SELECT thread_id, {_TURN} FROM thread_turns WHERE thread_id IN ({threads}) AND {same}"
+            for thread, *row in self._db.execute(f"{query} LIMIT 1", (*named, *given)).fetchall():
+                self._base = thread
+                return tuple(row)
+        raise _Unknown
+
+    def _item(self, line: _OwnLine | _NativeLine) -> Row:
+        assert line.payload.item
+        key = line.payload.turn_id, line.payload.item.id
+        if isinstance(line, _OwnLine):
+            assert line.payload.item
+            return *key, line.ordinal, clock.millis(line.timestamp), None, None, *line.payload.item.cached()
+        query = f"SELECT {_ITEM}, CAST(item_json AS BLOB) FROM thread_items"
+        found = self._db.execute(f"{query} WHERE thread_id = ? AND turn_id = ? AND item_id = ?", (self._base, *key))
+        for *row, json in found.fetchall():
+            if threads := line.payload.item.threads:
+                for old, new in zip(decode(json, type=_CachedItem).threads, threads, strict=False):
+                    json = json.replace(f'"{old}"'.encode(), f'"{new}"'.encode())
+            return *key, line.ordinal, *row, json
+        raise _Unknown
