@@ -16,6 +16,7 @@ from h2go_core import clock, files, jsonl
 from h2go_core.errors import StoreError
 from h2go_core.model import Compaction, Media, PromptPart, Reasoning, Result, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
+from h2go_core.store import Entry
 from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 
 NAME = "copilot"
@@ -28,6 +29,11 @@ _UNTRACED = f"An event of a subagent that no tool call started, or that is over 
 
 def read(path: Path, notices: Notices) -> Session:
     return Reader(path, notices).read()
+
+
+def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:
+    session = (reader := Reader(Path(entry.path), notices)).read(offset)
+    return None if reader.has_loose_end else session
 
 
 class Agent(Struct):
@@ -55,6 +61,8 @@ class Reader:
         self.tracker = status.Tracker()
         self.turn_of: list[int | None] = [None]
         """For a fork: by line number, the turn that needs the line. None where no turn does, or it is damaged."""
+        self.has_loose_end = False
+        """Whether a line refers to something that no line before it had."""
         self._calls: dict[str, tuple[ToolCall, Agent, int]] = {}
         self._children: dict[int, tuple[ToolCall, Agent]] = {}
         self._agents: dict[str, Agent] = {}
@@ -63,10 +71,12 @@ class Reader:
         self._skills: dict[str, str] = {}
         self._last_todo: ToolCall | None = None
 
-    def read(self) -> Session:
+    def read(self, start: int = 0) -> Session:
+        """`start` is the byte from which to read."""
         turns, turn_of = self.main.transcript.turns, self.turn_of
         seen: set[int] = set()
         with open(self.path, "rb", jsonl.BUFFER) as file:
+            file.seek(start)
             for number, line, event in jsonl.records(EVENT, file, self.path, self.notices):
                 handler = _HANDLERS.get(event.type)
                 if handler and event.id:  # A line that was written twice counts once.
@@ -76,6 +86,7 @@ class Reader:
                 while len(turn_of) < number:
                     turn_of.append(None)
                 agent = self._agents.get(event.agent_id) if event.agent_id else self.main
+                self.has_loose_end |= agent is None and event.type != "subagent.started"
                 turn_of.append(len(turns) - 1 if agent is None or agent.turn is None else agent.turn)
                 if handler:
                     self._handle(handler, event, agent, number)
@@ -183,6 +194,7 @@ class Reader:
                 else:
                     call.kind, call.arguments = whole.kind, whole.arguments
         elif data.tool_name and data.tool_call_id not in self._commands:
+            self.has_loose_end = True
             if data.parent_tool_call_id and agent is self.main:
                 if (child := self._child(data.parent_tool_call_id)) is None:
                     return self.notices.add("unsupported", _UNTRACED)
@@ -237,6 +249,7 @@ class Reader:
     def _child(self, call_id: str) -> Agent | None:
         """The subagent of a call. The current line is its own, and so belongs to that call's turn."""
         if call_id not in self._calls or self._calls[call_id][1].depth == MAX_DEPTH:
+            self.has_loose_end = True
             return None
         call, parent, turn = self._calls[call_id]
         self.turn_of[-1] = turn
@@ -259,6 +272,7 @@ class Reader:
             if source.data and source.mime_type:
                 found.append(Media(source.mime_type, source.data, item.display_name or ""))
             elif item.asset_id or item.omitted_reason:
+                self.has_loose_end |= bool(item.asset_id)
                 self.notices.add("damaged", "An attachment whose content is not in the session is left out")
         return found
 
@@ -273,6 +287,7 @@ class Reader:
             self.turn_of[-1] = began[0]
         if not data.success or markers.is_note(summary):
             return
+        self.has_loose_end |= not began
         if began:
             agent.transcript.turns[began[0]].steps.insert(began[1], Compaction(summary, time))
         else:
@@ -286,6 +301,7 @@ class Reader:
     def _skill(self, data: records.Skill, event: Event, agent: Agent) -> None:
         if content := data.content or self._skills.get(data.name):
             self._skills[data.name] = content
+        self.has_loose_end |= not content
         if content and data.trigger != "user-invoked":  # The prompt that follows holds that one.
             agent.transcript.context(f'<skill-context name="{data.name}">\n{content}\n</skill-context>')
 

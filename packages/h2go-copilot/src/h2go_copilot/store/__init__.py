@@ -49,8 +49,12 @@ class CopilotStore(FileStore):
         return workspace.title(workspace.load(self.root / entry.id))
 
     read = imported("h2go_copilot.codec.reader:read")
+    load_from = imported("h2go_copilot.codec.reader:read_from")
     side_files = imported("h2go_copilot.store.archiving:side_files")
     unpack = imported("h2go_copilot.store.archiving:unpack")
+
+    def starts_turn(self, line: bytes) -> bool:
+        return b'"user.message"' in line
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         folder, draft = self.root / id, self._draft_folder(id)

@@ -1,12 +1,12 @@
 """Reading only the end of a long session that has been read before, from a bookmark that says where a turn starts."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import DecodeError, Struct, msgpack
-from xxhash import xxh3_64_digest
+from msgspec.structs import replace
+from xxhash import xxh3_64, xxh3_64_digest
 
 from h2go_core import files
 from h2go_core.catalog import Catalog
@@ -14,23 +14,25 @@ from h2go_core.errors import FormatError, H2goError
 from h2go_core.model import Session, Turn
 from h2go_core.notices import Notices
 from h2go_core.store import Entry, Store, Summary
+from h2go_core.store.places import Place, Places
 
 MIN_SIZE = 4 << 20
 """Bytes up to which a session is always read whole."""
 WINDOW = 1 << 20
 """About how far before the end a bookmark lies."""
 _TRIES = 4
-_SAMPLE = 1 << 12
 
 
 class Bookmark(Struct, frozen=True):
-    offset: int
+    place: Place
     turns: int
     """How many come before it."""
     entry: Entry
     """The session when it was last read."""
     proof: bytes
-    """Tells a file that has only grown from one that was rewritten, or rewound to before this turn."""
+    """Tells a session that has only grown from one that was rewritten, or rewound to before this turn."""
+    checksum: bytes
+    """Of all that comes before it, for a reader that keeps the earlier text."""
 
 
 class Ending(Struct):
@@ -42,18 +44,27 @@ class Ending(Struct):
     """For the next time."""
 
 
-def read(store: Store, entry: Entry, bookmark: Bookmark | None, notices: Notices) -> Ending:
-    """The turns from the bookmark on, or all of them if it no longer holds."""
+def is_long(store: Store, entry: Entry) -> bool:
+    return entry.size * store.size_unit > MIN_SIZE
+
+
+def read(store: Store, entry: Entry, bookmark: Bookmark | None, notices: Notices, keeps_text: bool = False) -> Ending:
+    """The turns from the bookmark on, or all of them if it no longer holds.
+
+    A caller that `keeps_text` of the earlier turns must learn of an edit in place too. Once the session has grown, no
+    time or size tells of one, so the earlier bytes are then checksummed. That costs a small part of reading them.
+    """
     try:
-        if bookmark and _has_only_grown(bookmark.entry, entry):
-            session = _load_from(store, entry, bookmark.offset, found := Notices())
-            if session and _proof(entry, bookmark.offset, session.turns[0]) == bookmark.proof:
-                notices.extend(found)
-                kept = Bookmark(bookmark.offset, bookmark.turns, entry, bookmark.proof)
-                later = _place(store, entry, session, kept.turns) if entry.size - kept.offset > 2 * WINDOW else None
-                return Ending(session, kept.turns, later or kept)
+        if not (places := store.places(entry) if is_long(store, entry) else None):
+            return Ending(store.load(entry, notices), 0, None)
+        marker = _Marker(places, entry, WINDOW // store.size_unit, keeps_text)
+        if bookmark and (session := marker.resume(bookmark, found := Notices())):
+            notices.extend(found)
+            is_far = entry.size - bookmark.place[0] > 2 * marker.window
+            later = marker.place(session, bookmark.turns) if is_far else None
+            return Ending(session, bookmark.turns, later or replace(bookmark, entry=entry))
         session = store.load(entry, notices)
-        return Ending(session, 0, _place(store, entry, session, 0) if entry.size > MIN_SIZE else None)
+        return Ending(session, 0, marker.place(session, 0))
     except OSError as error:
         raise FormatError(f"Cannot read {entry.path}: {error.strerror or error}.") from error
 
@@ -81,7 +92,7 @@ class Endings:
             with suppress(H2goError), files.publish(path) as file:
                 file.write(msgpack.encode((bookmark, before + passed)))
         if ending.skipped:
-            ending.session.title, ending.session.directory = summary.title, summary.directory
+            ending.session = replace(ending.session, id=summary.id, title=summary.title, directory=summary.directory)
         return Numbered(ending.session, ending.skipped, before)
 
 
@@ -92,43 +103,49 @@ class Numbered(Struct):
     """How many of the things that the reader numbers the skipped turns have."""
 
 
-def _has_only_grown(then: Entry, now: Entry) -> bool:
-    return then == now or (then.path == now.path and then.size < now.size)
+class _Marker(Struct):
+    """Places and follows the bookmarks of one session."""
 
+    places: Places
+    entry: Entry
+    window: int
+    keeps_text: bool
 
-def _load_from(store: Store, entry: Entry, offset: int, notices: Notices) -> Session | None:
-    """Whatever needed repair, such as a result without its call, may have lost its other half to the cut."""
-    session = store.load_from(entry, offset, notices)
-    return session if session and session.turns and all(notice.kind != "repaired" for notice in notices) else None
+    def resume(self, bookmark: Bookmark, notices: Notices) -> Session | None:
+        then, now = bookmark.entry, self.entry
+        has_gone_on = then.path == now.path and (then.size < now.size or self.places.changes_in_place)
+        session = self._load(bookmark.place, notices) if then == now or has_gone_on else None
+        if not session or self._proof(bookmark.place, session.turns[0]) != bookmark.proof:
+            return None
+        return session if then == now or self._checksum(bookmark.place) == bookmark.checksum else None
 
+    def place(self, session: Session, skipped: int) -> Bookmark | None:
+        """A bookmark counts only if reading from it gives the very turns that the session ends on.
 
-def _place(store: Store, entry: Entry, session: Session, skipped: int) -> Bookmark | None:
-    """A bookmark counts only if reading from it gives the very turns that the session ends on."""
-    for offset in islice(_turn_starts(store, entry), _TRIES):
-        end = _load_from(store, entry, offset, Notices())
-        if end and len(end.turns) < len(session.turns) and end.turns == session.turns[-len(end.turns) :]:
-            turns = skipped + len(session.turns) - len(end.turns)
-            return Bookmark(offset, turns, entry, _proof(entry, offset, end.turns[0]))
-    return None
+        It lies a window before the end, where few rewinds reach. If what follows there needs earlier records, as a
+        compaction may, the last turns are tried.
+        """
+        size = self.entry.size
+        spans = ((size // 2, size - self.window), (max(size - self.window, 0), size))
+        for place in chain.from_iterable(islice(self.places.turn_starts(*span), _TRIES) for span in spans):
+            end = self._load(place, Notices())
+            if end and len(end.turns) < len(session.turns) and end.turns == session.turns[-len(end.turns) :]:
+                turns = skipped + len(session.turns) - len(end.turns)
+                return Bookmark(place, turns, self.entry, self._proof(place, end.turns[0]), self._checksum(place))
+        return None
 
+    def _load(self, place: Place, notices: Notices) -> Session | None:
+        """Whatever is damaged or needs repair, such as a result without its call, may have lost a part to the cut."""
+        session = self.places.load(place, notices)
+        is_sound = not notices.damaged_record and all(notice.kind != "repaired" for notice in notices)
+        return session if session and session.turns and is_sound else None
 
-def _turn_starts(store: Store, entry: Entry) -> Iterator[int]:
-    """Backwards, from a window's length before the end up to the middle of the file."""
-    if type(store).starts_turn is Store.starts_turn:  # Its path may be a whole database.
-        return
-    with open(entry.path, "rb") as file:
-        for end in range(entry.size - WINDOW, entry.size // 2, -WINDOW):
-            file.seek(end - WINDOW if end > WINDOW else 0)
-            offset, starts = file.tell() + len(file.readline(WINDOW)), []
-            while offset < end and (line := file.readline(WINDOW)):
-                starts += [offset] if store.starts_turn(line) else []
-                offset += len(line)
-            yield from reversed(starts)
+    def _proof(self, place: Place, first: Turn) -> bytes:
+        identity = (self.places.landmark(place), first.time, first.request)
+        return xxh3_64_digest(repr(identity).encode(errors="replace"))
 
-
-def _proof(entry: Entry, offset: int, first: Turn) -> bytes:
-    with open(entry.path, "rb") as file:
-        head = file.read(_SAMPLE)
-        file.seek(max(offset - _SAMPLE, 0))
-        identity = (os.fstat(file.fileno()).st_ino, head, file.read(_SAMPLE), first.time, first.request)
-    return xxh3_64_digest(repr(identity).encode(errors="replace"))
+    def _checksum(self, place: Place) -> bytes:
+        checksum = xxh3_64()
+        for piece in self.places.before(place) if self.keeps_text else ():
+            checksum.update(piece)
+        return checksum.digest()

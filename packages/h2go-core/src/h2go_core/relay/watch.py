@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from h2go_core import ids
-from h2go_core.catalog import describe
+from h2go_core.catalog import describe, endings
 from h2go_core.errors import H2goError, RefusedError, blame
 from h2go_core.model import Reply, Turn
 from h2go_core.notices import Notices
@@ -45,6 +45,7 @@ class Watch:
         self._files: object = None
         self._stirred = self._changed = self._next_read = 0.0
         self._read: tuple[Entry | None, Turn | None] = (None, None)
+        self._bookmark: endings.Bookmark | None = None
 
     def is_due(self) -> bool:
         """Whether the program is to be closed now. A store that cannot be read just now must not disturb it."""
@@ -128,7 +129,8 @@ class Watch:
     def _last_turn(self) -> Turn | None:
         if self.entry and self._read[0] != self.entry:
             self._read = self.entry, None  # One that cannot be read is not tried again until it changes.
-            turns = self._store.load(self.entry, Notices()).turns
+            ending = endings.read(self._store, self.entry, self._bookmark, Notices())
+            turns, self._bookmark = ending.session.turns, ending.bookmark
             self._read = self.entry, turns[-1] if turns else None
         return self._read[1]
 
@@ -141,7 +143,7 @@ class Watch:
 
     def _enter(self, id: str) -> None:
         if id != self._launch.id and ids.is_safe(id):
-            self._launch.id, self.entry = id, None
+            self._launch.id, self.entry, self._bookmark = id, None, None
             if not self._launcher.tells_only_new:
                 self._since = max(self._launch.started, self._looked - SLACK)
             self._refresh()

@@ -19,7 +19,7 @@ T = TypeVar("T")
 Key = tuple[str, str]
 """A harness and an id."""
 
-VERSION = 4
+VERSION = 5
 """Raise it when the schema, `fold` or `extract` changes."""
 _TIMEOUT = 60.0
 _COLUMNS = "prompt, answer, tool, title"

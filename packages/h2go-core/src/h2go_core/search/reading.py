@@ -30,14 +30,14 @@ _CHUNK = 8
 
 def read(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int, index: Index) -> Iterator[Outcome]:
     """Long sessions are read here, one at a time, and only from their bookmarks on."""
-    short = [(harness, [entry for entry in entries if entry.size <= endings.MIN_SIZE]) for harness, entries in work]
+    short = [(each, [entry for entry in entries if not endings.is_long(each.store, entry)]) for each, entries in work]
     processes = min(processes, sum(len(entries) for _, entries in short) // _SESSIONS_PER_PROCESS)
     if processes > 1:
         yield from _in_processes(short, tools, processes)
     else:
         yield from (_document(harness, entry, tools) for harness, entries in short for entry in entries)
     for harness, entries in work:
-        for entry in (entry for entry in entries if entry.size > endings.MIN_SIZE):
+        for entry in (entry for entry in entries if endings.is_long(harness.store, entry)):
             yield _document(harness, entry, tools, index.bookmark((harness.name, entry.id)))
 
 
@@ -53,13 +53,13 @@ def _document(harness: Harness, entry: Entry, tools: bool, bookmark: endings.Boo
             version, summary = stamp(harness, entry), harness.store.describe(entry)
             if not summary:
                 return Document(key, version)
-            ending = endings.read(harness.store, entry, bookmark, Notices())
+            ending = endings.read(harness.store, entry, bookmark, Notices(), keeps_text=True)
     except (H2goError, OSError) as error:
         return f"{harness.title}: {entry.id} was not searched. {error}"
     cut = ending.bookmark.turns if ending.bookmark else None
     pieces = passages.extract(ending.session.turns, ending.skipped, cut, summary.title, tools)
     # A long session's text is made piece by piece as it is indexed, since all of it would double the memory.
-    text = pieces if entry.size > endings.MIN_SIZE else list(pieces)
+    text = pieces if endings.is_long(harness.store, entry) else list(pieces)
     facts = (summary.title, summary.directory, summary.updated.timestamp())
     return Document(key, version, *facts, text, ending.bookmark, bookmark if ending.skipped else None)
 

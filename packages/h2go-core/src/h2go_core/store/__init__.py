@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, NoReturn
+from typing import TYPE_CHECKING, Literal, NoReturn
 
 from msgspec import Struct
 
@@ -14,6 +14,9 @@ from h2go_core import ids
 from h2go_core.errors import RefusedError, StoreError
 from h2go_core.model import Mode, Session
 from h2go_core.notices import Notices
+
+if TYPE_CHECKING:
+    from h2go_core.store.places import Places
 
 Activity = Literal["open", "working"]
 
@@ -93,6 +96,9 @@ class Fault(Struct, frozen=True):
 
 
 class Store(ABC):
+    size_unit = 1
+    """About how many bytes of a session one of its `Entry.size` stands for."""
+
     @abstractmethod
     def locations(self) -> list[str]:
         """The folders or databases that it looks in, whether or not they exist."""
@@ -123,16 +129,9 @@ class Store(ABC):
         There may be no rest, and the base may be of another folder: no permission that it was given comes along then.
         """
 
-    def load_from(self, entry: Entry, offset: int, notices: Notices) -> Session | None:
-        """For a file that only grows: the turns from the line at this byte on. None if they depend on earlier lines.
-
-        With this and `starts_turn`, `show`, `search` and `read_chat` need not read all of a long session again.
-        """
+    def places(self, entry: Entry) -> "Places | None":
+        """With these, `show`, `search`, `read_chat` and `run` need not read all of a long session again."""
         return None
-
-    def starts_turn(self, line: bytes) -> bool:
-        """A quick guess at whether `load_from` can start at this line."""
-        return False
 
     def new_id(self) -> str:
         """An id for `install_as`. h2go records it first, so that a kill leaves no copy that the ledger lacks."""

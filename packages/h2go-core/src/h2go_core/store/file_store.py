@@ -5,14 +5,18 @@ import stat
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from h2go_core import files
 from h2go_core.errors import StoreError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Base, Entry, Store
+
+if TYPE_CHECKING:
+    from h2go_core.store.places import Places
 
 
 class FileStore(Store):
@@ -34,6 +38,24 @@ class FileStore(Store):
     @abstractmethod
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         """Write the side files, then publish the transcript, and return its path. A failure is rolled back here."""
+
+    def load_from(self, entry: Entry, offset: int, notices: Notices) -> Session | None:
+        """For a file that only grows: the turns from the line at this byte on.
+
+        None if they depend on an earlier line, or change one, as a rewind does. Write `starts_turn` too.
+        """
+        return None
+
+    def starts_turn(self, line: bytes) -> bool:
+        """A quick guess at whether `load_from` can start at this line."""
+        return False
+
+    def places(self, entry: Entry) -> "Places | None":
+        from h2go_core.store.places import Lines
+
+        if type(self).starts_turn is FileStore.starts_turn:
+            return None
+        return Lines(entry.path, self.starts_turn, partial(self.load_from, entry))
 
     def unregister(self, entry: Entry) -> None:
         """Take the session out of the harness's index."""

@@ -22,12 +22,15 @@ _ANSWERS = "_response"
 
 
 class Log:
-    def __init__(self, path: Path, notices: Notices, for_fork: bool = False) -> None:
+    def __init__(self, path: Path, notices: Notices, for_fork: bool = False, start: int = 0) -> None:
+        """`start` is the byte from which to read."""
         self.path, self.notices, self._for_fork = path, notices, for_fork
         self.id = self.title = ""
         self.origin = Origin()
         self.messages: list[Message] = []
         self.has_rewound = False
+        self.may_reach_back = False
+        """Whether a line may change a message that no line before it had, or depends on all that came before."""
         self._by_id: dict[str, Message] = {}
         self._stands_for: dict[str, list[Message]] = {}
         """By the id of a message from a checkpoint, the originals that take its place."""
@@ -35,8 +38,9 @@ class Log:
         """The newest message, if it is a prompt that the running program recorded."""
         with open(path, "rb", jsonl.BUFFER) as file:
             is_document = file.read(64).removeprefix(jsonl.BOM).partition(b"\n")[0].strip() == b"{"
-            file.seek(0)
+            file.seek(start)
             if is_document:
+                file.seek(0)
                 self._header(jsonl.document(LINE, file, path))
             else:
                 for _, raw, line in jsonl.records(LINE, file, path, notices):
@@ -53,6 +57,7 @@ class Log:
                         message.is_signed |= is_signed
                         message.updates += [update] if self._for_fork else []
             known = [id for id in line.patch.remove_ids if id in self._by_id]
+            self.may_reach_back |= len(known) < len(line.patch.remove_ids)
             self._remove([each for id in known for each in self._stands_for.get(id, [self._by_id[id]])])
         elif line.id:
             self._add(line, raw)
@@ -68,7 +73,7 @@ class Log:
             self._unanswered = None
         if header.messages is None:
             return
-        listed = set()
+        listed, self.may_reach_back = set(), True
         for raw in map(bytes, header.messages):
             try:
                 line = jsonl.decode(LINE, raw)
@@ -100,6 +105,7 @@ class Log:
     def _rewind(self, id: str) -> None:
         """Gemini CLI drops everything for an id that it does not know."""
         message = self._by_id.get(id.removesuffix(_ANSWERS))
+        self.may_reach_back |= message is None
         if message and message is self._unanswered:
             return self._remove([message])
         dropped = []
@@ -121,7 +127,7 @@ class Log:
         if not any(message.line.is_reply for message in removed):
             return
         # A whole new history is appended under new ids, and then the old one is removed.
-        gone = set(removed)
+        gone, self.may_reach_back = set(removed), True
         start = next((at + 1 for at in reversed(range(len(self.messages))) if self.messages[at] in gone), 0)
         new = [message for message in self.messages[start:] if message.line.type in ("user", "gemini")]
         if not new or new[0].is_summary or any(_is_live(message) for message in self.messages[:start]):

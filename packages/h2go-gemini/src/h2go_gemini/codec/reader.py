@@ -10,6 +10,7 @@ from h2go_core import clock, files, ids, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Context, Reasoning, Result, Session, Text, ToolCall
 from h2go_core.notices import Notices
+from h2go_core.store import Entry
 from h2go_core.transcript import MAX_DEPTH, Transcript, genai, markers
 from h2go_gemini import paths
 from h2go_gemini.codec import prompts, status
@@ -26,6 +27,14 @@ LIMIT = re.compile(r"(?i)quota|rate.?limit|spending cap|exhausted|\b429\b")
 
 def read(path: Path, notices: Notices) -> Session:
     return Reader(Log(path, notices)).read()
+
+
+def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:
+    log = Log(Path(entry.path), notices, start=offset)
+    log.id = log.id or entry.id
+    # A line that replaces an unread message looks like a new one, but for its time.
+    times = [time for message in log.messages if (time := clock.parse(message.line.timestamp))]
+    return None if log.may_reach_back or any(time < times[0] for time in times) else Reader(log).read()
 
 
 class Reader:

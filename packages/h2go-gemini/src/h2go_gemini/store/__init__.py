@@ -24,6 +24,7 @@ class GeminiStore(FileStore):
 
     _projects = constructed("h2go_gemini.store.projects:Projects", "home", "environment")
     read = imported("h2go_gemini.codec.reader:read")
+    load_from = imported("h2go_gemini.codec.reader:read_from")
     retention = imported("h2go_gemini.settings:retention", "home")
 
     def locations(self) -> list[str]:
@@ -54,6 +55,9 @@ class GeminiStore(FileStore):
         session = super().load(entry, notices)
         session.directory = self._directory(entry) or session.directory
         return session
+
+    def starts_turn(self, line: bytes) -> bool:
+        return line.startswith(b"{") and b'"user"' in line and b'"functionResponse"' not in line
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_gemini.codec.writer import Writer

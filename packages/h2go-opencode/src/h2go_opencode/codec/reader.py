@@ -60,6 +60,16 @@ class Reader:
         self._directory = found[0].folder
         return SessionReader(self, found[0], 0).read_messages(found[1])
 
+    def read_end(self, info: Info, records: Iterable[Record]) -> Session | None:
+        """From a session's last messages. None if they depend on an earlier one, or change its turn."""
+        self._directory = info.folder
+        session = (end := SessionReader(self, info, 0)).read_messages(records, is_whole=False).session
+        is_undone = info.revert and not end.is_reverted
+        # A subagent that began before these messages was called again, and belongs to its first call.
+        began = (child.created for child in session.children() if child.created)
+        has_old_child = any(session.created and time < session.created for time in began)
+        return None if is_undone or has_old_child or end.has_earlier_tail else session
+
     @cached_property
     def _servers(self) -> list[str]:
         return Settings(self.environment, self._directory).servers
@@ -77,6 +87,10 @@ class SessionReader:
         """By message id, for the messages that are neither damaged nor undone."""
         self.children: dict[str, int] = {}
         """By session id, the turn that started it."""
+        self.is_reverted = False
+        """Whether it met the message from which the session is undone."""
+        self.has_earlier_tail = False
+        """Whether a compaction keeps messages from before the first turn that was read."""
         self._positions: dict[str, Position] = {}
         self._request: tuple[str, str | None] = "", None  # The id of the message that asked to compact, and its tail.
         self._compacted = _START
@@ -85,7 +99,7 @@ class SessionReader:
         self._agent, self._jobs = info.agent, Jobs()
         reader.sessions[info.id] = self
 
-    def read_messages(self, records: Iterable[Record]) -> "SessionReader":
+    def read_messages(self, records: Iterable[Record], is_whole: bool = True) -> "SessionReader":
         info, turns, revert = self.info, self.transcript.turns, self.info.revert or Revert()
         for id, kind, data, stored in records:
             if (message := self._decode(_messages, data, id)) is None:
@@ -94,7 +108,7 @@ class SessionReader:
             if id in self.turn_of:
                 continue
             id = id or str(len(self.turn_of))
-            is_undone = id == revert.messageID
+            is_undone = self.is_reverted = id == revert.messageID
             if is_undone and not revert.partID:
                 break
             parts = []
@@ -112,7 +126,8 @@ class SessionReader:
                 break
         for (turn, step), compaction in reversed(self._before_tails):
             turns[turn].steps.insert(step, compaction)
-        if not info.revert and any(id not in self.reader.sessions for id in self.reader.source.children(info.id)):
+        children = self.reader.source.children(info.id) if is_whole and not info.revert else ()
+        if any(id not in self.reader.sessions for id in children):
             self.notices.add("unsupported", "A child session that no tool call names is left out")
         product = self.reader.environment.product
         agent = "" if self._agent in (BUILD, product.default_agent) else self._agent or ""
@@ -259,6 +274,7 @@ class SessionReader:
             return
         summary = "\n\n".join(part.text for part in parts if part.type == "text")
         (request, tail), self._request = self._request, ("", None)
+        self.has_earlier_tail |= tail is not None and self._positions.get(tail, _START) == _START
         if tail in self._positions and self._positions[tail] == _START:
             self.transcript.context(summary)  # The tail is everything, so the summary replaces nothing.
         elif tail in self._positions:

@@ -22,11 +22,14 @@ from h2go_opencode.store.database import UNPACKED, Database, SessionRow, reading
 from h2go_opencode.store.program import Program
 
 if TYPE_CHECKING:
+    from h2go_core.store.places import Places
     from h2go_opencode.codec.reader import Reader
     from h2go_opencode.store.installer import Installer
 
 
 class OpenCodeStore(Store):
+    size_unit = 1 << 13  # A size counts messages.
+
     def __init__(self, environment: Installation, location: Path | None = None) -> None:
         """`location` is the database, or the data folder that holds it."""
         self.environment, self.product = environment, environment.product
@@ -91,6 +94,11 @@ class OpenCodeStore(Store):
             notices.add("store", f"These are the session's old files. {self.path} may have more, but cannot be read")
         with self._source(entry) as source:
             return self.reader(source, notices, self._data_of(entry)).read(entry.id).session
+
+    def places(self, entry: Entry) -> "Places | None":
+        from h2go_opencode.store.places import Messages
+
+        return Messages(entry, self.reader) if entry.path == str(self.path) else None
 
     def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
         """Nothing for the old JSON files, which no OpenCode takes back."""

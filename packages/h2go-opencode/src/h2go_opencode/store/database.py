@@ -106,10 +106,10 @@ class Database(Source):
         agent, project = self.field(head, "agent"), self.field(head, "project_id") or ""
         return replace(head.info, projectID=project, agent=agent, revert=revert, metadata=metadata)
 
-    def records(self, head: SessionRow) -> Iterator[Record]:
+    def records(self, head: SessionRow, skip: int = 0) -> Iterator[Record]:
         if self.message_version(head) == 1:
-            return self._records_v1(head.entry.id)
-        return self._records_v2(head.entry.id)
+            return self._records_v1(head.entry.id, skip)
+        return self._records_v2(head.entry.id, skip)
 
     def message_version(self, head: SessionRow) -> int:
         """The version whose table has its messages: sessions that 1.x ran through its newer API use that of 2.x."""
@@ -167,20 +167,20 @@ class Database(Source):
         )
         return ", ".join(f"coalesce({', '.join(map(measure.format, tables))}, 0)" for measure in measures)
 
-    def _records_v1(self, session: str) -> Iterator[Record]:
+    def _records_v1(self, session: str, skip: int) -> Iterator[Record]:
         messages = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
         parts, cursor = "SELECT id, CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id", self.db.cursor()
-        for id, data in self.db.execute(messages, (session,)):
+        for id, data in self.db.execute(f"{messages} LIMIT -1 OFFSET ?", (session, skip)):
             yield id, "", data, cursor.execute(parts, (id,)).fetchall()
 
-    def _records_v2(self, session: str) -> Iterator[Record]:
+    def _records_v2(self, session: str, skip: int) -> Iterator[Record]:
         unfinished: dict[str, list[tuple[str, bytes]]] = {}  # A message's content is kept apart while it streams.
         if "session_part" in self.tables:
             query = "SELECT message_id, CAST(data AS BLOB) FROM session_part WHERE session_id = ? ORDER BY 1, ordinal"
             for id, data in self.db.execute(query, (session,)):
                 unfinished.setdefault(id, []).append(("", data))
         query = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
-        for id, kind, data in self.db.execute(query, (session,)):
+        for id, kind, data in self.db.execute(f"{query} LIMIT -1 OFFSET ?", (session, skip)):
             yield id, kind, data, unfinished.get(id, [])
 
 

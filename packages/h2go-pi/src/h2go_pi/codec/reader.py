@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from h2go_core import clock
+from h2go_core import clock, store
 from h2go_core.errors import FormatError
 from h2go_core.model import Media, Mode, PromptPart, Reasoning, Result, Session, Status, Text, ToolCall
 from h2go_core.notices import Notices
@@ -26,6 +26,11 @@ def read(path: Path, notices: Notices) -> Session:
     if not (tree.header.id or any(node.entry.message for node in tree.nodes)):
         raise FormatError(f"{path} is not a Pi session: it has neither a header nor a message.")
     return Reader(tree, notices).session
+
+
+def read_from(stored: store.Entry, offset: int, notices: Notices) -> Session | None:
+    tree = Tree.load(Path(stored.path), notices, offset)
+    return Reader(tree, notices).session if tree.stands_alone() else None
 
 
 class Reader:

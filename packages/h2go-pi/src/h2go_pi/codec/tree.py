@@ -53,9 +53,15 @@ class Tree:
             self.nodes.append(node)
 
     @classmethod
-    def load(cls, path: Path, notices: Notices) -> "Tree":
+    def load(cls, path: Path, notices: Notices, start: int = 0) -> "Tree":
+        """`start` is the byte from which to read."""
         with open(path, "rb", jsonl.BUFFER) as file:
+            file.seek(start)
             return cls((line, entry) for line, _, entry in jsonl.records(ENTRY, file, path, notices))
+
+    def stands_alone(self) -> bool:
+        """Whether every entry after the first, which may follow unread ones, leaves all before that as it is."""
+        return not any(node.is_orphan or node.parent == ROOT or _reaches_back(node) for node in self.nodes[1:])
 
     def left_prompts(self, branch: list[Node]) -> int:
         """How many are off this branch, but for those that `/tree` left with a summary."""
@@ -87,3 +93,10 @@ class Tree:
             else:
                 places[node.index] = place, 2 if node.anchor is None else 1
         return sorted(found, key=lambda node: places[node.index])
+
+
+def _reaches_back(node: Node) -> bool:
+    """A compaction goes before its anchor, and so into the turn before it."""
+    entry = node.entry
+    names_another = (entry.first_kept_entry_id or entry.target_id) not in ("", entry.id)
+    return entry.first_kept_entry_index > 0 or (names_another and not node.anchor)

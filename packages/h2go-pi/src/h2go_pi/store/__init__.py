@@ -37,6 +37,7 @@ class PiStore(FileStore):
 
     describe = imported("h2go_pi.store.summary:describe")
     read = imported("h2go_pi.codec.reader:read")
+    load_from = imported("h2go_pi.codec.reader:read_from")
     activity = imported("h2go_pi.store.running:activity")
     check_removable = imported("h2go_pi.store.running:check_closed")
     unpack = imported("h2go_pi.store.archiving:unpack")
@@ -44,6 +45,9 @@ class PiStore(FileStore):
 
     def side_files(self, entry: Entry) -> list[Path]:
         return []
+
+    def starts_turn(self, line: bytes) -> bool:
+        return b'"user"' in line
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_pi import settings

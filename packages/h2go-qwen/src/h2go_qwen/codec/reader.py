@@ -11,6 +11,7 @@ from h2go_core import clock, files, ids, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Reasoning, Reply, Session, Text, ToolCall
 from h2go_core.notices import Notices
+from h2go_core.store import Entry
 from h2go_core.transcript import MAX_DEPTH, Transcript, genai, markers
 from h2go_qwen import paths
 from h2go_qwen.codec import prompts, status
@@ -32,14 +33,24 @@ def read(path: Path, notices: Notices) -> Session:
     return Reader(path, notices).read()
 
 
+def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:
+    session = (reader := Reader(Path(entry.path), notices, start=offset)).read()
+    tree = reader.tree
+    # An earlier rewind would excuse the prompts off the branch.
+    is_sure = tree.stands_alone and not reader.has_doubtful_child and (tree.has_rewind or not tree.left_prompts)
+    return session if is_sure else None
+
+
 class Reader:
-    def __init__(self, path: Path, notices: Notices, parent: "Reader | None" = None) -> None:
-        self.tree, self.notices = Tree(path, notices), notices
+    def __init__(self, path: Path, notices: Notices, parent: "Reader | None" = None, start: int = 0) -> None:
+        self.tree, self.notices = Tree(path, notices, start), notices
         self.transcript = Transcript(notices)
         self.turn_of: dict[int, int] = {}
         """For a fork: by line number, the turn that needs the line."""
         self.children: dict[Path, int] = parent.children if parent else {}
         """The file of each subagent at any depth, and the main conversation's turn that started it."""
+        self.has_doubtful_child = False
+        """Whether a subagent may belong to an earlier call with the same id."""
         self._root: Reader = parent._root if parent else self
         self._depth: int = parent._depth + 1 if parent else 0
         self._id = next((node.record.session_id for node in reversed(self.tree.branch)), "") or path.stem
@@ -97,6 +108,7 @@ class Reader:
         for part in _reply_parts(record):
             self.transcript.reply(part, time, record.model, record.uuid)
             if isinstance(part, ToolCall) and self._subagents.get(part.id):
+                self._root.has_doubtful_child |= len(self._subagents[part.id]) > 1 or part.kind != "task"
                 part.child = self._child(*self._subagents[part.id].pop(0))
         if any(part.thought_signature for part in record.parts):
             self.transcript.signed()

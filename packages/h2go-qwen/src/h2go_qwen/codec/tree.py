@@ -21,13 +21,16 @@ class Node(Struct, gc=False):
 
 
 class Tree:
-    def __init__(self, path: Path, notices: Notices) -> None:
+    def __init__(self, path: Path, notices: Notices, start: int = 0) -> None:
+        """`start` is the byte from which to read."""
         self.path = path
         self.title: Record | None = None
         """The last title counts, whichever branch it is on."""
         self._nodes: list[Node] = []
+        self._has_orphan = False
         self._newest: dict[str, int] = {}
         with open(path, "rb", jsonl.BUFFER) as file:
+            file.seek(start)
             for number, _, record in jsonl.records(RECORD, file, path, notices):
                 if not record.subtype.startswith(OUTSIDE_THE_CHAIN):
                     self._add(number, record)
@@ -44,10 +47,16 @@ class Tree:
         parent = self._newest.get(record.uuid)
         if parent is None and record.parent_uuid:
             parent = self._newest.get(record.parent_uuid, previous)
+            self._has_orphan |= previous is not None and record.parent_uuid not in self._newest
         self._newest[record.uuid] = len(self._nodes)
         self._nodes.append(Node(number, record, parent))
         if record.subtype == "custom_title":
             self.title = record
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the branch starts at the first line that was read, and no other line follows an unread one."""
+        return self.branch[:1] == self._nodes[:1] and not self._has_orphan
 
     @property
     def left_prompts(self) -> int:

@@ -25,6 +25,7 @@ class QwenStore(FileStore):
 
     describe = imported("h2go_qwen.store.summary:describe")
     read = imported("h2go_qwen.codec.reader:read")
+    load_from = imported("h2go_qwen.codec.reader:read_from")
     open_sessions = imported("h2go_qwen.store.running:open_sessions", "home")
 
     def locations(self) -> list[str]:
@@ -37,6 +38,9 @@ class QwenStore(FileStore):
                 id, _, suffix = item.name.partition(".")
                 if suffix == "jsonl" and id.startswith(prefix):
                     yield id, item.path
+
+    def starts_turn(self, line: bytes) -> bool:
+        return b'"user"' in line and b'"tool_result"' not in line
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_qwen.codec.writer import Writer

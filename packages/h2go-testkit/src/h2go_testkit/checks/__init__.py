@@ -26,13 +26,14 @@ from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_testkit.checks.archives import ArchiveChecks
 from h2go_testkit.checks.completeness import RawFormat, findings
+from h2go_testkit.checks.endings import EndingChecks
 from h2go_testkit.conversations import essence, sessions
 from h2go_testkit.sandbox import Sandbox
 
 writes = pytest.mark.usefixtures("writable")
 
 
-class HarnessChecks(ArchiveChecks):
+class HarnessChecks(ArchiveChecks, EndingChecks):
     harness: ClassVar[type[Harness]]
     fixtures: ClassVar[list[Path]]
     """Native files that the real program wrote. Each has its golden reading in `golden`."""

@@ -4,6 +4,8 @@ A value stays as bytes until an operation reaches into it, so replay costs littl
 """
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ from h2go_core.notices import Notices
 INITIAL, SET, PUSH, DELETE = range(4)
 MAX_GAP = 1000
 """Requests that a damaged line may have held."""
+_UNREAD = object()
+"""Stands for an earlier request. An operation that reaches into it counts as damaged."""
 
 
 class Operation(Struct, gc=False):
@@ -49,14 +53,7 @@ def load(path: Path, notices: Notices) -> tuple[dict[str, Any], list[Any]]:
         is_log = path.suffix == ".jsonl" or _is_log(file.read(jsonl.BUFFER).removeprefix(jsonl.BOM))
         file.seek(0)
         if is_log:
-            pushed: set[int] = set()
-            for number, line, operation in jsonl.records(_OPERATION, file, path, notices):
-                if _is_repeat(operation, line, pushed):
-                    continue
-                try:
-                    state = _apply(state, operation, notices)
-                except (DecodeError, LookupError, TypeError, AttributeError):
-                    jsonl.damaged(notices, path, number, "it changes something that is not there")
+            state = _replay(state, jsonl.records(_OPERATION, file, path, notices), path, notices)
         else:
             state = jsonl.document(_OBJECT, file, path)
     try:
@@ -68,8 +65,48 @@ def load(path: Path, notices: Notices) -> tuple[dict[str, Any], list[Any]]:
     return {key: value.copy() if isinstance(value, Raw) else value for key, value in state.items()}, requests
 
 
+def count_requests(path: str, end: int) -> int:
+    """How many requests a log has before the line at this byte. Later lines name each by its index."""
+    count, pushed = 0, set[int]()
+    with open(path, "rb", jsonl.BUFFER) as file:
+        for _, line, operation in jsonl.records(_OPERATION, file, path, Notices()):
+            if file.tell() > end:
+                break
+            if operation.k in ([], ["requests"]) and not _is_repeat(operation, line, pushed):
+                with suppress(DecodeError, TypeError):
+                    state = _apply({"requests": []}, operation, Notices())
+                    kept = min(count, count if operation.i is None else operation.i) if operation.kind == PUSH else 0
+                    count = kept + len(_unpacked(state.get("requests", [])))
+    return count
+
+
+def load_from(path: Path, start: int, earlier: int, notices: Notices) -> list[Any] | None:
+    """The requests that a log adds from this byte on, after so many. None if it changes one of those."""
+    unread = [_UNREAD] * earlier
+    with open(path, "rb", jsonl.BUFFER) as file:
+        file.seek(start)
+        operations = jsonl.records(_OPERATION, file, path, notices)
+        wanted = (each for each in operations if each[2].k[:1] in ([], ["requests"]))
+        requests = _replay({"requests": unread.copy()}, wanted, path, notices).get("requests")
+    return requests[earlier:] if isinstance(requests, list) and requests[:earlier] == unread else None
+
+
 def as_bytes(value: Any) -> bytes | Raw:
     return value if isinstance(value, Raw) else jsonl.encode(value)
+
+
+def _replay(
+    state: dict[str, Any], operations: Iterable[tuple[int, bytes, Operation]], path: Path, notices: Notices
+) -> dict[str, Any]:
+    pushed: set[int] = set()
+    for number, line, operation in operations:
+        if _is_repeat(operation, line, pushed):
+            continue
+        try:
+            state = _apply(state, operation, notices)
+        except (DecodeError, LookupError, TypeError, AttributeError):
+            jsonl.damaged(notices, path, number, "it changes something that is not there")
+    return state
 
 
 def _is_repeat(operation: Operation, line: bytes, pushed: set[int]) -> bool:

@@ -29,13 +29,32 @@ def read(path: Path, notices: Notices) -> Session:
     return Reader(path, notices).session(workspaces.directory_of(path.absolute().parent))
 
 
+def read_from(path: Path, offset: int, earlier: int, notices: Notices) -> Session | None:
+    """`earlier` is the number of requests before the line at this byte."""
+    natives = log.load_from(path, offset, earlier, notices)
+    if not natives:
+        return None
+    session = (reader := Reader(path, notices, natives=natives)).session()
+    return None if reader.reaches_back else session
+
+
 class Reader:
-    def __init__(self, path: Path, notices: Notices, depth: int = 0, seen: set[str] | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        notices: Notices,
+        depth: int = 0,
+        seen: set[str] | None = None,
+        natives: list[Any] | None = None,
+    ) -> None:
+        """`natives` are the requests to read in place of the file's."""
         self.path, self.notices, self.depth = path, notices, depth
         self.seen = {path.stem} if seen is None else seen
         """The chats read so far. A link to one of them is not followed."""
         self.transcript = Transcript(notices)
-        self.fields, self.natives = log.load(path, notices)
+        self.fields, self.natives = ({}, natives) if natives else log.load(path, notices)
+        self.reaches_back = False
+        """Whether a request adds to a turn that no request before it had."""
         self.directory = ""
         self._unanswered: list[Call] = []
         self._round_ends: dict[str, tuple[Turn, int, datetime | None]] = {}
@@ -88,6 +107,9 @@ class Reader:
             if result := metadata.tool_call_results.get(call.id):
                 transcript.result(call.id, rounds.result(result))
         self._unanswered.clear()
+        if not transcript.turns:
+            calls = {call.id for round in metadata.tool_call_rounds for call in round.tool_calls}
+            self.reaches_back |= bool(request.confirmation) or not calls.issuperset(metadata.tool_call_results)
         is_command = text.partition(" ")[0].strip() == "/compact" and request.response and not metadata.tool_call_rounds
         if transcript.turns and (request.is_system_initiated or request.confirmation):
             transcript.context(text if request.is_system_initiated else "")
@@ -102,6 +124,7 @@ class Reader:
         own = {round.id for round in metadata.tool_call_rounds}
         for digest in metadata.digests:
             place = self._round_ends.get(digest.tool_call_round_id)
+            self.reaches_back |= not place
             if place and digest.tool_call_round_id not in own and not markers.is_note(digest.text):
                 turn, at, ended = place
                 self._late.append((turn, at, Compaction(digest.text, ended)))

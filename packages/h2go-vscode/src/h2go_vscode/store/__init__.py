@@ -71,6 +71,7 @@ class VSCodeStore(FileStore):
         return Summary("vscode", entry, title, directory, min(updated, written))
 
     read = imported("h2go_vscode.codec.reader:read")
+    places = imported("h2go_vscode.store.places:Requests")
     unpack = imported("h2go_vscode.store.archiving:unpack")
 
     def check_reachable(self) -> None:
