@@ -23,6 +23,7 @@ class Shelf:
 
     name = title = "shelf"
     environment = Environment({})
+    size_unit = 1
 
     def __init__(self, folder):
         self.store, self.folder = self, folder
