@@ -5,7 +5,7 @@ from pathlib import Path
 
 from h2go_core.environment import Environment
 
-MESSAGES, MANIFEST, COMPACTION = ".messages.json", ".json", ".compaction.json"
+MESSAGES, MANIFEST, COMPACTION, OVERFLOW = ".messages.json", ".json", ".compaction.json", ".h2go.json"
 """How the names of a session's files end, after its id."""
 TASK = "api_conversation_history.json"
 """The transcript in the folder of an older task."""

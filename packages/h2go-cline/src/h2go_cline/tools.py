@@ -131,4 +131,4 @@ TOOLS = _Tools(
     Tool("mcp", "use_mcp_tool", {"server": "server_name", "tool": "tool_name", "input": "arguments"}),
 )
 
-DIALECT = Dialect(TOOLS)
+DIALECT = Dialect(TOOLS, max_base64=8_000_000)  # What the model is sent must fit in a transcript; see `overflow`.

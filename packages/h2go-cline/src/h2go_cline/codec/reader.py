@@ -9,7 +9,7 @@ from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
 from h2go_cline import paths
-from h2go_cline.codec import records, results, tasks
+from h2go_cline.codec import overflow, records, results, tasks
 from h2go_cline.codec.records import Block, Compacted, Document, Manifest, Message, Metadata, Own
 from h2go_cline.tools import TOOLS, split
 from h2go_core import clock, files, jsonl
@@ -82,12 +82,14 @@ class Reader:
         with open(path, "rb") as file:
             found = jsonl.document(_DOCUMENT, file, path)
         self._document = found if isinstance(found, Document) else Document(found, path.parent.name)
-        self.messages = list(self._decoded())
+        self.messages = list(self._decoded(self._document.messages))
         self.subagents = subagents or Subagents(path, notices)
         self.progress: list[tuple[int, int]] = []
         """After each message, how many turns have begun and how many subagents were read."""
         self.compaction = self._last_compaction()
         """Cline's own, and the index of the message that it stands before."""
+        if not subagents:
+            self._add_overflow()
         self._transcript = Transcript(notices)
         self._calls: dict[str, list[ToolCall]] = {}
         self._mode: Mode = ""
@@ -131,8 +133,20 @@ class Reader:
         session.status = Status(self._mode)
         return session
 
-    def _decoded(self) -> Iterator[tuple[Raw, Message]]:
-        for number, raw in enumerate(self._document.messages, 1):
+    def _add_overflow(self) -> None:
+        about = self.messages[0][1].metadata if self.messages else None
+        is_cut = bool(about and about.h2go and about.h2go.kind == overflow.KIND)
+        more = overflow.read(self.path, is_cut, self._notices)
+        for at, (_, message) in enumerate(self.messages if more.whole else ()):
+            if raw := more.whole.get(message.id):
+                self.messages[at] = next(self._decoded([raw]), self.messages[at])
+        if is_cut:
+            self.messages[:1] = earlier = list(self._decoded(more.earlier))
+            if self.compaction:
+                self.compaction = self.compaction[0] + len(earlier) - 1, self.compaction[1]
+
+    def _decoded(self, messages: list[Raw]) -> Iterator[tuple[Raw, Message]]:
+        for number, raw in enumerate(messages, 1):
             try:
                 yield raw, jsonl.decode(records.MESSAGE, raw)
             except DecodeError as error:

@@ -41,7 +41,8 @@ class Own(Struct, omit_defaults=True, rename="camel", gc=False):
     """What h2go adds to a message or a manifest. Cline keeps it, since it lies in `metadata`."""
 
     kind: str = ""
-    """Is "briefing" or "compaction" for a message that is never sent; "task" for the result of a subagent's call."""
+    """Is "briefing" or "compaction" for a message that is never sent; "task" for the result of a subagent's call;
+    "overflow" for the message that stands for those in another file."""
     output: str | None = None
     """The whole of a result of which the model gets an excerpt."""
     child: str = ""

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Raw
-
 from h2go_cline import paths
-from h2go_cline.codec import records, results
+from h2go_cline.codec import overflow, records, results
+from h2go_cline.codec.overflow import Stored
 from h2go_cline.codec.reader import Reader
 from h2go_cline.codec.records import Block, Message, Metadata, Model, Own
 from h2go_core import clock, files, ids, jsonl
-from h2go_core.model import Compaction, Context, Json, Media, Mode, Reasoning, Reply, Session, Text, ToolCall, Turn
+from h2go_core.model import Compaction, Context, Media, Mode, Reasoning, Reply, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.text.sanitising import printable
 from h2go_core.transcript import markers
@@ -35,10 +34,12 @@ class Writer:
         self.children: list[str] = parent.children if parent else []
         """The names of the subagents' files, at every depth."""
         self._ids = ids.uuids()
-        self._messages: list[Message | Raw] = []
+        self._messages: list[Stored] = []
         self._time = clock.millis(None)
-        self._sent, self._last_sent, self._runs = 0, "", 0
-        self._compacted: Json | None = None
+        self._runs = 0
+        self._summary: Message | None = None
+        self._replaced = 0
+        """How many leading messages the summary stands for."""
 
     def copy(self, source: Path, turns: int) -> None:
         """Take over the first turns of a session as Cline wrote them, with their subagents."""
@@ -50,7 +51,7 @@ class Writer:
                 self._compaction(reader.compaction[1])
             if at < end:
                 raw, message = reader.messages[at]
-                self._add(message, raw)
+                self._messages.append(Stored(message, raw))
                 self._runs, children = reader.progress[at]
                 if message.metadata and message.metadata.h2go and message.metadata.h2go.kind == "compaction":
                     self._replace_history(message.metadata.summary, int(message.ts or self._time))
@@ -70,16 +71,21 @@ class Writer:
                 else:
                     self._compaction(step)
 
+    def make_room(self, notices: Notices) -> None:
+        self._messages, self._replaced = overflow.split(self._messages, self._replaced, self._path, notices)
+
     def save(self, session: Session) -> None:
-        if self._compacted and not self._is_child and (path := paths.beside(self._path, paths.COMPACTION)):
+        if self._summary and not self._is_child and (path := paths.beside(self._path, paths.COMPACTION)):
+            sent = [stored.message.id for stored in self._messages[: self._replaced] if stored.message.is_sent]
+            state = {"version": 1, "updated_at": clock.iso(None), "source_message_count": len(sent)}
+            state |= {"source_last_message_key": f"id:{sent[-1]}" if sent else "", "messages": [self._summary]}
             with files.publish(path) as file:
-                file.write(jsonl.encode(self._compacted))
+                file.write(jsonl.encode(state))
         head = {"version": 1, "updated_at": clock.iso(None), "agent": "subagent" if self._is_child else "lead"}
         with files.publish(self._path) as file:
-            file.write(jsonl.encode({**head, "sessionId": self._id, "h2go": about(session)})[:-1] + b',"messages":[')
-            for at, message in enumerate(self._messages):
-                file.writelines((b",\n" if at else b"\n", jsonl.encode(message)))
-            file.write(b"\n]}\n")
+            file.write(jsonl.encode({**head, "sessionId": self._id, "h2go": about(session)})[:-1] + b',"messages":')
+            file.writelines(overflow.array(self._messages))
+            file.write(b"}\n")
 
     def _prompt(self, turn: Turn, mode: Mode) -> None:
         """Plan mode is the only one that forbids edits."""
@@ -126,24 +132,15 @@ class Writer:
 
     def _replace_history(self, summary: str, time: int) -> None:
         metadata = Metadata("compaction_summary", False, "system", self._runs, summary, time, h2go=Own())
-        self._compacted = {
-            "version": 1,
-            "updated_at": clock.iso(None),
-            "source_message_count": self._sent,
-            "source_last_message_key": self._last_sent,
-            "messages": [Message("user", [Block("text", f"Context summary:\n\n{summary}")], metadata=metadata)],
-        }
+        self._summary = Message("user", [Block("text", f"Context summary:\n\n{summary}")], metadata=metadata)
+        self._replaced = len(self._messages)
 
     def _emit(
         self, role: str, blocks: list[Block], time: datetime | None, metadata: Metadata | None, model: str = ""
     ) -> None:
         self._time = clock.millis(time) if time else self._time
-        self._add(Message(role, blocks, next(self._ids), self._time, Model(model) if model else None, metadata))
-
-    def _add(self, message: Message, raw: Raw | None = None) -> None:
-        self._messages.append(raw or message)
-        if message.is_sent:
-            self._sent, self._last_sent = self._sent + 1, f"id:{message.id}"
+        message = Message(role, blocks, next(self._ids), self._time, Model(model) if model else None, metadata)
+        self._messages.append(Stored(message))
 
 
 def _blocks(parts: Iterable[Text | Reasoning | ToolCall]) -> Iterable[Block]:

@@ -62,6 +62,7 @@ class ClineStore(FileStore):
         if base:
             writer.copy(Path(base.entry.path), base.turns)
         writer.turns(session.turns[base.turns if base else 0 :], session.status.mode)
+        writer.make_room(notices)
         writer.save(session)
         index.write_manifest(draft / f"{id}{paths.MANIFEST}", id, session, path)
         files.rename(draft, path.parent)

@@ -43,7 +43,7 @@ def prepare(
     reserved = sum(len(encode(step.text)) for step in rules + closing)
     if handoff.keeps_prompts:
         keep_prompts(copy.turns, native_turns, budget)
-    fit(copy, notices, budget, native_turns, reserved, handoff.numbers, handoff.reference)
+    fit(copy, notices, budget, native_turns, reserved, handoff.numbers, handoff.reference, target.max_base64)
     converted = copy.turns[native_turns:]
     if handoff.has_rules and not any(type(step) is Compaction for turn in converted for step in turn.steps):
         rules = []

@@ -47,6 +47,7 @@ def fit(
     reserved: int = 0,
     numbers: Sequence[int] = (),
     reference: str | None = None,
+    max_base64: int | None = None,
 ) -> None:
     """Add a digest as a compaction where needed, and keep oversized parts from the model. Changes `session`.
 
@@ -56,7 +57,7 @@ def fit(
     turns, room = session.turns, int(budget * BYTES_PER_TOKEN)
     room = max(room - reserved, room // 2)
     cap = min(MAX_OUTPUT, room // 4)
-    tails, excess = _measure(turns, room, cap, native_turns)
+    tails, excess = _measure(turns, room, cap, native_turns, Allowance(max_base64))
     if not excess or native_turns >= len(turns):
         return _trim(turns, tails, native_turns, cap, notices)
     from h2go_core.prepare.digest import Digest
@@ -103,7 +104,7 @@ def keep_prompts(turns: list[Turn], native_turns: int, budget: int) -> None:
 
 def fits(turns: list[Turn], budget: int) -> bool:
     """Whether the model has room for these turns as they are."""
-    return not _measure(turns, int(budget * BYTES_PER_TOKEN), MAX_OUTPUT, len(turns))[1]
+    return not _measure(turns, int(budget * BYTES_PER_TOKEN), MAX_OUTPUT, len(turns), Allowance())[1]
 
 
 def _before(turns: list[Turn], position: Position) -> list[Turn]:
@@ -111,10 +112,12 @@ def _before(turns: list[Turn], position: Position) -> list[Turn]:
     return turns[:number] if at == -1 else [*turns[:number], Turn(turns[number].prompt, turns[number].steps[:at])]
 
 
-def _measure(turns: list[Turn], room: int, cap: int, native_turns: int) -> tuple[list[_Tail], str]:
+def _measure(
+    turns: list[Turn], room: int, cap: int, native_turns: int, allowance: Allowance
+) -> tuple[list[_Tail], str]:
     """Ever longer tails, as far as they fit, and what stopped them short of the whole: "size", "media" or nothing."""
     tails: list[_Tail] = []
-    allowance, text, adds_media = Allowance(), 0, False
+    text, adds_media = 0, False
     for position, size, media in _positions_from_end(turns, cap):
         refused = []
         if media:

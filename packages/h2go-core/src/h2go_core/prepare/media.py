@@ -22,14 +22,15 @@ PIXELS_PER_TOKEN = 750
 class Allowance:
     """What one request holds so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_base64: int | None = None) -> None:
+        self._max_base64 = max_base64 or MAX_BASE64
         self.count = self.tokens = 0
         self._images = self._pages = self._base64 = 0
         self._has_large = False
 
     def take(self, media: Media) -> bool:
         """Count it in, unless that would pass a limit."""
-        if self._base64 + len(media.data) > MAX_BASE64:
+        if self._base64 + len(media.data) > self._max_base64:
             return False
         if media.mime.startswith("image/"):
             width, height = images.sides(media)

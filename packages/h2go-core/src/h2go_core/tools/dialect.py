@@ -16,6 +16,8 @@ class Dialect(Struct, frozen=True):
     """MIME types."""
     children_need_task: bool = False
     """Whether only a call of the kind `task` can have a subagent's session."""
+    max_base64: int | None = None
+    """Characters of all the media that the model is sent, if the harness takes less than the APIs do."""
     name: str = ""
     title: str = ""
     """The harness's name and title. `Harness.prepare` fills them in."""
