@@ -5,6 +5,7 @@ once its literal turns up. Mask a text before clipping it: half a credential is 
 """
 
 from h2go_core.text.secrets import commands, names, shapes, syntax
+from h2go_core.text.secrets.haystack import Haystack
 from h2go_core.text.secrets.values import Span
 
 MASK = "[masked]"
@@ -12,8 +13,8 @@ MASK = "[masked]"
 
 def spans(text: str) -> list[Span]:
     """Where the credentials are that their shape, the syntax around them or their name gives away, in order."""
-    lower = text.encode("ascii", "replace").lower().decode()  # Unlike str.lower, this keeps every offset.
-    return sorted([*shapes.spans(text), *syntax.spans(text, lower), *commands.spans(text), *names.spans(text, lower)])
+    haystack = Haystack(text)
+    return sorted([*shapes.spans(haystack), *syntax.spans(haystack), *commands.spans(haystack), *names.spans(haystack)])
 
 
 def mask(text: str) -> str:

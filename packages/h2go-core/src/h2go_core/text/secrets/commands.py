@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from h2go_core.text.secrets.haystack import Haystack
 from h2go_core.text.secrets.syntax import cookies
 from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_placeholder
 
@@ -32,9 +33,10 @@ _END = r"""(?<![\\,\[])(?<![\\,\[]\r)\n| && | \|\|? |; """
 _GAP = r"""(=|\\?["'],\s{0,40}+|[ \t]{0,20}+)"""
 
 
-def spans(text: str) -> Iterator[Span]:
+def spans(haystack: Haystack) -> Iterator[Span]:
+    text = haystack.text
     for program, (rest, _) in _PROGRAMS.items() if "-" in text else ():
-        if program in text:
+        if haystack.has(program):
             literal = re.escape(program)
             name = re.compile(rf"""{literal}(?:(?<![\w-]{literal})|(?<=\\n{literal})){rest}(?:\.exe)?(?=[\s"'\\])""")
             end = 0

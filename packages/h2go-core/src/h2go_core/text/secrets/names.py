@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from h2go_core.text.secrets.haystack import Haystack
 from h2go_core.text.secrets.values import VALUE, Span, is_mixed, is_placeholder
 
 _WORDS = ("key", "token", "secret", "pass", "pwd", "_pw", "_pat", "_auth", "credential", "cookie")
@@ -28,24 +29,24 @@ _CODE = r"[A-Za-z_][\w.]*+[(\[]|(?:[A-Za-z_]{1,24}\??\.)++[A-Za-z_]++\d?!?$"
 _BRACKETS = ("(", "[", "{", "<")
 
 
-def spans(text: str, lower: str) -> Iterator[Span]:
+def spans(haystack: Haystack) -> Iterator[Span]:
     for word in _WORDS:
-        yield from _assignments(text, lower, word)
+        yield from _assignments(haystack, word)
 
 
-def _assigned(lower: str, word: str) -> Iterator[re.Match[str]]:
+def _assigned(haystack: Haystack, word: str) -> Iterator[re.Match[str]]:
     """All words share one pattern, because compiling one for each took longer than the search."""
     at, pattern = 0, None
-    while (at := lower.find(word, at)) >= 0:
+    while (at := haystack.find_in_any_case(word, at)) >= 0:
         pattern = pattern or re.compile(_ASSIGNED)
-        if match := pattern.match(lower, at):
+        if match := pattern.match(haystack.lower, at):
             yield match
         at = match.end() if match else at + 1
 
 
-def _assignments(text: str, lower: str, word: str) -> Iterator[Span]:
-    done = 0
-    for match in _assigned(lower, word):
+def _assignments(haystack: Haystack, word: str) -> Iterator[Span]:
+    text, lower, done = haystack.text, haystack.lower, 0
+    for match in _assigned(haystack, word):
         start, is_option = match.start(), match[3] == " " or match[3][0] == ","
         if start < done or (is_option and "--" not in lower[max(0, start - 24) : start]):
             continue

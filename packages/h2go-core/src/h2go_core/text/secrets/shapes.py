@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from h2go_core.text.secrets.haystack import Haystack
 from h2go_core.text.secrets.values import Span
 
 # What a vendor's tokens start with, and what follows.
@@ -41,13 +42,14 @@ _PRIVATE_KEY = (
 )
 
 
-def spans(text: str) -> Iterator[Span]:
+def spans(haystack: Haystack) -> Iterator[Span]:
+    text = haystack.text
     for start, rest in _TOKENS.items():
-        if start in text:
+        if haystack.has(start):
             literal = re.escape(start)
             # It starts a word, or follows an escaped line break.
             pattern = rf"{literal}(?:(?<![\w-]{literal})|(?<=\\[nrt]{literal})|(?<=[^\w-]-{literal})|(?<=^-{literal}))"
             yield from (match.span() for match in re.finditer(f"{pattern}(?:{rest}|{_CUT})", text, re.ASCII))
-    if "PRIVATE KEY" in text:
+    if haystack.has("PRIVATE KEY"):
         for match in re.finditer(_PRIVATE_KEY, text, re.DOTALL):
             yield match.span(match.lastindex or 0)

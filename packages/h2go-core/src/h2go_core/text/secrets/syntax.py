@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from h2go_core.text.secrets.haystack import Haystack
 from h2go_core.text.secrets.values import Span, is_mixed, is_placeholder
 
 # In lower case, with "?" for whatever is not ASCII. The group is the credential.
@@ -23,15 +24,16 @@ _COOKIES = r"""cookies?(?:\\?["'](?:\]? ?[:=]|,)| ?[:=])[ \\"'\[]{0,8}+(?=[\w.-]
 _ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
 
 
-def spans(text: str, lower: str) -> Iterator[Span]:
+def spans(haystack: Haystack) -> Iterator[Span]:
+    text, lower = haystack.text, haystack.lower
     for start, rest in _PATTERNS.items():
-        if start in lower:
+        if haystack.find_in_any_case(start) >= 0:
             found = (match.span(1) for match in re.finditer(start + rest, lower))
             yield from (span for span in found if not is_placeholder(text[slice(*span)]))
-    if "://" in text:
+    if haystack.has("://"):
         for match in re.finditer(_URL, text):
             yield from _user_info(text, match)
-    if "cookie" in lower:
+    if haystack.find_in_any_case("cookie") >= 0:
         for match in re.finditer(_COOKIES, lower):
             yield from cookies(text, *match.span(1))
 
