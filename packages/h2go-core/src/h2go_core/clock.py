@@ -14,7 +14,7 @@ def parse(value: object) -> datetime | None:
     try:
         if isinstance(value, str):
             time = datetime.fromisoformat(value)
-            return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+            return time if time.tzinfo is UTC else time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
         if isinstance(value, int | float):
             return datetime.fromtimestamp(value / 1000, UTC)
     except (ValueError, OverflowError, OSError):
@@ -24,8 +24,10 @@ def parse(value: object) -> datetime | None:
 
 def iso(time: datetime | None) -> str:
     """As JavaScript's `toISOString` writes it. No time means now."""
-    # msgspec is five times as fast as isoformat, but leaves out the fraction of a whole second.
-    return f"{to_builtins(time.astimezone(UTC) if time else now())[:-1]}.000"[:23] + "Z"
+    if time is None or time.tzinfo is not UTC:
+        time = (time or now()).astimezone(UTC)
+    text = to_builtins(time)  # It is five times as fast as isoformat, but leaves out the fraction of a whole second.
+    return f"{text[:23]}Z" if len(text) > 20 else f"{text[:19]}.000Z"
 
 
 def millis(time: datetime | None) -> int:

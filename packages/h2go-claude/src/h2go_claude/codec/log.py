@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from sys import intern
 
 from msgspec import DecodeError
 
 from h2go_claude.codec import prompts, status
 from h2go_claude.codec.content import ATTACHED, needs_details
 from h2go_claude.codec.records import ABSENT, BOOKKEEPING, CHAIN, LABEL, LABELS, ROW, Label, Message, Row
-from h2go_claude.codec.tree import CAVEAT, PROGRESS, Node, Tree
+from h2go_claude.codec.tree import CAVEAT, PROGRESS, Node, Role, Tree
 from h2go_core import jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Mode
@@ -59,7 +58,7 @@ class Log:
 
     def _read(self) -> None:
         with open(self.path, "rb", jsonl.BUFFER) as file:
-            add, end, expected = self.main.add, file.seek(self.start), 1
+            add, end, expected, held = self.main.add, file.seek(self.start), 1, self.start + HELD
             for number, line, row in jsonl.records(ROW, file, self.path, self.notices):
                 offset = end if number == expected else file.tell() - len(line)
                 end, expected = offset + len(line), number + 1
@@ -71,9 +70,8 @@ class Log:
                         continue
                 if not self.directory:
                     self.directory = row.cwd or ""
-                node = node_of(row, number, offset)
-                node.size = end - offset
-                if offset - self.start >= HELD:
+                node = node_of(row, number, offset, end - offset)
+                if offset >= held:
                     node.row = None
                 if row.is_sidechain:
                     self._sidechain(row).add(node, row)
@@ -112,32 +110,25 @@ def _report_repair(path: Path, notices: Notices, number: int, fault: str) -> Non
     notices.add("repaired", f"{path}{f':{number}' if len(notices) < 100 else ''}: {fault}")
 
 
-def node_of(row: Row, line: int = 0, offset: int = 0) -> Node:
+def node_of(row: Row, line: int = 0, offset: int = 0, size: int = 0) -> Node:
     """Classify a row, and free the parts of it that will not be read."""
     kind, message = row.type, row.message
-    row.type = intern(kind)  # All rows are held at once, and the words that they repeat are a twentieth of that.
     if kind == "assistant":
-        if type(message) is not Message:
-            return Node(row, "reply", None, line, offset)
-        message.model = message.model and intern(message.model)
-        for block in message.content if type(message.content) is list else ():
-            block.type, block.name = intern(block.type), intern(block.name)
-        return Node(row, "reply", message.id, line, offset)
+        return Node(row, "reply", message.id if type(message) is Message else None, line, offset, size)
     if kind == "user":
         details, row.tool_use_result = row.tool_use_result, ABSENT
         for block in row.blocks:
             if block.type == "tool_result":
-                block.type = intern(block.type)
                 if row.hint or needs_details(block, details):
                     row.tool_use_result = details.copy()
-                return Node(row, "result", block.tool_use_id, line, offset)
+                return Node(row, "result", block.tool_use_id, line, offset, size)
             if row.is_meta and (block.text or "").startswith(prompts.CAVEAT):
-                return Node(row, "aside", CAVEAT, line, offset)
-        return Node(
-            row, "summary" if row.is_compact_summary else "aside" if row.is_meta else "input", None, line, offset
-        )
-    if row.attachment and row.attachment.type in ATTACHED:
-        return Node(row, "input" if row.attachment.type == "queued_command" else "aside", None, line, offset)
-    if row.subtype == "compact_boundary":
-        return Node(row, "boundary", None, line, offset)
-    return Node(None, "other", PROGRESS if kind == "progress" else None, line, offset)
+                return Node(row, "aside", CAVEAT, line, offset, size)
+        role: Role = "summary" if row.is_compact_summary else "aside" if row.is_meta else "input"
+    elif row.attachment and row.attachment.type in ATTACHED:
+        role = "input" if row.attachment.type == "queued_command" else "aside"
+    elif row.subtype == "compact_boundary":
+        role = "boundary"
+    else:
+        return Node(None, "other", PROGRESS if kind == "progress" else None, line, offset, size)
+    return Node(row, role, None, line, offset, size)

@@ -8,8 +8,6 @@ from h2go_core.model import Json, ToolCall
 from h2go_core.tools import patches
 from h2go_core.tools.diffs import Hunk, unified
 
-_MOVE = "*** Move to: "
-
 
 def folder_uri(directory: str) -> str:
     return "file:///" + quote(directory.replace("\\", "/").lstrip("/"), safe="/:", errors="replace")
@@ -40,11 +38,14 @@ def call(call: ToolCall, id: str, output: str | Raw, failed: bool, folder: str) 
 
 def _changes(patch: str) -> Json:
     changes: Json = {}
-    for verb, path, lines in patches.sections(patch):
+    for verb, path, body in patches.sections(patch):
         if verb == "Update":
-            moved = lines.pop(0).removeprefix(_MOVE) if lines and lines[0].startswith(_MOVE) else None
-            diff = unified([Hunk.of_lines(hunk) for hunk in patches.hunks(lines)])
+            moved = None
+            if body.startswith(patches.MOVE):
+                moved = body.removeprefix(patches.MOVE).partition("\n")[0]
+                body, moved = body[len(patches.MOVE + moved) :], moved.removeprefix(" ")
+            diff = unified(map(Hunk.of_patch, patches.hunks(body)))
             changes[path] = {"type": "update", "unified_diff": diff, "move_path": moved}
         else:
-            changes[path] = {"type": verb.lower(), "content": "".join([f"{line[1:]}\n" for line in lines])}
+            changes[path] = {"type": verb.lower(), "content": patches.content(body)}
     return changes

@@ -201,8 +201,11 @@ def _trim(turns: list[Turn], tails: list[_Tail], native_turns: int, cap: int, no
         if at == -1:
             turn.prompt = [part for part in turn.prompt if id(part) not in refused]
             continue
-        for result in _results(turn.steps[at]):
-            result.media = [media for media in result.media if id(media) not in refused]
+        for call in step.calls if type(step := turn.steps[at]) is Reply else ():
+            if (result := call.result) is None:
+                continue
+            media = [media for media in result.media if id(media) not in refused]
+            result = call.result = Result(result.output, result.is_error, media)  # The source may share the old one.
             if len(result.output) > cap:
                 result.excerpt = markers.excerpt(result.output, cap)
                 notices.add("fitted", "The model gets only the start and end of a long tool output; the copy has all")

@@ -34,7 +34,7 @@ _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Repair:
-    """Copies one session and its children, mending on the way. Texts are shared, not copied."""
+    """Copies one session and its children, mending on the way. Texts and plain results are shared."""
 
     def __init__(self, target: Dialect, notices: Notices, agent: str) -> None:
         """`agent` is what to call the source's agent in a notice."""
@@ -179,7 +179,7 @@ class Repair:
         if result.is_error and not result.output.strip():
             result = replace(result, output=markers.note("the call failed without a message"))
         if not result.media:
-            return Result(result.output, result.is_error)
+            return result if result.excerpt is None else Result(result.output, result.is_error)
         allowed, place = (frozenset(), "a failed") if result.is_error else (self.dialect.result_media, "a")
         media = [kept for item in result.media if (kept := self._media(item, allowed, f"{place} tool result"))]
         return Result(result.output, result.is_error, media)

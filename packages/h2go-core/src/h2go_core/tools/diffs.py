@@ -1,39 +1,41 @@
 """Diff hunks for the harnesses' screens. A change's place in its file is not known, so lines count from 1."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from h2go_core.model import ToolCall
+from h2go_core.tools.patches import signed
 
 
-class Hunk(Struct):
+class Hunk(Struct, gc=False):
     body: str
     """Its lines, each after a line break and a " ", "+" or "-"."""
+    added: int
+    removed: int
+    kept: int = 0
 
     @classmethod
     def of_edit(cls, old: str, new: str) -> "Hunk":
-        return cls(_prefixed("\n-", old.removesuffix("\n")) + _prefixed("\n+", new.removesuffix("\n")))
+        old, new = signed("-", old.removesuffix("\n")), signed("+", new.removesuffix("\n"))
+        return cls(old + new, new.count("\n"), old.count("\n"))
 
     @classmethod
-    def of_lines(cls, lines: list[str]) -> "Hunk":
-        """From lines of a patch. Its headers, such as `@@`, are passed over."""
-        return cls("".join([f"\n{line or ' '}" for line in lines if line[:1] in " +-"]))
-
-    @property
-    def added(self) -> int:
-        return self.body.count("\n+")
-
-    @property
-    def removed(self) -> int:
-        return self.body.count("\n-")
+    def of_patch(cls, body: str) -> "Hunk":
+        """Headers, such as `@@`, are passed over."""
+        added, removed = body.count("\n+"), body.count("\n-")
+        if added + removed == body.count("\n"):
+            return cls(body, added, removed)
+        lines = [f"\n{line or ' '}" for line in body.split("\n")[1:] if line[:1] in " +-"]
+        return cls("".join(lines), added, removed, len(lines) - added - removed)
 
     @property
     def sizes(self) -> tuple[int, int]:
         """How many lines it covers before and after the change."""
-        total = self.body.count("\n")
-        return total - self.added, total - self.removed
+        return self.kept + self.removed, self.kept + self.added
 
 
-def unified(hunks: list[Hunk]) -> str:
+def unified(hunks: Iterable[Hunk]) -> str:
     text, old, new = [], 1, 1
     for hunk in hunks:
         before, after = hunk.sizes
@@ -50,7 +52,3 @@ def of_call(call: ToolCall) -> str:
     hunk = Hunk.of_edit(given["old"], given["new"]) if call.kind == "edit" else Hunk.of_edit("", given["content"])
     name = " ".join(given["path"].splitlines())
     return f"--- {name}\n+++ {name}\n{unified([hunk])}"
-
-
-def _prefixed(start: str, text: str) -> str:
-    return start + text.replace("\n", start) if text else ""

@@ -65,21 +65,22 @@ class Transcript:
 
         Without a `response`, a reply ends with its first result.
         """
-        if isinstance(part, ToolCall):
+        if type(part) is ToolCall:
             self._awaited[part.id] = part
-        elif isinstance(part, Reasoning):
-            if not part.text.strip():
-                return
-        elif (kept := _kept(part)) is not part:
+        elif not part.text or part.text.isspace():
+            return
+        elif type(part) is Text and part.text.startswith(markers.OPENINGS) and (kept := _kept(part)) is not part:
             if isinstance(kept, Context):
                 self._add(kept)
             return
         if self._reply is None or response != self._response:
-            turn = self.turn
-            self._reply, self._response = Reply([], time, model), response
+            turn = self.turns[-1] if self.turns else self.turn
+            self._reply, self._response = Reply([part], time, model), response
             turn.steps.append(self._reply)
-            turn.error, turn.stop = "", ""
-        self._reply.parts.append(part)
+            if turn.stop or turn.error:
+                turn.error, turn.stop = "", ""
+        else:
+            self._reply.parts.append(part)
 
     def result(self, call_id: str, result: Result) -> ToolCall | None:
         """Answer the newest call with this id, and return it. A result that no call awaits is kept as context."""
@@ -110,7 +111,7 @@ class Transcript:
     def signed(self) -> None:
         """Record that the turn has signed or encrypted thinking, so that a copy which drops it can say so."""
         if self.turns:
-            self.turn.is_signed = True
+            self.turns[-1].is_signed = True
 
     def interrupted(self) -> None:
         """Record that the user stopped the turn. It is forgotten if the same turn goes on after all."""

@@ -5,6 +5,8 @@ NEW_CHAT = "h2go"
 _NOTE = "[h2go: "
 _BRIEFING = "Hand-off note. "
 _OPEN, _CLOSE = "<injected-context>\n", "\n</injected-context>"
+OPENINGS = (_NOTE, _OPEN)
+"""A text that starts otherwise is neither a note nor framed."""
 _CUT = "\n[h2go left out the middle of this output]\n"
 
 

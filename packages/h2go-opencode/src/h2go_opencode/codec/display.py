@@ -27,7 +27,7 @@ def metadata(call: ToolCall, result: Result, version: int) -> Json:
         shown |= {"diff": change["patch"]} if version == 1 else {"files": [change]}
     elif call.kind == "patch":
         shown["files"] = [
-            _change(verb, path, Hunk.of_lines(lines), version) for verb, path, lines in patches.sections(given["patch"])
+            _change(verb, path, Hunk.of_patch(body), version) for verb, path, body in patches.sections(given["patch"])
         ]
     return shown
 
