@@ -15,6 +15,7 @@ CAVEAT = "caveat"
 """Version 1.0 wrote its caveat about local commands once, and hung every later command on it. That is no rewind."""
 PROGRESS = "progress"
 """The key of a row that only told the screen how a call or a hook was getting on."""
+_ANSWERS = ("reply", "result")
 
 
 class Node(Struct, gc=False):
@@ -52,8 +53,27 @@ class Tree:
         """The replies that only report an API error."""
 
     def add(self, node: Node, row: Row) -> None:
+        index, at = self.index, len(self.nodes)
+        node.uuid = uuid = row.uuid or ""
+        # Nearly every row is a new reply or result that follows the message before it.
+        if node.role in _ANSWERS and index.get(row.parent_uuid or "") == self._newest == at - 1 and uuid not in index:
+            node.parent = self._newest
+        elif placed := self._place(node, row):
+            node = placed
+        else:
+            return
+        if row.is_api_error_message:
+            self._banners.add(at)
+        elif node.role != "other":
+            self._newest = at
+        if uuid:
+            index[uuid] = at
+        self.nodes.append(node)
+
+    def _place(self, node: Node, row: Row) -> Node | None:
+        """The node with its parent, or None if the tree has it already."""
         nodes, index = self.nodes, self.index
-        at, wanted = len(nodes), row.parent_uuid
+        at, wanted, uuid = len(nodes), row.parent_uuid, node.uuid
         if node.role == "boundary":
             wanted = self._before_boundary(node, row)
         elif node.role == "summary" and nodes:
@@ -61,28 +81,21 @@ class Tree:
             if preserved and preserved.last in index:
                 index[preserved.last] = at  # What hangs on those rows from now on comes after the compaction.
         node.parent = parent = index.get(wanted, ROOT) if wanted else ROOT
-        node.uuid = uuid = row.uuid or ""
         if uuid in index:
             first = nodes[index[uuid]]
             if first.uuid != uuid:  # A preserved row, written again.
-                return
+                return None
             if first.role == node.role and _is_same(first, row, parent):
                 if first.parent == parent:
-                    return  # Resuming can write the whole history again.
+                    return None  # Resuming can write the whole history again.
                 node = replace(first, parent=parent)
         elif parent != at - 1 and parent != ROOT and nodes[parent].key == CAVEAT:
             node.parent = at - 1
         elif parent != self._newest and wanted and node.role != "other" and self._is_stale(parent, node.role):
             node.parent = index[wanted] = self._newest  # A later rewind to this prompt hangs on the same row.
-        if row.is_api_error_message:
-            self._banners.add(at)
-        elif node.role != "other":
-            self._newest = at
         if wanted and parent == ROOT:
             self._dangling.append((at, wanted))
-        if uuid:
-            index[uuid] = at
-        nodes.append(node)
+        return node
 
     def hint(self, leaf: str, explicit: bool) -> None:
         """Take a `last-prompt` row. An explicit leaf rules out the descendants that it has so far."""
@@ -208,6 +221,8 @@ class Tree:
 
     def _path(self, at: int) -> list[int]:
         nodes, path, seen = self.nodes, [], bytearray(len(self.nodes))
+        if [node.parent for node in nodes] == list(range(ROOT, at)):  # A session that never branched is a line.
+            return list(range(at + 1))
         earliest = at
         while at != ROOT:
             path.append(at)

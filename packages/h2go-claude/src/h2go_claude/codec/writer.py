@@ -47,6 +47,22 @@ class _Row(Struct, rename="camel", omit_defaults=True, gc=False):
     hint: str = field(default="", name="h2go")
 
 
+class _Text(Struct, tag="text", gc=False):
+    text: str
+
+
+class _ToolUse(Struct, tag="tool_use", gc=False):
+    id: str
+    name: str
+    input: Json
+
+
+class _ToolResult(Struct, tag="tool_result", gc=False):
+    tool_use_id: str
+    content: object
+    is_error: bool
+
+
 class _User(Struct, tag="user", tag_field="role", gc=False):
     content: Any
 
@@ -56,7 +72,7 @@ class _Assistant(Struct, tag="assistant", tag_field="role", omit_defaults=True, 
 
     id: str
     type: str
-    content: list[Json]
+    content: list[_Text | _ToolUse]
     stop_reason: str
     usage: Raw
     model: str = ""
@@ -83,29 +99,28 @@ class Chain:
         self._rows: list[_Row | Json] = []
         self._compactions_ahead = 0
         """The interface starts at the last compaction, so rows before it need no second copy of their output."""
-        # The interface keys blocks by the start of their row's uuid, so that is where the counter goes.
+        # The interface keys blocks by the start of their row's uuid, so that is where the counter goes. Decimal digits
+        # are much faster to write, and pass for hexadecimal ones.
         stem = ids.uuid()
-        self.uuids = (f"{number:08x}{stem[8:]}" for number in count(int(stem[:7], 16)))
-        self._responses = (f"msg_{stem[-12:]}{number:012x}" for number in count())
+        self.uuids = map(f"%08d{stem[8:]}".__mod__, count(int(stem[:6], 16)))
+        self._responses = map(f"msg_{stem[-12:]}%012d".__mod__, count())
 
     def turns(self, turns: list[Turn]) -> None:
-        self._compactions_ahead = sum(type(step) is Compaction for turn in turns for step in turn.steps)
+        self._compactions_ahead = sum([*map(type, turn.steps)].count(Compaction) for turn in turns)
         for turn in turns:
             time = clock.iso(turn.time)
             typed = [_block(part) for part in turn.prompt if not isinstance(part, Context)]
             only_text = typed[0].get("text") if len(typed) == 1 else None
             self._add("user", _User(only_text or typed), time).hint = "prompt"
             for step in (*(part for part in turn.prompt if isinstance(part, Context)), *turn.steps):
-                if isinstance(step, Context):
+                if type(step) is Reply:
+                    self._reply(step, time := clock.iso(step.time))
+                elif type(step) is Compaction:
+                    self._compaction(step, time := clock.iso(step.time))
+                elif type(step) is Context:
                     self._add("user", _User(step.text), time).is_meta = True
                     if briefing := markers.briefing_in(step.text):
                         self._system("informational", f"h2go: {printable(briefing)}", time).level = "notice"
-                    continue
-                time = clock.iso(step.time)
-                if isinstance(step, Compaction):
-                    self._compaction(step, time)
-                else:
-                    self._reply(step, time)
                 if len(self._rows) > 32:
                     self._flush()
         self._flush()
@@ -118,9 +133,8 @@ class Chain:
             content = ([_block(Text(text))] if text else []) + [_block(media) for media in result.media]
         else:
             content = jsonl.string(text)
-        block = {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": result.is_error}
         agent_id = self._subagent(call, call.child) if call.child else ""
-        row = self._add("user", _User([block]), time)
+        row = self._add("user", _User([_ToolResult(call.id, content, result.is_error)]), time)
         if text != result.output:
             row.tool_use_result, row.hint = display.whole(name, result), "excerpt"
         elif agent_id or not self._compactions_ahead:
@@ -134,7 +148,7 @@ class Chain:
         """Write the rows about the session as a whole. The picker reads the title from the tail of the file."""
         if self._unanswered:
             # Otherwise Claude Code would invent this reply on resuming, and send it. A virtual row is never sent.
-            filler = _Assistant(next(self._responses), "message", [_block(Text(FILLER))], "end_turn", _USAGE, SYNTHETIC)
+            filler = _Assistant(next(self._responses), "message", [_Text(FILLER)], "end_turn", _USAGE, SYNTHETIC)
             self._add("assistant", filler, self._unanswered.timestamp).is_virtual = True
         rows: list[Json] = [{"type": "last-prompt", "leafUuid": self.leaf}]
         if mode := session.status.mode:
@@ -156,14 +170,14 @@ class Chain:
         stop = "tool_use" if type(reply.parts[-1]) is ToolCall else "end_turn"
         calls: list[tuple[ToolCall, str]] = []
         for part in reply.parts:
-            block: Json
+            block: _Text | _ToolUse
             if isinstance(part, ToolCall):
                 calls.append((part, name := display.name(part)))
                 if not self._compactions_ahead and (caption := display.caption(part, name)):
                     self._system("informational", caption, time)
-                block = {"type": "tool_use", "id": part.id, "name": name, "input": part.input}
+                block = _ToolUse(part.id, name, part.input)
             else:
-                block = {"type": "text", "text": part.text if type(part) is Text else part.text.join(REASONING)}
+                block = _Text(part.text if type(part) is Text else part.text.join(REASONING))
             row = self._add("assistant", _Assistant(response, "message", [block], stop, _USAGE), time)
             if type(part) is Reasoning:
                 row.hint = "reasoning"

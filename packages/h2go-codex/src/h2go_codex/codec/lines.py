@@ -127,19 +127,16 @@ class History:
     def records(self, notices: Notices, start: int = 0) -> Iterator[tuple[bytes, Line]]:
         """With a `start`, only those of its own file from that byte on."""
         for path, bound in self.files[-1:] if start else self.files:
-            yield from _records(path, bound, notices, start)
-
-
-def _records(path: str, bound: HistoryBase | None, notices: Notices, start: int) -> Iterator[tuple[bytes, Line]]:
-    with open_rollout(path) as file:
-        if start:
-            file.seek(start)
-        for _, line, record in jsonl.records(LINE, file, path, notices, parse):
-            if bound and _is_past(bound, record, file):
-                return
-            yield line, record
-        if fault := getattr(getattr(file, "raw", None), "fault", ""):
-            notices.add("damaged", f"{path}: the rest of the compressed file cannot be read ({fault})")
+            with open_rollout(path) as file:
+                if start:
+                    file.seek(start)
+                for _, line, record in jsonl.records(LINE, file, path, notices, parse):
+                    if bound and _is_past(bound, record, file):
+                        break
+                    yield line, record
+                else:
+                    if fault := getattr(getattr(file, "raw", None), "fault", ""):
+                        notices.add("damaged", f"{path}: the rest of the compressed file cannot be read ({fault})")
 
 
 def _is_past(bound: HistoryBase, record: Line, file: IO[bytes]) -> bool:

@@ -74,6 +74,8 @@ class Converter:
         self._find_rules, self._installer = find_rules, Installer(catalog, self.target)
         self._entries: Inventory | None = None
         """The target's sessions, while a batch runs."""
+        self._prepared: Session | None = None
+        """The last copy. Freeing a long one takes time, which a command that ends with it can save."""
         self._budgets: dict[str, int] = {}
         self._rules: dict[tuple[str, ...], tuple[str, Notices]] = {}
 
@@ -138,7 +140,7 @@ class Converter:
 
     def _attempt(self, source: Source, is_handoff: bool, is_working: bool) -> Conversion | None:
         """None if another run changed this conversation's copies in the meantime."""
-        notices, stores = Notices(), Stores(self.catalog)
+        notices, stores, self._prepared = Notices(), Stores(self.catalog), None
         directory = self._folder(source, notices)
         family = Family(self.catalog, source, stores)
         member = family.member
@@ -306,7 +308,7 @@ class Converter:
             from h2go_core.prepare.redaction import redact
 
             session = redact(session, notices)
-        prepared = self.target.prepare(session, notices, self._budget(directory), native, handoff)
+        prepared = self._prepared = self.target.prepare(session, notices, self._budget(directory), native, handoff)
         if not self.redact and (found := first_credential(prepared.turns[native:])):
             notices.add("credentials", _EXPOSED.format(f" ({found})"))
         return prepared

@@ -11,9 +11,11 @@ from h2go_core.model import (
     Context,
     Media,
     PromptPart,
+    Reasoning,
     Reply,
     Result,
     Session,
+    Step,
     Text,
     ToolCall,
     Turn,
@@ -77,7 +79,7 @@ class Repair:
         copy = Turn([kept for part in turn.prompt if (kept := self._prompt(part))], [], self._advance(turn.time))
         for at, step in enumerate(turn.steps):
             if isinstance(step, Reply):
-                copy.steps += self._replies(step)
+                self._add_reply(step, copy.steps)
             elif isinstance(step, Context):
                 if context := _context(step):
                     (copy.steps or copy.prompt).append(context)
@@ -110,24 +112,22 @@ class Repair:
         self.notices.add("unsupported", f"{self.dialect.title} cannot hold {media.mime} in {place}, so it is left out")
         return None
 
-    def _replies(self, reply: Reply) -> list[Reply]:
+    def _add_reply(self, reply: Reply, steps: list[Step]) -> None:
         """Split wherever the order is not reasoning, text, calls: some formats have one slot for each."""
-        time = self._advance(reply.time)
-        replies: list[Reply] = []
-        reached = 3
+        time, reached = self._advance(reply.time), 3
+        parts: list[Text | Reasoning | ToolCall] = []
         for part in reply.parts:
             if isinstance(part, ToolCall):
-                if not replies:
-                    replies.append(Reply([], time, reply.model))
-                replies[-1].parts += self._calls(part)
+                if not parts:
+                    steps.append(Reply(parts, time, reply.model))
+                parts += self._calls(part)
                 reached = 3
             elif part.text and not part.text.isspace():
-                slot = 2 if isinstance(part, Text) else 1
+                slot = 2 if type(part) is Text else 1
                 if slot <= reached:
-                    replies.append(Reply([], time, reply.model))
-                replies[-1].parts.append(part)
+                    steps.append(Reply(parts := [], time, reply.model))
+                parts.append(part)
                 reached = slot
-        return replies
 
     def _calls(self, original: ToolCall) -> list[ToolCall]:
         calls = self.dialect.tools.translate(original, native=self.is_native)

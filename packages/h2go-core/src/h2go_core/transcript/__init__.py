@@ -65,7 +65,7 @@ class Transcript:
 
         Without a `response`, a reply ends with its first result.
         """
-        if type(part) is ToolCall:
+        if isinstance(part, ToolCall):
             self._awaited[part.id] = part
         elif not part.text or part.text.isspace():
             return

@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from msgspec.json import Encoder
 from xxhash import xxh3_64_digest
 
-from h2go_core.model import Compaction, Context, Media, Reasoning, Reply, Step, Text, ToolCall, Turn
+from h2go_core.model import Compaction, Context, Media, Reasoning, Reply, Result, Session, Step, Text, ToolCall, Turn
 from h2go_core.transcript import markers
 
 SIZE = 8
 _REQUEST, _MEDIA, _CONTEXT, _SUMMARY, _TEXT, _REASONING, _CALL, _OUTPUT, _FAILURE, _DETAIL = range(10)
 _encode = Encoder(order="deterministic").encode
 
-Outputs = dict[tuple[int, bool], tuple[str, bytes]]
-"""Hashed tool outputs, by identity and failure. They are most of a session, and its copy shares them."""
+Outputs = dict[int, tuple[Result, bytes]]
+"""Hashed tool results, by identity. They are most of a session, and its copy shares them."""
 
 
 def fingerprint(turn: Turn, outputs: Outputs | None = None, *, exact: bool = False) -> bytes:
@@ -65,7 +65,7 @@ def attachments(turn: Turn) -> int:
 
 class _Hashes:
     def __init__(self, exact: bool, outputs: Outputs) -> None:
-        self.exact, self._outputs = exact, outputs
+        self.exact, self._results = exact, outputs
         self.found: list[bytes] = []
         self._ambient: list[str] = []
 
@@ -93,35 +93,41 @@ class _Hashes:
         self._ambient.clear()
 
     def _reply(self, reply: Reply) -> None:
+        found = self.found
         if self.exact:
             # Ambient context counts only once a reply follows it, because merely opening a session appends some.
-            self.found.append(xxh3_64_digest(_encode((reply.time, reply.model, self._ambient)), _DETAIL))
+            found.append(xxh3_64_digest(_encode((reply.time, reply.model, self._ambient)), _DETAIL))
             self._ambient.clear()
         for part in reply.parts:
             if type(part) is ToolCall:
-                self._call(part)
+                fields = (part.id, part.input, part.arguments) if self.exact else part.arguments or part.input
+                found.append(xxh3_64_digest(_encode((part.kind, part.name, fields)), _CALL))
+                if part.child:
+                    self._child(part.child)
+                if result := part.result:
+                    if known := self._results.get(id(result)):
+                        found.append(known[1])
+                    else:
+                        self._result(result)
             elif type(part) is Reasoning:
                 self._text(part.text, _REASONING)
             elif type(part) is Text and not markers.is_note(part.text):
                 self._text(part.text, _TEXT)
 
-    def _call(self, call: ToolCall) -> None:
-        fields = (call.id, call.input, call.arguments) if self.exact else call.arguments or call.input
-        self.found.append(xxh3_64_digest(_encode((call.kind, call.name, fields)), _CALL))
-        if child := call.child:
-            self._detail(child.title, child.agent)
-            for turn in child.turns:
-                self.turn(turn)
-        if (result := call.result) is None:
-            return
+    def _child(self, child: Session) -> None:
+        self._detail(child.title, child.agent)
+        for turn in child.turns:
+            self.turn(turn)
+
+    def _result(self, result: Result) -> None:
         output = result.output
-        if known := self._outputs.get(key := (id(output), result.is_error)):
-            self.found.append(known[1])
-        elif output == markers.NO_RESULT:
-            return
-        else:
-            self._text("" if markers.is_note(output) else output, _FAILURE if result.is_error else _OUTPUT)
-            self._outputs[key] = output, self.found[-1]  # While the text is held, no other can get its identity.
+        if markers.is_note(output):
+            if output == markers.NO_RESULT:
+                return
+            output = ""
+        self._text(output, _FAILURE if result.is_error else _OUTPUT)
+        if not result.media:
+            self._results[id(result)] = result, self.found[-1]  # While it is held, no other can get its identity.
         for media in result.media:
             self._media(media)
 
@@ -136,7 +142,7 @@ class _Hashes:
         self._detail(media.name)
 
     def _text(self, text: str, kind: int) -> None:
-        self.found.append(xxh3_64_digest(text.encode(errors="replace"), kind))
+        self.found.append(xxh3_64_digest(text.encode("utf-8", "replace"), kind))
 
     def _detail(self, *values: object) -> None:
         if self.exact:
