@@ -5,12 +5,14 @@ failed request took from the model stay, and so does a result's text after a pat
 """
 
 from pathlib import Path
+from typing import IO
 
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
-from h2go_core import jsonl
+from h2go_core import files, jsonl
 from h2go_core.notices import Notices
+from h2go_gemini import paths
 from h2go_gemini.codec import checkpoints
 from h2go_gemini.codec.records import ACKNOWLEDGEMENT, Header, Line, Message, Origin, Update
 
@@ -43,8 +45,19 @@ class Log:
                 file.seek(0)
                 self._header(jsonl.document(LINE, file, path))
             else:
-                for _, raw, line in jsonl.records(LINE, file, path, notices):
-                    self._apply(line, raw)
+                self._replay(file, path)
+
+    def _replay(self, file: IO[bytes], path: Path) -> None:
+        for _, raw, line in jsonl.records(LINE, file, path, self.notices):
+            self._apply(line, raw)
+
+    def _replay_earlier(self) -> None:
+        if path := files.inside(self.path.parent, f"{self.id}/{paths.EARLIER}"):
+            with open(path, "rb", jsonl.BUFFER) as file:
+                self._replay(file, path)
+        else:
+            missing = f"The earliest turns are left out: {self.id}/{paths.EARLIER} is not beside the file"
+            self.notices.add("damaged", missing)
 
     def _apply(self, line: Line, raw: bytes) -> None:
         if line.rewind_to is not None:
@@ -68,7 +81,9 @@ class Log:
 
     def _header(self, header: Header) -> None:
         self.id, self.title = header.session_id or self.id, header.summary or self.title
-        self.origin = header.origin or self.origin
+        had_earlier, self.origin = self.origin.has_earlier, header.origin or self.origin
+        if self.origin.has_earlier and not (had_earlier or self.messages):
+            self._replay_earlier()
         if header.session_id:
             self._unanswered = None
         if header.messages is None:

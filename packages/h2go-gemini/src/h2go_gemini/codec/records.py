@@ -24,6 +24,8 @@ class Origin(Struct, rename="camel"):
     name: str = ""
     """The title, if the user gave it."""
     mode: Mode = ""
+    has_earlier: bool = False
+    """Whether the start of the log is in another file."""
 
 
 class Thought(Struct, gc=False):

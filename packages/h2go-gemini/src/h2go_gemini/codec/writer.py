@@ -12,7 +12,11 @@ from h2go_core.text.sanitising import printable
 from h2go_core.text.titles import headline
 from h2go_core.tools import diffs
 from h2go_core.transcript import genai, markers
+from h2go_gemini import paths
 from h2go_gemini.codec.records import GUARD, Origin
+
+MAX_REMOVED = 1 << 20
+"""Bytes of removed messages that may stay in a session's file."""
 
 _DROPPED = ("/", "?", "<session_context>", "<hook_context>")
 """A user message that starts so is never sent after a resume."""
@@ -38,11 +42,15 @@ class Writer:
         """The ids of the messages that the model would get."""
         self._ids, self._time = ids.uuids(), clock.iso(session.created)
         name = session.title if session.is_named else ""
-        origin = Origin(session.harness, session.id, session.directory, session.agent, name, session.status.mode)
+        self._origin = Origin(session.harness, session.id, session.directory, session.agent, name, session.status.mode)
         project = sha256(session.directory.encode(errors="replace")).hexdigest()
         now = clock.iso(None)  # `--resume latest` goes by the start, and deleting old sessions by the update.
         header = {"sessionId": id, "projectHash": project, "startTime": now, "lastUpdated": now, "kind": kind}
-        self.line({**header, "summary": session.title, "h2goOrigin": origin})
+        self._header = {**header, "summary": session.title, "h2goOrigin": self._origin}
+        self.line(self._header)
+        self._first = file.tell()
+        self._last_compaction = self._first, 0, 0
+        """The offsets of its summary, of its patch, and of the line after them."""
 
     def turns(self, turns: list[Turn]) -> None:
         for turn in turns:
@@ -61,8 +69,29 @@ class Writer:
 
     def compaction(self, summary: str, time: datetime | None) -> None:
         earlier, self.live = self.live, []
+        start = self.file.tell()
         self._user("summary", [Text(summary)], time, None)
+        patch = self.file.tell()
         self.line({"$patch": {"removeIds": earlier}})
+        self._last_compaction = start, patch, self.file.tell()
+
+    def set_removed_aside(self) -> None:
+        """Gemini CLI neither shows nor sends what a compaction removed, but would read it four times on opening."""
+        summary, patch, end = self._last_compaction
+        if summary - self._first <= MAX_REMOVED:
+            return
+        self.file.flush()
+        with open(self.file.name, "rb") as whole, files.publish(self.subagents / paths.EARLIER) as earlier:
+            whole.seek(summary)
+            live = whole.read()
+            whole.seek(self._first)
+            while piece := whole.read(min(jsonl.BUFFER, end - whole.tell())):
+                earlier.write(piece)
+        self.file.seek(0)
+        self._origin.has_earlier = True
+        self.line(self._header)
+        self.file.writelines((live[: patch - summary], live[end - summary :]))
+        self.file.truncate()
 
     def line(self, record: object) -> None:
         self.file.write(jsonl.encode(record))

@@ -71,6 +71,7 @@ class GeminiStore(FileStore):
 
                 fork.copy_turns(Path(base.entry.path), base.turns, writer)
             writer.turns(session.turns[base.turns if base else 0 :])
+            writer.set_removed_aside()
         return path
 
     def delete(self, entry: Entry) -> None:
