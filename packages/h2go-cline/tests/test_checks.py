@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from h2go_cline import Cline
+from h2go_testkit import conversations as make
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat
 from h2go_testkit.checks.config import ConfigChecks
@@ -78,3 +79,38 @@ class TestClineUnderRun(RunChecks):
             terminal.wait_until(lambda: any("This message is from h2go" in each.text for each in model.requests))
         text = model.asked("This message is from h2go").text
         assert "The second task" in text and "café's total" not in text
+
+    @pytest.fixture
+    def on_old_session(self, own, sandbox, hub):
+        session = make.session(make.turn("The walrus", "Noted"), directory=sandbox.project)
+        id = hub.harness("claude").install(session)[0].id
+        return lambda words, prompt: Terminal(
+            sandbox, ["h2go", "run", words, "--session", id, "--interactive", "--prompt", prompt]
+        )
+
+    @pytest.mark.parametrize("mode", ["plan", "act"])
+    def test_it_gets_a_prompt_for_an_old_session_once_and_in_its_mode(self, on_old_session, model, sandbox, hub, mode):
+        def stored():
+            return hub.load(hub.sessions(["cline"]).sessions[0])
+
+        with on_old_session(f"cline --{mode}", TASK) as terminal:
+            terminal.wait_for("ALL FIXED")
+            terminal.wait_until(lambda: not list((sandbox.home / ".cline/plugins").iterdir()))
+            terminal.wait_until(lambda: stored().turns[-1].answer == "ALL FIXED")
+            assert (stored().turns[-1].request, stored().status.mode) == (TASK, "plan" if mode == "plan" else "")
+            terminal.submit("SAY(once more)")
+            terminal.wait_for("ONCE MORE")
+        text = model.asked("SAY(once more)").text
+        assert (text.count("The walrus"), text.count("SAY(all fixed)")) == (1, 1)
+        first, typed = (
+            next(each for each in model.requests if words in each.text) for words in ("SAY(all", "SAY(once")
+        )
+        assert (first.history[0], first.body["tools"]) == (typed.history[0], typed.body["tools"])
+
+    def test_such_a_prompt_approves_nothing(self, on_old_session, sandbox):
+        with on_old_session("cline --auto-approve false", "RUN(touch made) SAY(done)") as terminal:
+            terminal.wait_for("touch made", "Approve tool call?")
+            assert not (sandbox.project / "made").exists()
+            terminal.press("y")
+            terminal.wait_for("DONE")
+        assert (sandbox.project / "made").exists()

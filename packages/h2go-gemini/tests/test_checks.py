@@ -4,11 +4,13 @@ from pathlib import Path
 import pytest
 
 from h2go_gemini import Gemini
+from h2go_testkit import conversations as make
 from h2go_testkit.checks import HarnessChecks
 from h2go_testkit.checks.completeness import RawFormat, parse
 from h2go_testkit.checks.config import ConfigChecks
 from h2go_testkit.checks.messaging import MessengerChecks
-from h2go_testkit.checks.running import RunChecks
+from h2go_testkit.checks.running import RESULT, TASK, WORK, RunChecks, wait_for_answer
+from h2go_testkit.terminal import Terminal
 
 HERE = Path(__file__).parent
 
@@ -78,3 +80,26 @@ class TestGeminiRun(RunChecks):
     def give_up(self, terminal):
         terminal.wait_for("Usage limit reached", "2. Stop")
         terminal.press("2")
+
+    @pytest.mark.parametrize("way", ["/clear", "/resume", "/clear, and refused at once"])
+    def test_it_is_followed_into_another_chat(self, own, other, model, sandbox, hub, way):
+        hub.harness("gemini").install(make.session(make.turn("The walrus", "Noted"), directory=sandbox.project))
+        command = ["h2go", "run", self.words(own), "claude", "--interactive", "--prompt", TASK]
+        with Terminal(sandbox, command) as terminal:
+            wait_for_answer(terminal, own)
+            model.run_out(own.model_name, self.service, WORK if way == "/clear" else "")
+            terminal.submit(way.partition(",")[0])
+            if way == "/resume":
+                terminal.wait_for("Fix the cart")
+                terminal.press("Down")
+                terminal.wait_for("❯ #2")
+                terminal.press("Enter")
+                terminal.wait_for("Noted")
+            terminal.wait_until(lambda: "ALL FIXED" not in terminal.screen(history=False))
+            terminal.submit("The second task")
+            self.give_up(terminal)
+            terminal.wait_until(
+                lambda: any(each.api == "messages" and "second" in each.text for each in model.requests)
+            )
+        text = "".join(each.text for each in model.requests if each.api == "messages")
+        assert ("café's total" in text, "walrus" in text, RESULT in text) == (False, way == "/resume", way == "/clear")

@@ -1,10 +1,12 @@
-"""Running Cline under `h2go run`. It drops a prompt that comes with `--id`, and opens a session only in a terminal."""
+"""Running Cline under `h2go run`."""
 
 from contextlib import suppress
 
 import psutil
+from msgspec.structs import replace
 
 from h2go_cline import paths
+from h2go_cline.prompting import FirstPrompt
 from h2go_cline.store import HUB, summary
 from h2go_core import Harness
 from h2go_core.catalog import describe
@@ -14,13 +16,13 @@ _MODES = {"--act", "--plan", "-p", "--yolo", "-y"}
 
 
 class ClineLauncher(Launcher):
-    prompts_old_session = False
     tells_only_new = True
 
     def __init__(self, harness: Harness) -> None:
         super().__init__(harness)
         self._pids: list[int] = []
         """Of the program and what it started, each after its parent."""
+        self._prompt: FirstPrompt | None = None
 
     @property
     def own_server(self) -> tuple[str, ...]:
@@ -30,7 +32,14 @@ class ClineLauncher(Launcher):
         is_whole = all(find(*place).is_relative_to(data) for find in (paths.sessions, paths.index, paths.providers))
         return ("--data-dir", str(data)) if is_whole else ()
 
+    def can_prompt(self, is_unattended: bool) -> bool:
+        """It opens a session only in a terminal."""
+        return not is_unattended
+
     def command(self, launch: Launch) -> list[str]:
+        if launch.entry and launch.prompt:
+            self._prompt = FirstPrompt(paths.home(self.harness.environment) / "plugins", launch)
+            launch = replace(launch, prompt="")
         program, *arguments = super().command(launch)
         if not launch.is_unattended:
             return [program, "--tui", *arguments]
@@ -40,6 +49,13 @@ class ClineLauncher(Launcher):
     def attend(self, launch: Launch) -> None:
         if launch.is_unattended and not launch.id:  # It may have ended by the time its session is looked for.
             self._note_processes(launch)
+        if self._prompt and self._prompt.is_taken:
+            self.tidy(launch)
+
+    def tidy(self, launch: Launch) -> None:
+        if self._prompt:
+            self._prompt.withdraw()
+            self._prompt = None
 
     def session(self, launch: Launch) -> str | None:
         """A session names the process that began it. The hub begins those of every window, so it tells nothing."""

@@ -10,6 +10,8 @@ PROJECTS = "tmp"
 CHATS = "chats"
 MARKER = ".project_root"
 """Both in such a folder. The marker holds the project's path, which no session names."""
+TYPED = "logs.json"
+"""Also there: every line that was typed in any of the project's windows."""
 EARLIER = "earlier.h2go"
 """In the folder of a long copy's subagents, which Gemini CLI deletes with it: the log up to its last compaction."""
 

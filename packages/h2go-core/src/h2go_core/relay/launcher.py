@@ -28,6 +28,8 @@ class Launcher:
     """Whether the program keeps a file open whose path has the session's id in it, such as a lock."""
     tells_only_new: ClassVar[bool] = False
     """Whether `session` names only chats that the program began. Their limit counts, however late they are stored."""
+    tells_late: ClassVar[bool] = False
+    """Whether `session` learns of a change of chat only with the next prompt. A swap then asks `may_have_moved`."""
     forgetful: ClassVar[tuple[str, ...]] = ()
     """The options with which the program stores no session. They are refused."""
     checks_options: ClassVar[bool] = False
@@ -76,6 +78,9 @@ class Launcher:
 
     def attend(self, launch: Launch) -> None:
         """Called five times a second while the program runs, as to give it a prompt that no argument can."""
+
+    def tidy(self, launch: Launch) -> None:
+        """Called when the program has ended or failed to start, to remove what was put outside `launch.folder`."""
 
     def session(self, launch: Launch) -> str | None:
         """The id of the session that this very program is in now, after a `/clear` too. Never another window's.

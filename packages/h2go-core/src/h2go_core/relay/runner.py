@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -170,7 +170,7 @@ class Relay:
     def _leg(self, start: _Start, is_watched: bool) -> tuple[Leg, swaps.Swap | None, Turn | None]:
         launcher = self.check(start.agent.harness)
         harness = launcher.harness
-        with swaps.mailbox() as folder:
+        with swaps.mailbox() as folder, ExitStack() as afterwards:
             entry = harness.store.get(start.id) if start.id else None
             if start.id and not entry:
                 raise NotFoundError(f"Session {start.id} is gone from {harness.title}.")
@@ -178,6 +178,7 @@ class Relay:
                 start.directory, folder, entry, start.agent.options, start.prompt, start.mode, self.is_unattended,
                 is_watched, start.id, started=time.time(),
             )  # fmt: skip
+            afterwards.callback(launcher.tidy, launch)
             with blame(harness.name):
                 program, *arguments = launcher.command(launch)
                 variables = inheritable(self.hub, start.directory) | launcher.variables(launch)
@@ -202,10 +203,10 @@ class Relay:
 
     def _carried_on(self, leg: Leg, agent: Agent, start: _Start, turn: Turn | None) -> _Start:
         source = self._source(leg)
-        if source is None and not start.prompt:
+        if source is None:  # Some programs delete a chat whose first prompt was refused. It need not be the first chat.
+            if prompt := (turn and not self.is_unattended and turn.request) or start.prompt:
+                return _Start(agent, start.directory, prompt=prompt)
             raise NotFoundError(f"{self.hub.harness(leg.harness).title} stored no conversation to hand on.")
-        if source is None:
-            return _Start(agent, start.directory, prompt=start.prompt)
         # Some programs take back a prompt that was refused.
         is_lost = self.is_unattended and turn is None
         prompt = start.prompt if is_lost else CARRY_ON.format(self.hub.harness(leg.harness).title)

@@ -58,7 +58,10 @@ class Watch:
         return False
 
     def finish(self) -> Turn | None:
-        """Once the program has ended: the turn that it last worked on, if it stored any."""
+        """Once the program has ended: the turn that it last worked on, if it stored any.
+
+        In a terminal that is only a turn which hit a limit, as it was read before the program was closed.
+        """
         with suppress(H2goError, OSError), blame(self._harness.name):
             if self._launch.is_unattended:
                 self._follow()
@@ -66,7 +69,7 @@ class Watch:
             self._refresh()
             if self._launch.is_unattended and (turn := self._last_turn()) and self._is_new(turn):
                 return turn
-        return None
+        return self._read[1] if self.limit and not self._launch.is_unattended else None
 
     def _check(self) -> bool:
         now = time.time()
@@ -137,7 +140,7 @@ class Watch:
     def _follow(self) -> None:
         if not self.swap:  # That names its own session.
             told = self._launcher.session(self._launch)
-            self._is_told |= bool(told)
+            self._is_told |= bool(told) and not self._launcher.tells_late
             self._enter(told or self._launch.id)
         self._refresh()
 

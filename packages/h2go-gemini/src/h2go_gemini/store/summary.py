@@ -42,7 +42,7 @@ def title_and_time(entry: Entry) -> tuple[str, datetime] | None:
     changes = jsonl.decodable(LINE, ends.lines_backwards(tail, b'"$set":{"summary"'))
     title = next((line.set.summary for line in changes if line.set), "")
     if not title:
-        titles = (line.summary or _typed(line) for line in jsonl.decodable(LINE, head.split(b"\n")))
+        titles = (line.summary or typed(line) for line in jsonl.decodable(LINE, head.split(b"\n")))
         title = next(filter(None, titles), "") or headline(genai.text_start(head, b'"type":"user","content":'))
     if not title and entry.size <= _HEAD:
         return None
@@ -53,11 +53,12 @@ def title_and_time(entry: Entry) -> tuple[str, datetime] | None:
 def _of_document(entry: Entry) -> tuple[str, datetime] | None:
     """An old session is one indented object, whose ends cannot be parsed by themselves."""
     log = Log(Path(entry.path), Notices())
-    title = log.title or next(filter(None, (_typed(message.line) for message in log.messages)), "")
+    title = log.title or next(filter(None, (typed(message.line) for message in log.messages)), "")
     return (title, clock.parse(log.messages[-1].line.timestamp) or entry.time) if title and log.messages else None
 
 
-def _typed(line: Line) -> str:
+def typed(line: Line) -> str:
+    """The first words of a prompt. Empty for any other line."""
     line.drop_session_context()
     if not line.is_prompt:
         return ""
