@@ -1,14 +1,20 @@
 """A batch looks each thing up once, however many sessions it has."""
 
+import os
 import shutil
+import sqlite3
+import subprocess
 import sys
+from contextlib import closing
 
+import psutil
 import pytest
 
 from h2go_codex.codec import rollouts
-from h2go_core import archives
+from h2go_core import archives, sqlite
 from h2go_core.convert.lineage.undo import Undo, last_batch
 from h2go_core.hub import new_converter
+from h2go_core.processes import folders
 from h2go_opencode.store.program import Program
 from h2go_testkit.conversations import session, showcase, turn
 
@@ -35,6 +41,51 @@ def test_opencode_is_asked_for_its_models_once(stores, sandbox, monkeypatch):
     monkeypatch.setattr(Program, "models", lambda self: asked.append(self) or [])
     convert_all(stores, sandbox, "opencode", 4)
     assert len(asked) == 1
+
+
+def test_a_batch_opens_each_database_a_fixed_number_of_times(stores, sandbox, monkeypatch):
+    opened, connect = [], sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda name, **options: opened.append(name) or connect(name, **options))
+    convert_all(stores, sandbox, "opencode", 12)
+    assert not any(outcome.refusal for outcome in Undo(stores).remove(last_batch(stores).copies))
+    assert len([name for name in opened if ".db" in name]) < 24
+
+
+def test_a_kept_connection_holds_no_lock_and_follows_a_replaced_file(tmp_path):
+    def fill(path, value):
+        with closing(sqlite3.connect(path, timeout=0)) as other:
+            other.executescript(f"DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT {value}")
+
+    def read():
+        with sqlite.connect(path) as db:
+            db.execute("BEGIN")
+            return db.execute("SELECT * FROM t").fetchall()
+
+    fill(path := tmp_path / "a.db", 1)
+    with sqlite.keeping(path):
+        assert read() == [(1,)]
+        fill(path, 2)
+        assert read() == [(2,)]
+        if sys.platform != "win32":  # There an open file cannot be replaced.
+            fill(tmp_path / "b.db", 3)
+            (tmp_path / "b.db").replace(path)
+            assert read() == [(3,)]
+
+
+def test_undo_looks_at_each_process_once_but_sees_a_new_one(stores, sandbox, monkeypatch):
+    monkeypatch.setattr(folders, "_TRUSTED", 10**12)
+    convert_all(stores, sandbox, "pi", 3)
+    asked, cmdline = [], psutil.Process.cmdline
+    monkeypatch.setattr(psutil.Process, "cmdline", lambda self: asked.append(self.pid) or cmdline(self))
+    copies = last_batch(stores).copies
+    assert not any(outcome.refusal for outcome in Undo(stores).check(copies))
+    assert asked.count(os.getpid()) == 1
+    (sandbox.root / "pi").write_text("print(flush=True); input()")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, sandbox.root / "pi"], cwd=sandbox.project, **pipes) as program:
+        program.stdout.readline()
+        assert all("Pi runs in" in outcome.refusal for outcome in Undo(stores).remove(copies))
+        program.communicate(b"\n")
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from h2go_core.config.apply import writing
 from h2go_core.config.edits import Block, Entry, Member
-from h2go_core.config.syntax import frontmatter, toml_edit
+from h2go_core.config.syntax import documents, frontmatter, toml_edit
 from h2go_core.errors import FormatError, StoreError
 from h2go_core.jsonl import jsonc
 
@@ -245,3 +245,11 @@ def test_an_abandoned_lock_is_taken_over(sandbox):
 def test_a_file_that_cannot_be_written_is_an_error(sandbox):
     with pytest.raises(StoreError, match="Cannot write"):
         writing.change(sandbox.project / "missing" / "state", lambda data: b"x")
+
+
+def test_a_toml_text_is_parsed_once_and_each_caller_gets_its_own_tables(monkeypatch):
+    parsed, loads, text = [], tomllib.loads, "[once]\nitems = [{ a = 1 }]\n"
+    monkeypatch.setattr(tomllib, "loads", lambda text: parsed.append(text) or loads(text))
+    documents.parse(text, Path("config.toml"))["once"]["items"][0].clear()
+    assert documents.parse(text, Path("config.toml")) == {"once": {"items": [{"a": 1}]}}
+    assert parsed == [text]

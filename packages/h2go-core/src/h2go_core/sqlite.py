@@ -3,8 +3,9 @@
 import os
 import sqlite3
 import time
+from _thread import get_ident
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,8 @@ TIMEOUT = 10.0
 
 _still_locked: dict[Path, float] = {}
 """When each database last proved locked. One command may open it many times, and should wait for it only once."""
+_kept: dict[tuple[int, Path], dict[tuple[str, float, int], sqlite3.Connection]] = {}
+"""By thread and database, the idle connections that `keeping` holds: one for each URI, time limit and inode."""
 
 
 @contextmanager
@@ -32,7 +35,7 @@ def connect(
         timeout /= 100
     try:
         uri = f"{_uri(path)}?mode={_to_look(path) if mode == 'look' else mode}"
-        with closing(sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None)) as db:
+        with _opened(path, uri, timeout) as db:
             yield db
     except sqlite3.Error as error:
         name = getattr(error, "sqlite_errorname", "")
@@ -45,15 +48,52 @@ def connect(
 
 @contextmanager
 def transaction(
-    path: Path, mode: Literal["rw", "rwc"] = "rw", timeout: float | None = None
+    path: Path, mode: Literal["rw", "rwc"] = "rw", timeout: float | None = None, foreign_keys: bool = False
 ) -> Iterator[sqlite3.Connection]:
     """One write transaction, which an exception or a kill undoes."""
     with connect(path, mode, timeout) as db:
         if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
             db.execute("PRAGMA synchronous = NORMAL")  # With a write-ahead log, that is as safe from corruption.
+        db.execute(f"PRAGMA foreign_keys = {foreign_keys}")  # It cannot be set inside a transaction.
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.execute("COMMIT")
+
+
+@contextmanager
+def keeping(path: Path) -> Iterator[None]:
+    """This thread is about to use the database many times. Its connections stay open meanwhile, and hold no lock.
+
+    Each new one would parse the schema again, and closing the last one waits for the disk.
+    """
+    key, own = (get_ident(), path), dict[tuple[str, float, int], sqlite3.Connection]()
+    try:
+        _kept.setdefault(key, own)
+        yield
+    finally:
+        if _kept.get(key) is own:
+            del _kept[key]
+        for _, db in sorted(own.items()):  # "ro" sorts first. Only a writer that closes last folds in the log.
+            db.close()
+
+
+@contextmanager
+def _opened(path: Path, uri: str, timeout: float) -> Iterator[sqlite3.Connection]:
+    idle, inode = _kept.get((get_ident(), path)), 0
+    if idle is not None:
+        with suppress(OSError):
+            inode = os.stat(path).st_ino
+    db = idle.pop((uri, timeout, inode), None) if idle else None
+    db = db or sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None)
+    is_kept = False
+    try:
+        yield db
+        if inode and idle is not None and idle is _kept.get((get_ident(), path)):
+            db.rollback()
+            is_kept = idle.setdefault((uri, timeout, inode), db) is db
+    finally:
+        if not is_kept:
+            db.close()
 
 
 def _to_look(path: Path) -> str:

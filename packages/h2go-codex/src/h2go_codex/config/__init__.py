@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
@@ -151,7 +151,7 @@ class CodexConfig(TableConfig):
         folders = (directory, git.root(directory))
         return any(self._settings("projects", str(folder)).get("trust_level") == "trusted" for folder in folders)
 
-    @property
+    @cached_property
     def _provider(self) -> str:
         return settings.load(paths.home(self.environment), self.environment).provider
 

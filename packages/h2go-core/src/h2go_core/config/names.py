@@ -29,10 +29,11 @@ def distinct(item: Item, siblings: Iterable[Item]) -> str:
     """Its own name, unless that would become a sibling's, as "C# Helper" and "C++ Helper" both become C-Helper."""
     if item.kind == "instructions":
         return _with_folder(item, siblings)
+    if item.name == (own := key(item))[1]:
+        return item.name
     # Its harness may load its earlier copy too, from another harness's folder. That is no sibling.
     others = [other for other in siblings if other.name != item.name and _home(other) == _home(item)]
-    own = key(item)
-    if item.name == own[1] or own not in map(key, others):
+    if own not in map(key, others):
         return item.name
     taken = {key(other)[1] for other in others} | {_stem(other).casefold() for other in others}
     if item.kind == "agent" and _stem(item).casefold() not in taken:

@@ -2,8 +2,10 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, lru_cache
 
 import psutil
 from msgspec import Struct
@@ -11,6 +13,8 @@ from msgspec import Struct
 from h2go_core.errors import RefusedError
 
 _INTERPRETER = re.compile(r"node(js)?|bun|deno|python[\d.]*")
+_TRUSTED = 0.25
+"""Seconds. A process that becomes the program, as a launcher does, takes longer than this to open a session."""
 
 
 class Running(Struct, frozen=True):
@@ -26,12 +30,15 @@ def running(program: str, package: str = "") -> Iterator[tuple[Running, list[str
 
     `package` is the npm package, which tells the program where it runs as `node .../package/cli.js`.
     """
-    callers = {parent.pid for parent in psutil.Process().parents()}
-    for pid in psutil.pids():
+    others = _others(program, package, time.monotonic() // _TRUSTED)
+    callers = cache(lambda: {parent.pid for parent in psutil.Process().parents()})
+    for pid in sorted(set(psutil.pids()) - others):
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             if _is_program(command := process.cmdline(), program, package):
-                yield Running(pid, process.create_time(), pid in callers), command
+                yield Running(pid, process.create_time(), pid in callers()), command
+            else:
+                others.add(pid)
 
 
 def running_in(directory: str, program: str, package: str = "", ignoring: str = "") -> list[Running]:
@@ -53,6 +60,12 @@ def check_closed(directory: str, title: str, program: str, package: str = "", ig
         raise RefusedError(
             f"{title} runs in {directory} (process {process.pid}), and may have the session open. Close it first."
         )
+
+
+@lru_cache(8)
+def _others(program: str, package: str, moment: float) -> set[int]:
+    """The processes that were seen a moment ago to be something else. `undo` asks once for each of many sessions."""
+    return set()
 
 
 def _is_program(command: list[str], program: str, package: str) -> bool:

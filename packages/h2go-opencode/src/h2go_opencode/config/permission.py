@@ -209,8 +209,11 @@ def _exceptions(rule: Rule, order: list[Rule]) -> set[Rule]:
 
 
 def _require_kept(before: list[Rule], after: list[Rule]) -> None:
-    present = set(after)
-    for old in (rule for rule in before if rule.effect in _EFFECTS):
+    present, added = set(after), set(after).difference(before)
+    at_risk = before
+    if [rule for rule in after if rule not in added] == before:  # Then only an added rule can be a new exception.
+        at_risk = [old for old in before if any(_is_looser(new, old) for new in added)]
+    for old in (rule for rule in at_risk if rule.effect in _EFFECTS):
         kept = old if old in present else old._replace(effect="deny")
         if kept not in present or _exceptions(kept, after) - _exceptions(old, before):
             raise Unsupported(f"it would loosen the target's own rule to {old.effect} {old.action}")

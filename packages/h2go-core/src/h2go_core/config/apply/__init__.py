@@ -6,7 +6,7 @@ The record holds no values.
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from h2go_core.config.apply import writing
 from h2go_core.config.edits import Edit, Entry, Member, Slot, digest
 from h2go_core.config.plan.steps import Step
 from h2go_core.config.syntax import documents
-from h2go_core.convert.lineage.ledger import Ledger
+from h2go_core.convert.lineage.ledger import MANY, Ledger
 from h2go_core.errors import H2goError, RefusedError
 
 
@@ -130,6 +130,8 @@ def copying(hub: Catalog) -> Iterator[Copier]:
 
     def record(copied: list[Copied]) -> None:
         nonlocal batch
+        if len(copied) == MANY:
+            stack.enter_context(Ledger(hub.environment).batch(MANY))
         if copied:
             batch = Ledger(hub.environment).remember_config(msgspec.json.encode(copied).decode(), batch)
             return
@@ -137,7 +139,9 @@ def copying(hub: Catalog) -> Iterator[Copier]:
             if last := next((known for known in book.batches() if known.id == batch), None):
                 book.forget_batch(last)
 
-    yield Copier(hub.folder("data") / "backups" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}", record)
+    backups = hub.folder("data") / "backups" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    with ExitStack() as stack:
+        yield Copier(backups, record)
 
 
 def _is_made(edit: Edit) -> bool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -45,6 +46,7 @@ class Decider:
             target.directory,
         )
         self.failures: list[str] = []
+        self._real = cache(Path.resolve)
         self._inert_texts: dict[str, str] = {}
         self._started_by_model = f"it could be started by the model in {self.title}, and not only by you"
 
@@ -164,8 +166,8 @@ class Decider:
     def _same_file(self, item: Item, scope: Scope) -> Item | None:
         """The item as the target finds it in the source's own file. One that cannot be read is loaded by nobody."""
         others = (o for o in self._target.items(item.kind, scope) if not (o.is_broken and item.is_broken))
-        matching = (other for other in others if key(other) == key(item) or item.kind == "instructions")
-        return next((other for other in matching if other.path.resolve() == item.path.resolve()), None)
+        matching = (other for other in others if item.kind == "instructions" or key(other) == key(item))
+        return next((other for other in matching if self._real(other.path) == self._real(item.path)), None)
 
     def _shared_notes(self, item: Item, same: Item, layer: Layer) -> list[str]:
         gains = self.target.gains(item, item.path, layer)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -54,15 +55,27 @@ def parse(text: str, path: Path) -> Json:
     """TOML where the file's name says so, else JSON with comments."""
     try:
         if path.suffix == ".toml":
-            import tomllib
-
-            return tomllib.loads(text.removeprefix("\ufeff"))
+            return table(_copied(_toml(text)), (), path)
         return table(jsonc.loads(text), (), path)
     except ValueError as error:
         cause = str(error).partition(" (char ")[0].replace("at end of document", f"at line {len(text.splitlines())}")
         raise FormatError(f"Cannot parse {path}: {cause}. Correct it and try again.") from None
     except RecursionError:
         raise FormatError(f"Cannot parse {path}: it is nested too deeply.") from None
+
+
+@lru_cache(8)
+def _toml(text: str) -> Json:
+    """The parser is slow, and one file may be asked about each of a hundred items."""
+    import tomllib
+
+    return tomllib.loads(text.removeprefix("\ufeff"))
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    return [_copied(item) for item in value] if type(value) is list else value
 
 
 def load(path: Path, *keys: str) -> Json:

@@ -7,7 +7,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -112,7 +112,13 @@ def _inline_parent(text: str, keys: Sequence[str]) -> _Statement | None:
     return next((s for s in _statements(text) if s.value is not None and s.keys in parents), None)
 
 
-def _statements(text: str) -> Iterator[_Statement]:
+@lru_cache(1)
+def _statements(text: str) -> tuple[_Statement, ...]:
+    """One edit looks through them several times, and is tried out before it is made."""
+    return tuple(_split(text))
+
+
+def _split(text: str) -> Iterator[_Statement]:
     table: tuple[str, ...] = ()
     start, depth, value = int(text.startswith("\ufeff")), 0, None
     comment = None
@@ -135,6 +141,7 @@ def _statements(text: str) -> Iterator[_Statement]:
             start, value, comment = token.end(), None, None
 
 
+@lru_cache(1 << 12)
 def _path(statement: str) -> tuple[str, ...]:
     keys, data = [], tomllib.loads(statement)
     while isinstance(data, dict) and data:

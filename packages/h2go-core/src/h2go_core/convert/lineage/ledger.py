@@ -20,7 +20,7 @@ VERSION = 2
 TIMEOUT = 120.0
 """Seconds to wait for another run of h2go, which holds the lock while it installs a copy."""
 
-_MANY = 20
+MANY = 20
 """Sessions from which a write-ahead log saves more than starting and ending it costs."""
 
 _SESSIONS = """CREATE TABLE sessions (
@@ -197,12 +197,13 @@ class Ledger:
         """
         with ExitStack() as stack:
             with suppress(StoreError, sqlite3.Error):  # Without the log it is only slower.
-                if sessions >= _MANY:
+                if sessions >= MANY:
                     self._create(self.path)
                     self._version(db := stack.enter_context(sqlite.connect(self.path, "rw", TIMEOUT)))
                     stack.callback(_end_log, db)
                     db.execute("PRAGMA journal_mode = WAL")
                     self._version(db)  # The first read joins the log.
+            stack.enter_context(sqlite.keeping(self.path))
             yield
 
     @contextmanager
