@@ -25,7 +25,7 @@ def long(request, stores, sandbox, monkeypatch):
     monkeypatch.setattr(endings, "MIN_SIZE", 20_000)
     monkeypatch.setattr(endings, "WINDOW", 8_000)
     monkeypatch.setattr(passages, "_PIECE", 200)
-    monkeypatch.setattr(type(stores.harness("opencode").store), "size_unit", 400)
+    monkeypatch.setattr("h2go_opencode.store.MESSAGE", 400)
     kind = next(kind for kind in Long.__subclasses__() if kind.__name__.lower() == request.param)
     return kind(stores, request.param, sandbox, monkeypatch)
 

@@ -23,7 +23,6 @@ class Shelf:
 
     name = title = "shelf"
     environment = Environment({})
-    size_unit = 1
 
     def __init__(self, folder):
         self.store, self.folder = self, folder
@@ -41,6 +40,9 @@ class Shelf:
         if self.is_locked:
             raise StoreError("It is locked.")
         return [Entry.of_file(file.name, file.path) for file in files.entries(self.folder)]
+
+    def length(self, entry):
+        return entry.size
 
     def label(self, entry):
         return self.labels.get(entry.id, "")

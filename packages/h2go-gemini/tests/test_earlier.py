@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from h2go_core import Notices
+from h2go_core.catalog import endings
 from h2go_core.convert.lineage.fingerprint import fingerprints
 from h2go_core.store import Base
 from h2go_gemini import Gemini, paths
@@ -87,3 +88,14 @@ def test_the_real_gemini_lists_shows_resumes_and_deletes_it(drive, model, sandbo
     assert (fingerprints(session.turns[:-1]), session.turns[-1].answer, notices) == (written, "BACK", [])
     sandbox.run("gemini", "--delete-session", entry.id)
     assert not earlier(entry).exists()
+
+
+def test_a_bookmark_spares_reading_the_earlier_turns_and_notices_an_edit_of_them(sandbox, monkeypatch):
+    monkeypatch.setattr(endings, "MIN_SIZE", 500_000)
+    store, (entry, _) = Gemini().store, install(long_session(sandbox.project))
+    bookmark = endings.read(store, entry, None, Notices(), keeps_text=True).bookmark
+    assert endings.read(store, entry, bookmark, Notices(), keeps_text=True).skipped > 50
+    earlier(entry).write_bytes(earlier(entry).read_bytes().replace(b"Ask 3.", b"Ask 0."))
+    with open(entry.path, "ab") as file:
+        file.write(b"\n")
+    assert not endings.read(store, store.get(entry.id), bookmark, Notices(), keeps_text=True).skipped

@@ -16,6 +16,10 @@ EARLIER = "earlier.h2go"
 """In the folder of a long copy's subagents, which Gemini CLI deletes with it: the log up to its last compaction."""
 
 
+def earlier(transcript: str, id: str) -> Path:
+    return Path(transcript).parent / id / EARLIER
+
+
 def home(environment: Environment, location: Path | None = None) -> Path:
     """The Gemini folder. `GEMINI_CLI_HOME` names its parent."""
     return (location or (environment.path("GEMINI_CLI_HOME") or environment.home) / ".gemini").absolute()

@@ -1,8 +1,8 @@
 """Reading only the end of a long session that has been read before, from a bookmark that says where a turn starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 
 from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import replace
@@ -45,7 +45,7 @@ class Ending(Struct):
 
 
 def is_long(store: Store, entry: Entry) -> bool:
-    return entry.size * store.size_unit > MIN_SIZE
+    return store.length(entry) > MIN_SIZE
 
 
 def read(store: Store, entry: Entry, bookmark: Bookmark | None, notices: Notices, keeps_text: bool = False) -> Ending:
@@ -57,10 +57,10 @@ def read(store: Store, entry: Entry, bookmark: Bookmark | None, notices: Notices
     try:
         if not (places := store.places(entry) if is_long(store, entry) else None):
             return Ending(store.load(entry, notices), 0, None)
-        marker = _Marker(places, entry, WINDOW // store.size_unit, keeps_text)
+        marker = _Marker(places, entry, keeps_text)
         if bookmark and (session := marker.resume(bookmark, found := Notices())):
             notices.extend(found)
-            is_far = entry.size - bookmark.place[0] > 2 * marker.window
+            is_far = (entry.size - bookmark.place[0]) * places.unit > 2 * WINDOW
             later = marker.place(session, bookmark.turns) if is_far else None
             return Ending(session, bookmark.turns, later or replace(bookmark, entry=entry))
         session = store.load(entry, notices)
@@ -108,7 +108,6 @@ class _Marker(Struct):
 
     places: Places
     entry: Entry
-    window: int
     keeps_text: bool
 
     def resume(self, bookmark: Bookmark, notices: Notices) -> Session | None:
@@ -120,19 +119,21 @@ class _Marker(Struct):
         return session if then == now or self._checksum(bookmark.place) == bookmark.checksum else None
 
     def place(self, session: Session, skipped: int) -> Bookmark | None:
-        """A bookmark counts only if reading from it gives the very turns that the session ends on.
-
-        It lies a window before the end, where few rewinds reach. If what follows there needs earlier records, as a
-        compaction may, the last turns are tried.
-        """
-        size = self.entry.size
-        spans = ((size // 2, size - self.window), (max(size - self.window, 0), size))
-        for place in chain.from_iterable(islice(self.places.turn_starts(*span), _TRIES) for span in spans):
+        """A bookmark counts only if reading from it gives the very turns that the session ends on."""
+        for place in map(self.places.place, self._starts()):
             end = self._load(place, Notices())
             if end and len(end.turns) < len(session.turns) and end.turns == session.turns[-len(end.turns) :]:
                 turns = skipped + len(session.turns) - len(end.turns)
                 return Bookmark(place, turns, self.entry, self._proof(place, end.turns[0]), self._checksum(place))
         return None
+
+    def _starts(self) -> Iterator[int]:
+        """Best is a window before the end, where few rewinds reach. But a compaction after that may need all."""
+        size = self.entry.size
+        edge = max(size - WINDOW // self.places.unit, 0)
+        yield from islice(self.places.turn_starts(size // 2, edge), _TRIES)
+        later = list(self.places.turn_starts(edge, size))
+        yield from dict.fromkeys([*reversed(later[-2:]), *later[len(later) // 2 :][:1], *later[:2]])
 
     def _load(self, place: Place, notices: Notices) -> Session | None:
         """Whatever is damaged or needs repair, such as a result without its call, may have lost a part to the cut."""

@@ -19,7 +19,7 @@ READ_WHOLE = 8 << 20
 def problems(harness: Harness) -> list[str]:
     """A sentence for each session or folder of the harness's store that cannot be read, or not all of it."""
     entries = (entry for _, entry in Catalog([harness]).scan(None, None, "", []))  # A list reports a store that fails.
-    wanted = [e for e in entries if e.size * harness.store.size_unit <= READ_WHOLE or not describe(harness, e)]
+    wanted = [e for e in entries if harness.store.length(e) <= READ_WHOLE or not describe(harness, e)]
     return unreadable(harness, wanted)
 
 

@@ -96,9 +96,6 @@ class Fault(Struct, frozen=True):
 
 
 class Store(ABC):
-    size_unit = 1
-    """About how many bytes of a session one of its `Entry.size` stands for."""
-
     @abstractmethod
     def locations(self) -> list[str]:
         """The folders or databases that it looks in, whether or not they exist."""
@@ -128,6 +125,10 @@ class Store(ABC):
         With a `base`, the leading turns are that session's own records, copied; only the rest is written anew.
         There may be no rest, and the base may be of another folder: no permission that it was given comes along then.
         """
+
+    def length(self, entry: Entry) -> int:
+        """About how many bytes `load` reads."""
+        return entry.size
 
     def places(self, entry: Entry) -> "Places | None":
         """With these, `show`, `search`, `read_chat` and `run` need not read all of a long session again."""

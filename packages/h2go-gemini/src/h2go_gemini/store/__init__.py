@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from h2go_core import clock, files
@@ -24,7 +25,7 @@ class GeminiStore(FileStore):
 
     _projects = constructed("h2go_gemini.store.projects:Projects", "home", "environment")
     read = imported("h2go_gemini.codec.reader:read")
-    load_from = imported("h2go_gemini.codec.reader:read_from")
+    places = imported("h2go_gemini.store.places:Messages")
     retention = imported("h2go_gemini.settings:retention", "home")
 
     def locations(self) -> list[str]:
@@ -56,8 +57,10 @@ class GeminiStore(FileStore):
         session.directory = self._directory(entry) or session.directory
         return session
 
-    def starts_turn(self, line: bytes) -> bool:
-        return line.startswith(b"{") and b'"user"' in line and b'"functionResponse"' not in line
+    def length(self, entry: Entry) -> int:
+        with suppress(OSError):
+            return entry.size + paths.earlier(entry.path, entry.id).stat().st_size
+        return entry.size
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_gemini.codec.writer import Writer

@@ -26,10 +26,11 @@ if TYPE_CHECKING:
     from h2go_opencode.codec.reader import Reader
     from h2go_opencode.store.installer import Installer
 
+MESSAGE = 1 << 13
+"""About how many bytes one has. In the database, a session's size is the number of its messages."""
+
 
 class OpenCodeStore(Store):
-    size_unit = 1 << 13  # A size counts messages.
-
     def __init__(self, environment: Installation, location: Path | None = None) -> None:
         """`location` is the database, or the data folder that holds it."""
         self.environment, self.product = environment, environment.product
@@ -95,10 +96,13 @@ class OpenCodeStore(Store):
         with self._source(entry) as source:
             return self.reader(source, notices, self._data_of(entry)).read(entry.id).session
 
+    def length(self, entry: Entry) -> int:
+        return entry.size if self._is_file(entry) else entry.size * MESSAGE
+
     def places(self, entry: Entry) -> "Places | None":
         from h2go_opencode.store.places import Messages
 
-        return Messages(entry, self.reader) if entry.path == str(self.path) else None
+        return Messages(entry, MESSAGE, self.reader) if entry.path == str(self.path) else None
 
     def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
         """Nothing for the old JSON files, which no OpenCode takes back."""
@@ -136,11 +140,8 @@ class OpenCodeStore(Store):
         from h2go_opencode.store.tables import delete
 
         self.check_removable(entry)
-        with sqlite.connect(self.path, "rw") as db:
-            db.execute("PRAGMA foreign_keys = ON")  # It cannot be set inside a transaction.
-            db.execute("BEGIN IMMEDIATE")
+        with sqlite.transaction(self.path, foreign_keys=True) as db:
             delete(Database(db, self.path), entry.id)
-            db.execute("COMMIT")
 
     def check_removable(self, entry: Entry) -> None:
         if self._is_file(entry):
@@ -196,7 +197,8 @@ class OpenCodeStore(Store):
         """An installer remembers which model to name, which it may have had to start OpenCode to learn."""
         outer, self._installer = self._installer, cache(self._installer)
         try:
-            yield
+            with sqlite.keeping(self.path):
+                yield
         finally:
             self._installer = outer
 

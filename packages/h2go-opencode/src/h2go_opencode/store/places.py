@@ -23,17 +23,15 @@ _PROMPTS = {
 class Messages(Places):
     changes_in_place = True  # A reply streams into its row.
 
-    def __init__(self, entry: Entry, reader: Callable[[Database, Notices], Reader]) -> None:
-        self._entry, self._reader = entry, reader
+    def __init__(self, entry: Entry, unit: int, reader: Callable[[Database, Notices], Reader]) -> None:
+        self._entry, self.unit, self._reader = entry, unit, reader
 
-    def turn_starts(self, low: int, high: int) -> Iterator[Place]:
+    def turn_starts(self, low: int, high: int) -> Iterator[int]:
         with self._session() as (database, head):
             query = f"{_PROMPTS[database.message_version(head)]} LIMIT -1 OFFSET ?"
             high = min(high, head.entry.size)
             rows = database.db.execute(query, (head.entry.id, head.entry.size - high))
-            yield from (
-                (at,) for at, (is_prompt,) in zip(range(high - 1, low - 1, -1), rows, strict=False) if is_prompt
-            )
+            yield from (at for at, (is_prompt,) in zip(range(high - 1, low - 1, -1), rows, strict=False) if is_prompt)
 
     def load(self, place: Place, notices: Notices) -> Session | None:
         with self._session() as (database, head):

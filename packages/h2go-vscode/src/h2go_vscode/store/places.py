@@ -1,7 +1,6 @@
 """Where in a chat's log reading can start: at a line that adds a request."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -17,5 +16,5 @@ class Requests(Lines):
         read = partial(reader.read_from, Path(entry.path))
         super().__init__(entry.path, lambda line: bool(_ADDS_REQUEST.match(line)), read)
 
-    def turn_starts(self, low: int, high: int) -> Iterator[Place]:
-        return ((offset, log.count_requests(self.path, offset)) for (offset,) in super().turn_starts(low, high))
+    def place(self, start: int) -> Place:
+        return start, log.count_requests(self.path, start)
