@@ -3,10 +3,25 @@ from pathlib import Path
 
 import click
 
-from benchmarks import giants, growth, interfaces, opening, peers, relaying, rivals, sending, shapes
+from benchmarks import (
+    agents,
+    configuring,
+    giants,
+    growth,
+    interfaces,
+    opening,
+    peers,
+    relaying,
+    rivals,
+    sending,
+    shapes,
+)
 from benchmarks.lab import Lab
 
-PARTS = ("peers", "rivals", "opening", "ends", "commands", "interfaces", "shapes", "giants", "sending", "relaying")
+PARTS = (
+    "peers", "rivals", "opening", "ends", "commands", "agents", "config", "interfaces", "shapes", "giants",
+    "sending", "relaying",
+)  # fmt: skip
 
 
 @click.command()
@@ -31,6 +46,8 @@ def main(parts: tuple[str, ...], runs: int, sizes: list[int], samples: Path | No
             "opening": lambda: opening.run(lab),
             "ends": lambda: growth.ends(lab),
             "commands": lambda: growth.commands(lab),
+            "agents": lambda: agents.run(lab),
+            "config": lambda: configuring.run(lab),
             "interfaces": lambda: interfaces.run(lab),
             "shapes": lambda: shapes.run(lab, samples),
             "giants": lambda: giants.run(lab),

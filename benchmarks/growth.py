@@ -1,21 +1,19 @@
 """Whether cost follows what is asked: the end of a long session, and each command at 1x and 10x."""
 
-import json
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 
-from benchmarks import corpus
+from benchmarks import corpus, growing
 from benchmarks.interfaces import server
 from benchmarks.lab import Cost, Lab, row, table
 from h2go_testkit import capabilities
 
 
-def _cell(cost: Cost) -> str:
-    return f"{cost.cpu:.2f} / {cost.peak:.0f}"
+def _cell(small: Cost, large: Cost) -> str:
+    return f"{small.cpu:.2f} / {large.cpu:.2f} ({large.peak:.0f})"
 
 
 def _own_copy(lab: Lab, harness: str, mb: int, sessions: int = 1) -> tuple[Path, list[corpus.Row]]:
@@ -24,43 +22,35 @@ def _own_copy(lab: Lab, harness: str, mb: int, sessions: int = 1) -> tuple[Path,
     return home, corpus.generate(home, lab.project, harness, mb, sessions)
 
 
-def _add_turn(path: str, number: int) -> None:
-    with open(path, "rb+") as file:
-        file.seek(-(1 << 19), os.SEEK_END)
-        last = [json.loads(line) for line in file.readlines()[1:] if b'"uuid"' in line][-1]
-        for role in ("user", "assistant"):
-            message = {"role": role, "content": f"heron{number}"}
-            last = {**last, "type": role, "parentUuid": last["uuid"], "uuid": f"{role}{number}", "message": message}
-            file.write(json.dumps(last).encode() + b"\n")
-
-
-def _read_chats(lab: Lab, home: Path, ids: list[str]) -> Cost:
+def _read_chats(lab: Lab, home: Path, harness: str, ids: list[str]) -> Cost:
     """In a new server, all at once. The time leaves out the server's start."""
     with server(lab, home) as tool, ThreadPoolExecutor(len(ids)) as pool:
         (process,) = psutil.Process().children()
         before = sum(process.cpu_times()[:2])
-        list(pool.map(lambda id: tool("read_chat", harness="claude", chatId=id), ids))
+        list(pool.map(lambda id: tool("read_chat", harness=harness, chatId=id), ids))
         status = Path(f"/proc/{process.pid}/status").read_text()
         return Cost(sum(process.cpu_times()[:2]) - before, 0, int(status.partition("VmHWM:")[2].split()[0]) / 1024)
 
 
-def _ends(lab: Lab, mb: int) -> dict[str, Cost]:
-    home, (made,) = _own_copy(lab, "claude", mb)
+def _ends(lab: Lab, harness: str, mb: int) -> dict[str, Cost]:
+    """The session has the content of so many megabytes of Claude Code's."""
+    home = lab.home()
+    id, grow = growing.install(lab, lab.hub(home), harness, mb)
     costs = {}
 
     def measure(*arguments: object) -> Cost:
         return lab.measure(home, lab.h2go, *arguments)
 
     costs["`show --last 1`, first look"] = measure("show", "--last", 1)
-    costs["`show --last 1`, second look"] = Cost.median([measure("show", "--last", 1) for _ in range(lab.runs)])
-    costs["Six `read_chat` calls at once, first look"] = _read_chats(lab, home, [made["id"]] * 6)
-    costs["`read_chat` in a new server, second look"] = _read_chats(lab, home, [made["id"]])
+    costs["`show --last 1`, second look"] = Cost.median([measure("show", "--last", 1) for _ in range(3)])
+    costs["Six `read_chat` calls at once, first look"] = _read_chats(lab, home, harness, [id] * 6)
+    costs["`read_chat` in a new server, second look"] = _read_chats(lab, home, harness, [id])
     for tools in ([], ["--tools"]):
         name, again = " ".join(["search", *tools]), []
         costs[f"`{name}`, first index"] = measure("search", *tools, corpus.RARE_WORD)
-        for number in range(10 * len(tools), 10 * len(tools) + lab.runs):
-            _add_turn(made["path"], number)
-            again.append(measure("search", *tools, f'"heron{number}"'))
+        for _ in range(3):
+            grow()
+            again.append(measure("search", *tools, "heron"))
             assert "heron" in lab.output
         costs[f"`{name}` after one more turn"] = Cost.median(again)
     return costs
@@ -91,10 +81,10 @@ def _commands(lab: Lab, harness: str, sessions: int, mb: int) -> list[Cost]:
 
 
 def ends(lab: Lab) -> None:
-    table("CPU s / peak MiB", "2 MB", "200 MB")
-    small, large = _ends(lab, 2), _ends(lab, 200)
-    for work in small:
-        row(work, _cell(small[work]), _cell(large[work]))
+    found = {harness: (_ends(lab, harness, 2), _ends(lab, harness, 200)) for harness in capabilities.writable()}
+    table("CPU s at 2 / 200 MB (peak MiB at 200)", *found)
+    for work in next(iter(found.values()))[0]:
+        row(work, *(_cell(small[work], large[work]) for small, large in found.values()))
     table("CPU s", "200 copies", "2,000 copies")
     row("`undo` in Codex", *(f"{_undo(lab, sessions).cpu:.2f}" for sessions in (200, 2000)))
 

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 from benchmarks import corpus
 from h2go_core import Environment, Hub
-from h2go_testkit import drivers
+from h2go_testkit import capabilities, drivers
 
 ROOT = Path(__file__).parent.parent
 # All that is on PATH. The first three serve the peers that start a harness, or ask whether one is running.
@@ -89,15 +90,15 @@ class Lab:
                 (programs / name).symlink_to(shutil.which(program) or program)
         return {"HOME": str(home), "PATH": str(programs), "LANG": "C.UTF-8", "H2GO_PROBE": "0"}
 
-    def measure(self, home: Path, *command: object) -> Cost:
-        cost = self.attempt(home, *command)
+    def measure(self, home: Path, *command: object, variables: dict[str, str] | None = None) -> Cost:
+        cost = self.attempt(home, *command, variables=variables)
         assert cost, f"{command} failed: {self.output}"
         return cost
 
-    def attempt(self, home: Path, *command: object) -> Cost | None:
+    def attempt(self, home: Path, *command: object, variables: dict[str, str] | None = None) -> Cost | None:
         done = subprocess.run(
             [sys.executable, "-S", "-c", STOPWATCH, *map(str, command)],
-            env=self.variables(home),
+            env=variables or self.variables(home),
             cwd=self.project,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -127,6 +128,16 @@ def written(home: Path, seed: Path) -> bytes:
             else:
                 pieces.append(path.read_bytes())
     return b"".join(pieces)
+
+
+def scaled(costs: Callable[[str, int], dict[str, float]]) -> None:
+    """A table with a column for each harness. `costs` takes its name and 1 or 10, and gives seconds by kind of work."""
+    found = {name: [costs(name, scale) for scale in (1, 10)] for name in capabilities.writable()}
+    table("CPU ms at 1x / 10x", *found)
+    for work in dict.fromkeys(work for pair in found.values() for work in pair[0]):
+        cells = (" / ".join(f"{each[work] * 1000:.0f}" for each in pair if work in each) for pair in found.values())
+        command, comma, remark = work.partition(",")
+        row(f"`{command}`{comma}{remark}", *cells)
 
 
 def table(*columns: str) -> None:
