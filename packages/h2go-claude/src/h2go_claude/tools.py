@@ -6,7 +6,7 @@ from typing import Any
 from h2go_claude import tasks
 from h2go_core.model import Json, ToolCall
 from h2go_core.text.titles import headline
-from h2go_core.tools import Tool, Vocabulary, patches
+from h2go_core.tools import Tool, Vocabulary, patches, todo_text
 from h2go_core.tools.dialect import IMAGES, Dialect
 
 FOREIGN = "mcp__imported__"
@@ -24,14 +24,16 @@ def _rename_each(key: str, old: str, new: str) -> Reshape:
 
 
 def _todos_to_neutral(arguments: Json) -> Json:
-    return {
-        **arguments,
-        "todos": [{"content": item["content"], "status": item["status"]} for item in arguments["todos"]],
-    }
+    """Versions of 2025 gave each a priority."""
+    items = [
+        {key: item[key] for key in ("content", "status", *item.keys() & {"priority"})} for item in arguments["todos"]
+    ]
+    return {**arguments, "todos": items}
 
 
 def _todos_to_native(arguments: Json) -> Json:
-    return {**arguments, "todos": [{"activeForm": item["content"], **item} for item in arguments["todos"]]}
+    items = [{"content": todo_text(item), "status": item["status"]} for item in arguments["todos"]]
+    return {**arguments, "todos": [{"activeForm": item["content"], **item} for item in items]}
 
 
 def _shell_to_native(arguments: Json) -> Json:

@@ -3,7 +3,7 @@
 import shlex
 
 from h2go_core.model import Json
-from h2go_core.tools import Tool, Vocabulary
+from h2go_core.tools import Tool, Vocabulary, todo_text
 from h2go_core.tools.dialect import Dialect
 
 # How Codex polls, clips and sandboxes a command. That means nothing elsewhere, and stays in the call's own input.
@@ -43,7 +43,7 @@ def _from_plan(given: Json) -> Json:
 
 
 def _to_plan(given: Json) -> Json:
-    return {"todos": [{"step": item["content"], "status": item["status"]} for item in given["todos"]]}
+    return {"todos": [{"step": todo_text(item), "status": item["status"]} for item in given["todos"]]}
 
 
 def _task(given: Json) -> Json:

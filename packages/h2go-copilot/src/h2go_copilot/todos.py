@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from h2go_core.model import Json
+from h2go_core.tools import todo_text
 
 Row = tuple[str, str, str]
 """Title, description and status."""
@@ -77,7 +78,9 @@ def _rows(todos: list[Json]) -> list[tuple[str, str, str, str]]:
     for number, item in enumerate(todos, 1):
         given = str(item.get("status"))
         status = {"completed": "done", "cancelled": "done", "in_progress": given}.get(given, "pending")
-        rows.append((f"todo-{number}", str(item.get("content", "")), _CANCELLED * (given == "cancelled"), status))
+        rows.append(
+            (f"todo-{number}", str(todo_text({"content": "", **item})), _CANCELLED * (given == "cancelled"), status)
+        )
     return rows
 
 

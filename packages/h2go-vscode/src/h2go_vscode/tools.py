@@ -3,7 +3,7 @@
 import re
 
 from h2go_core.model import Json
-from h2go_core.tools import Tool, UnderscoredVocabulary, patches, without
+from h2go_core.tools import Tool, UnderscoredVocabulary, patches, todo_text, without
 from h2go_core.tools.dialect import Dialect
 
 SCREEN_IDS = {
@@ -88,7 +88,7 @@ def _todos(arguments: Json) -> Json:
 def _todo_list(arguments: Json) -> Json:
     return {
         "todos": [
-            {"id": number, "title": todo["content"], "status": _STATUSES.get(todo["status"], todo["status"])}
+            {"id": number, "title": todo_text(todo), "status": _STATUSES.get(todo["status"], todo["status"])}
             for number, todo in enumerate(arguments["todos"], 1)
         ]
     }

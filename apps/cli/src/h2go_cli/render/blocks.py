@@ -17,7 +17,7 @@ from h2go_core.portable import Part
 from h2go_core.text import secrets
 from h2go_core.text.sanitising import one_line, printable
 from h2go_core.text.titles import headline
-from h2go_core.tools import is_complete, patches
+from h2go_core.tools import is_complete, patches, todo_text
 from h2go_core.tools.dialect import IMAGES
 from h2go_core.transcript import ranges
 
@@ -214,9 +214,9 @@ class _BlockBuilder(Struct):
         elif kind == "task":
             yield Prompt(self.clean(given.pop("prompt")))
         elif kind == "todo":
-            items = _items(given.pop("todos"))
+            items = [{"content": "", **item} for item in _items(given.pop("todos"))]
             yield Code(
-                self.clean("\n".join(f"{_BOXES.get(str(i.get('status')), '[ ]')} {i.get('content')}" for i in items))
+                self.clean("\n".join(f"{_BOXES.get(str(i.get('status')), '[ ]')} {todo_text(i)}" for i in items))
             )
         rest = {
             key: value

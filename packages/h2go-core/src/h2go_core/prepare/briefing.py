@@ -7,6 +7,7 @@ from msgspec import Struct
 from h2go_core.jsonl import encode
 from h2go_core.model import Json, Session, Text, ToolCall, Turn
 from h2go_core.text.titles import headline
+from h2go_core.tools import todo_text
 
 MOST_ITEMS = 12
 MOST_PLAN = 6_000
@@ -122,7 +123,8 @@ def _call(call: ToolCall) -> str:
 
 
 def _todo(item: Json) -> str:
-    return headline(str(item.get("content")), 200) + (" (in progress)" if item.get("status") == "in_progress" else "")
+    text = todo_text({**item, "content": headline(str(item.get("content")), 200)})
+    return text + (" (in progress)" if item.get("status") == "in_progress" else "")
 
 
 def _clipped(plan: str) -> str:

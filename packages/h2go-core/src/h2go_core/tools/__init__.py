@@ -23,7 +23,8 @@ NEUTRAL: dict[Kind, tuple[str, dict[str, type]]] = {
     "glob": ("find_files", {"pattern": str}),  # path
     "fetch": ("fetch_url", {"url": str}),  # prompt
     "web_search": ("search_web", {"query": str}),
-    "todo": ("set_todos", {"todos": list}),  # each: content, status (pending, in_progress, completed, cancelled)
+    # Each to-do has: content, status (pending, in_progress, completed, cancelled), priority (high, medium, low)
+    "todo": ("set_todos", {"todos": list}),
     "task": ("run_subagent", {"prompt": str}),  # description, agent, model, background
     "task_output": ("background_output", {"task_id": str}),
     # Each question has: question, header, options (label, description), multiple
@@ -151,6 +152,12 @@ def is_complete(kind: Kind, arguments: Json) -> bool:
 
 def without(arguments: Json, *names: str) -> Json:
     return {name: value for name, value in arguments.items() if name not in names}
+
+
+def todo_text(item: Json) -> str:
+    """A to-do's text with its priority, for where there is no field for that. The default goes without saying."""
+    text, priority = item["content"], item.get("priority")
+    return f"{text} ({priority} priority)" if priority and priority != "medium" else text
 
 
 def rename_in_items(key: str, neutral: str, native: str) -> tuple[Callable[[Json], Json], Callable[[Json], Json]]:
