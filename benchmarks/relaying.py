@@ -1,19 +1,15 @@
 """`h2go run` between the real programs: how soon the next one starts, and what waiting costs."""
 
-import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
 from statistics import median
 
 import psutil
-from pytest import MonkeyPatch
 
 from benchmarks import corpus
-from benchmarks.lab import ROOT, Lab, row, table
+from benchmarks.lab import Lab, row, table
+from benchmarks.programs import several
 from h2go_testkit import drivers
-from h2go_testkit.model import Model
-from h2go_testkit.sandbox import Sandbox, system_programs
 from h2go_testkit.terminal import Terminal
 
 SERVICES = {
@@ -65,25 +61,14 @@ def _relay(first: drivers.Driver, second: drivers.Driver, mb: int, waits: bool) 
         return delay, (sum(h2go.cpu_times()[:4]) - used) / IDLE
 
 
-def _measure(lab: Lab, path: str, names: tuple[str, str], mb: int, waits: bool) -> tuple[float, float]:
-    with MonkeyPatch.context() as patch, Model() as model:
-        sandbox = Sandbox(Path(tempfile.mkdtemp(dir=lab.folder)), path, patch)
-        try:
-            pair = [drivers.discover(ROOT)[name](sandbox, model, "custom") for name in names]
-            sandbox.set(HTTPS_PROXY=model.url, NO_PROXY="127.0.0.1,localhost")
-            for driver in pair:
-                driver.install(ROOT / ".cache" / "programs")
-                driver.configure()
-            return _relay(pair[0], pair[1], mb, waits)
-        finally:
-            sandbox.close()
-            model.shutdown()
+def _measure(lab: Lab, names: tuple[str, str], mb: int, waits: bool) -> tuple[float, float]:
+    with several(lab, names) as (first, second):
+        return _relay(first, second, mb, waits)
 
 
 def run(lab: Lab) -> None:
     table("`h2go run`", "From the limit to the next start, wall s", "Waiting on the next, % of a core")
-    path = system_programs(Path(tempfile.mkdtemp(dir=lab.folder)))
     for first, second, mb in ROUTES:
-        runs = [_measure(lab, path, (first, second), mb, waits=not number) for number in range(lab.runs)]
+        runs = [_measure(lab, (first, second), mb, waits=not number) for number in range(lab.runs)]
         name = f"{first} → {second}" + (f", {mb} MB" if mb else "")
         row(name, f"{median(delay for delay, _ in runs):.2f}", f"{runs[0][1] * 100:.2f}")

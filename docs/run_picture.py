@@ -33,14 +33,11 @@ def screens(sandbox: Sandbox, model: Model, patch: pytest.MonkeyPatch) -> tuple[
     sandbox.project = sandbox.home / "shop"
     sandbox.project.mkdir()
     (sandbox.project / "cart.py").write_text(CART)
-    claude, codex = (drivers.discover(ROOT)[name](sandbox, model, "stock") for name in ("claude", "codex"))
-    for driver in (claude, codex):
-        driver.install(ROOT / ".cache" / "programs")
-        driver.configure()
+    cache = ROOT / ".cache" / "programs"
+    claude, codex = (drivers.set_up(ROOT, cache, name, sandbox, model, "stock") for name in ("claude", "codex"))
     claude.subscribe()
     codex.provider = "custom"
     codex.configure()
-    sandbox.set(HTTPS_PROXY=model.url, NO_PROXY="127.0.0.1,localhost")
     model.run_out(claude.model_name, "anthropic", "cat cart.py")
     plain = streams.answer
 

@@ -7,9 +7,12 @@ import pytest
 from msgspec.structs import replace
 
 from h2go_core import Environment, Hub, Notices, clock
+from h2go_core.config.apply import copying
+from h2go_core.config.plan import Planner
 from h2go_core.store import Base, Entry
 from h2go_testkit import conversations as make
 from h2go_testkit import drivers
+from h2go_testkit.config import write_files
 from h2go_testkit.terminal import Terminal
 
 
@@ -89,3 +92,19 @@ def starts(sandbox):
         sandbox.add_program(name, Path(__file__).with_name("pretend_agent.py").read_text("utf-8"))
     log = sandbox.home / "starts"
     return lambda: [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
+@pytest.fixture
+def copy(hub, sandbox):
+    """Writes files into the project, copies what is new, and returns the steps by name."""
+
+    def copy(source, target, files=None, **options):
+        write_files(sandbox.project, files or {})
+        steps = Planner(hub.harness(source), hub.harness(target), sandbox.project, **options).plan()
+        with copying(hub) as copier:
+            for step in steps:
+                if step.status == "new":
+                    copier.apply(step)
+        return {step.item.name: step for step in steps}
+
+    return copy

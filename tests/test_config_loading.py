@@ -9,7 +9,6 @@ import tomllib
 import pytest
 
 from h2go_core.config import inventory, plan
-from h2go_core.config.apply import copying
 from h2go_core.config.model import Layer
 from h2go_core.config.syntax import frontmatter
 from h2go_testkit.config import write_files
@@ -20,22 +19,6 @@ AUDIT = "Flag orders over $500, $1.50 or $7 for $0 and $ARGUMENTS[1], and run `a
 
 def document(body="Text.\n", **fields):
     return "---\n" + "".join(f"{key.replace('_', '-')}: {value}\n" for key, value in fields.items()) + "---\n" + body
-
-
-@pytest.fixture
-def copy(hub, sandbox):
-    """Writes files into the project, copies what is new, and returns the steps by name."""
-
-    def copy(source, target, files=None, **options):
-        write_files(sandbox.project, files or {})
-        steps = plan.Planner(hub.harness(source), hub.harness(target), sandbox.project, **options).plan()
-        with copying(hub) as copier:
-            for step in steps:
-                if step.status == "new":
-                    copier.apply(step)
-        return {step.item.name: step for step in steps}
-
-    return copy
 
 
 def statuses(steps):

@@ -5,28 +5,11 @@ import re
 
 import pytest
 
-from h2go_core.config import plan
-from h2go_core.config.apply import copying
 from h2go_testkit.config import write_files
 
 
 def document(name, head="", body="Go."):
     return f"---\nname: {name}\ndescription: About {name}\n{head}\n---\n{body}\n"
-
-
-@pytest.fixture
-def copy(hub, sandbox):
-    """Writes files into the project, copies what is new, and returns the steps by name."""
-
-    def copy(source, target, files=None, **options):
-        write_files(sandbox.project, files or {})
-        steps = plan.Planner(hub.harness(source), hub.harness(target), sandbox.project, **options).plan()
-        with copying(hub) as copier:
-            for step in (step for step in steps if step.status == "new"):
-                copier.apply(step)
-        return {step.item.name: step for step in steps}
-
-    return copy
 
 
 def text(step):

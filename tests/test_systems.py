@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 
-from h2go_core import Environment, files, sqlite
+from h2go_core import Environment, Hub, files, sqlite
 from h2go_core.live import processes
 from h2go_core.processes import batch_files, pids, programs
 from h2go_testkit.conversations import session, turn
@@ -127,6 +127,14 @@ def test_the_binary_setting_names_the_program(sandbox, arrow):
     assert json.loads(sandbox.run("h2go", "list", "--json", "--harness", "codex").stdout)["title"] == "a → b"
     sandbox.set(H2GO_CODEX_BINARY="~/gone")
     assert "H2GO_CODEX_BINARY names" in sandbox.run("h2go", "to", "codex", check=False).stderr
+
+
+def test_the_binary_setting_may_start_at_home_wherever_it_is_read(sandbox, arrow):
+    chosen = f"~/../bin/{sandbox.add_program('nightly', 'print(1.5)').name}"
+    sandbox.set(H2GO_CODEX_BINARY=chosen, H2GO_VSCODE_BINARY=chosen)
+    codex, vscode = map(Hub().harness, ("codex", "vscode"))
+    assert codex.messenger().program() == vscode.find_program() == codex.find_program()
+    assert '"1.5"' in sandbox.run("h2go", "doctor", "--json", check=False).stdout
 
 
 WORDS = ["a&b", "x | y > made", '"&echo made>made&"', "!PATH! ^ (a)", "", "dir\\", 'a\\"b', "é → 設"]

@@ -315,3 +315,12 @@ def test_a_flood_of_junk_is_refused(save, monkeypatch):
 def test_a_rollout_whose_keys_were_reordered_is_recognised(save, hub):
     path = save(*({"payload": r["payload"], "type": r["type"], "timestamp": ""} for r in (meta(), *turn("one"))))
     assert requests(hub.read(path)) == ["one"]
+
+
+@pytest.mark.parametrize(
+    ("uri", "folder"), [("file:///c:/a%20b", None), ("file:///c:/b", "C:\\b"), ("file://host/share", "//host/share")]
+)
+def test_the_folder_of_a_command_is_read_from_its_uri(save, uri, folder):
+    (command := ran("ls"))["payload"]["item"]["cwd"] = uri
+    path = save(meta(cwd="c:\\a b"), *turn("a", *script("tools.exec_command(x)", command)))
+    assert str(calls(path)[0][1].get("directory")).replace("\\", "/") == str(folder).replace("\\", "/")

@@ -79,6 +79,16 @@ def discover(root: Path) -> dict[str, type[Driver]]:
     return {driver.name: driver for module in _modules(root).values() for driver in module["DRIVERS"]}
 
 
+def set_up(root: Path, cache: Path, name: str, sandbox: Sandbox, model: Model, provider: Provider = "custom") -> Driver:
+    """Install a real program, put it on PATH, and point it at the stand-in model."""
+    driver = discover(root)[name](sandbox, model, provider)
+    driver.install(cache)
+    # Whatever it would ask of its makers' servers goes to the stand-in, which refuses it.
+    sandbox.set(HTTPS_PROXY=model.url, NO_PROXY="127.0.0.1,localhost")
+    driver.configure()
+    return driver
+
+
 def prepare_homes(root: Path, hub: Hub) -> Hub:
     """Let each store take sessions without its real program, by the `prepare_home` in its package's driver file."""
     for path, module in _modules(root).items():

@@ -99,12 +99,7 @@ def drive(sandbox: Sandbox, model: Model, program_cache: Path, pytestconfig: pyt
     """`drive("codex")` installs a real program, puts it on PATH, and points it at the stand-in model."""
 
     def start(name: str, provider: Provider = "custom") -> Driver:
-        driver = drivers.discover(pytestconfig.rootpath)[name](sandbox, model, provider)
-        driver.install(program_cache)
-        # Whatever it would ask of its makers' servers goes to the stand-in, which refuses it.
-        sandbox.set(HTTPS_PROXY=model.url, NO_PROXY="127.0.0.1,localhost")
-        driver.configure()
-        return driver
+        return drivers.set_up(pytestconfig.rootpath, program_cache, name, sandbox, model, provider)
 
     return start
 

@@ -6,12 +6,11 @@ A window that is connected to WSL, an SSH host or a container keeps its chats on
 import os
 from pathlib import Path
 
-from h2go_core.environment import Environment, binary_variable
+from h2go_core.environment import Environment
 from h2go_vscode import paths
 from h2go_vscode.workspaces import Window
 
 _REMOTE_SIGNS = ("WSL_DISTRO_NAME", "SSH_CONNECTION", "VSCODE_IPC_HOOK_CLI", "REMOTE_CONTAINERS", "CODESPACES")
-_BINARY = binary_variable("vscode")
 
 
 def find_program(environment: Environment) -> str | None:
@@ -21,14 +20,14 @@ def find_program(environment: Environment) -> str | None:
 
 def program(user_folder: Path, environment: Environment) -> str | None:
     """That of the product which the `User` folder belongs to. Few installers put it on PATH."""
-    if chosen := environment.variables.get(_BINARY):
+    if chosen := environment.chosen_program("vscode"):
         return environment.which(chosen)
     return next(filter(None, map(environment.which, paths.programs(user_folder, environment))), None)
 
 
 def command(user_folder: Path, link: str, environment: Environment) -> list[str]:
     """What opens a chat's link in that product, or without a link, a window without a folder."""
-    is_chosen = bool(environment.variables.get(_BINARY))
+    is_chosen = bool(environment.chosen_program("vscode"))
     if link and paths.windows_drives(user_folder) and not is_chosen:
         return ["rundll32.exe", "url.dll,FileProtocolHandler", link]  # In WSL, `code` takes a link for a file's name.
     start = paths.command(user_folder)

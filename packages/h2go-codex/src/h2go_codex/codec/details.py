@@ -1,7 +1,6 @@
 """What the screen's records say of a call: in code mode, the only structured account of what ran."""
 
 from typing import Any
-from urllib.parse import unquote
 
 from msgspec import Struct
 from msgspec.json import Decoder
@@ -9,6 +8,7 @@ from msgspec.json import Decoder
 from h2go_codex.codec.content import exited
 from h2go_codex.tools import TOOLS, command_line
 from h2go_core import jsonl
+from h2go_core.files import folders
 from h2go_core.model import Json, Media, Result, ToolCall
 
 
@@ -81,7 +81,8 @@ class CallDetails(Struct, gc=False):
         if self.command:
             name, input = "exec_command", {"cmd": command_line(self.command)}
             directory = directory if self.h2go_thread_cwd is None else self.h2go_thread_cwd
-            if self.cwd and (place := local_path(self.cwd)) != directory:
+            # A URI gives a drive's letter as a capital, however the session spells it.
+            if self.cwd and (place := named_path(self.cwd)) not in (directory, directory[:1].upper() + directory[1:]):
                 input["workdir"] = place
         elif self.changes:
             name, input = "apply_patch", _patch(self.changes)
@@ -90,7 +91,7 @@ class CallDetails(Struct, gc=False):
         elif self.spawned:
             name, input = "spawn_agent", {"message": self.prompt or ""}
         elif self.path:
-            name, input = "view_image", {"path": local_path(self.path)}
+            name, input = "view_image", {"path": named_path(self.path)}
         elif self.action:
             name, input = "web_search", self.action
         elif self.arguments is not None:
@@ -117,11 +118,9 @@ def decode(line: bytes) -> CallDetails:
     return found
 
 
-def local_path(place: str) -> str:
-    if not place.startswith("file://"):
-        return place
-    path = unquote(place[7:])
-    return path[1:].replace("/", "\\") if path[2:3] == ":" else path
+def named_path(place: str) -> str:
+    """Codex writes a path either as it is or as a URI."""
+    return folders.local_path(place) if place.startswith("file://") else place
 
 
 def _patch(changes: dict[str, Change]) -> str:

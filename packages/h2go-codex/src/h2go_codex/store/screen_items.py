@@ -5,12 +5,12 @@ from functools import lru_cache
 
 from msgspec import Raw, Struct
 
-from h2go_codex.codec.details import local_path
+from h2go_codex.codec.details import named_path
 from h2go_core.jsonl import encode
 from h2go_core.model import Json
 
 _EMPTY = Raw(b'""')
-_folder = lru_cache(local_path)
+_folder = lru_cache(named_path)
 
 
 class _Item(Struct, forbid_unknown_fields=True, tag=True, gc=False):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from h2go_core import clock
 from h2go_core.harness import Harness
@@ -179,9 +180,15 @@ class Messenger(ABC):
         """A switch is on unless it is set to something that says no."""
         return not is_off(self.setting(switch))
 
+    def chosen_program(self) -> str:
+        """The program that the user named, if any."""
+        environment = self.harness.environment
+        overridden = replace(environment, variables={**environment.variables, **self.overrides})
+        return overridden.chosen_program(self.harness.name)
+
     def program(self) -> str:
         """The path of the harness's program."""
-        wanted = self.setting("binary") or self.harness.program
+        wanted = self.chosen_program() or self.harness.program
         if found := self.harness.environment.which(wanted):
             return found
         raise SendError(f"Cannot find {wanted}. Install {self.harness.title}, or set {self.variable('binary')}.")

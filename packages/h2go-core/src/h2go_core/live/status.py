@@ -47,7 +47,7 @@ def examine(harness: Harness, messenger: Messenger | None, folder: Path) -> Stat
         status.problems.append(str(error))
         if isinstance(error, PartlyReadError):
             status.sessions = len(error.entries)
-    chosen = messenger.setting("binary") if messenger else ""
+    chosen = messenger.chosen_program() if messenger else ""
     status.program = harness.environment.which(chosen) if chosen else harness.find_program()
     if status.program:
         status.version = processes.version(status.program, harness.environment.variables) or None

@@ -156,7 +156,7 @@ class OpenCodeMessenger(Messenger):
     def _run(self, chat: ResumeSettings, delivery: Delivery) -> str:
         program = self.program()
         major = self._store.program.version
-        if self.setting("binary") and 2 in self._product.releases:
+        if self.chosen_program() and 2 in self._product.releases:
             major = 1 if processes.version(program, delivery.variables).startswith(("0.", "1.")) else 2
         if major != chat.major:  # 2.x would start a new session under that id.
             raise SendError(
