@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,7 @@ class Sandbox:
         self.set(HOME=self.home, TMPDIR=root / "tmp", PATH=path, LANG="C.UTF-8", TERM="xterm-256color")
         if sys.platform == "win32":
             self.set(USERPROFILE=self.home, APPDATA=self.home / "Roaming", TEMP=root / "tmp")
+        monkeypatch.setattr(tempfile, "tempdir", str(root / "tmp"))  # It has read the variables already.
         self.set(H2GO_PROBE="0")  # A default port may be somebody's real server.
         monkeypatch.chdir(self.project)
 

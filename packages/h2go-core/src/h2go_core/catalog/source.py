@@ -59,7 +59,7 @@ class Source:
             from h2go_core.catalog.archive import Archive
 
             return cls.of_archive(catalog, Archive.of_stream(stream, start))
-        with tempfile.TemporaryDirectory() as folder:  # Readers may go through a file twice.
+        with tempfile.TemporaryDirectory(prefix="h2go-") as folder:  # Readers may go through a file twice.
             path = os.path.join(folder, "input")
             with open(path, "wb") as file:
                 file.write(start)
