@@ -16,7 +16,7 @@ from h2go_core import jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Result, Session, Text
 from h2go_core.notices import Notices
-from h2go_core.store import Entry
+from h2go_core.store import Entry, readings
 from h2go_core.transcript import MAX_DEPTH
 
 _UUID = re.compile(r"\w{8}(-\w{4}){3}-\w{12}")
@@ -40,7 +40,11 @@ class Reading(Struct):
 
 
 def read(path: Path, notices: Notices) -> Session:
-    return trace(path, notices).session
+    return readings.keep(path, reading := trace(path, notices), reading.session)
+
+
+def recall(path: Path) -> Reading:
+    return readings.recall(path, Reading) or trace(path, Notices())
 
 
 def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:

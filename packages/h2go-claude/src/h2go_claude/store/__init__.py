@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -19,9 +17,6 @@ from h2go_core.notices import Notices
 from h2go_core.store import Activity, Base, Entry
 from h2go_core.store.file_store import FileStore
 
-if TYPE_CHECKING:
-    from h2go_claude.codec.reader import Reading
-
 
 class ClaudeStore(FileStore):
     def __init__(self, environment: Environment, location: Path | None = None) -> None:
@@ -29,8 +24,6 @@ class ClaudeStore(FileStore):
         self.environment = environment
         self.projects = (location or paths.projects(environment)).absolute()
         self.root = self.projects.parent
-        self._last: dict[Path, Reading] | None = None
-        """In a batch, the last session that was read, since a fork of it often follows."""
 
     def locations(self) -> list[str]:
         return [str(self.projects)]
@@ -48,17 +41,7 @@ class ClaudeStore(FileStore):
     def starts_turn(self, line: bytes) -> bool:
         return b'"user"' in line and b'"tool_result"' not in line
 
-    def read(self, path: Path, notices: Notices) -> Session:
-        return self._reading(path, notices).session
-
-    @contextmanager
-    def batch(self) -> Iterator[None]:
-        self._last = {}
-        try:
-            yield
-        finally:
-            self._last = None
-
+    read = imported("h2go_claude.codec.reader:read")
     side_files = imported("h2go_claude.store.archiving:side_files")
     unpack = imported("h2go_claude.store.archiving:unpack")
     faults = imported("h2go_claude.store.faults:faults")
@@ -71,16 +54,12 @@ class ClaudeStore(FileStore):
         directory = paths.recorded(session.directory, self.environment) if is_here else session.directory
         path = self.projects / paths.project(session.directory, self.environment) / f"{id}.jsonl"
         with files.publish(path) as file:
-            chain = Chain(
-                file,
-                paths.side_folder(path),
-                id,
-                directory,
-            )
+            chain = Chain(file, paths.side_folder(path), id, directory)
             if base:
                 from h2go_claude.codec.fork import fork
+                from h2go_claude.codec.reader import recall
 
-                reading = self._reading(Path(base.entry.path), Notices(), is_again=True)
+                reading = recall(Path(base.entry.path))
                 fork(reading, base, chain, session.status.mode)
                 tree, is_whole = reading.log.main, base.turns == len(session.turns) == len(reading.session.turns)
                 # Unless a window said where it stood, which the reader reports, the two cannot be told apart.
@@ -123,16 +102,6 @@ class ClaudeStore(FileStore):
 
     def resume_command(self, entry: Entry) -> list[str]:
         return ["claude", "--resume", entry.id]
-
-    def _reading(self, path: Path, notices: Notices, is_again: bool = False) -> "Reading":
-        from h2go_claude.codec.reader import trace
-
-        last = self._last
-        reading = (last.get(path) if last and is_again else None) or trace(path, notices)
-        if last is not None:
-            last.clear()
-            last[path] = reading
-        return reading
 
     def _copy_tasks(self, original: str, id: str) -> None:
         """The task list is kept under the session's id, apart from its transcript."""

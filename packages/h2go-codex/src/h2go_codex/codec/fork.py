@@ -29,7 +29,7 @@ from h2go_core import clock, jsonl
 from h2go_core.errors import StoreError
 from h2go_core.model import Json, Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base
+from h2go_core.store import Base, readings
 
 # Codex would adopt the old model, folder and rights, and judge the length of the history by old counts.
 _STALE_EVENTS = ("thread_settings_applied", "token_count", "thread_name_updated")
@@ -44,8 +44,9 @@ _FIELDS = Decoder(dict[str, Raw])
 @contextmanager
 def fork(thread: Thread, session: Session, written: list[Thread], base: Base, notices: Notices) -> Iterator[Writer]:
     """A new rollout that already holds the base's turns."""
-    reader = Reader(base.entry.path, Related(Path(base.entry.path)), Notices())
-    if len(reader.read().turns) < base.turns:
+    if not (reader := readings.recall(path := Path(base.entry.path), Reader)):
+        (reader := Reader(base.entry.path, Related(path), Notices())).read()
+    if len(reader.session.turns) < base.turns:
         raise StoreError(f"{base.entry.path} lost turns just now. Try again.")
     with _Copy(reader, base.turns, thread, written, notices).rollout(session) as writer:
         yield writer

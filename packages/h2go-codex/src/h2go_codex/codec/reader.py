@@ -30,7 +30,7 @@ from h2go_codex.tools import AGENT_SUFFIX, SCRIPT, TOOLS
 from h2go_core import clock, jsonl
 from h2go_core.model import Context, Media, PromptPart, Reasoning, Reply, Result, Session, Text, ToolCall
 from h2go_core.notices import Notices
-from h2go_core.store import Entry
+from h2go_core.store import Entry, readings
 from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 
 _QUIET_LINES = (None, "world_state", "inter_agent_communication_metadata", "session_state", "security_risk_score")
@@ -50,7 +50,7 @@ _ANY = Decoder()
 
 def read(path: Path, notices: Notices, names: Names | None = None, related: rollouts.Related | None = None) -> Session:
     related = related or rollouts.Related(path)
-    session = Reader(str(path), related, notices).read()
+    session = readings.keep(path, reader := Reader(str(path), related, notices), reader.read())
     if related.home:
         (names or Names(related.home)).apply(session)
     return session

@@ -14,6 +14,7 @@ from h2go_core import files, jsonl, sqlite
 from h2go_core.errors import StoreError
 from h2go_core.model import Json, Session
 from h2go_core.notices import Notices
+from h2go_core.store import readings
 
 _JSON, _FIELDS = Decoder(Json), Decoder(dict[str, Raw])
 _NOT_COPIED = ("events.jsonl", "workspace.yaml", "session.db", "inuse.", "rewind-file-snapshots", "vscode.", ".")
@@ -24,8 +25,8 @@ _OF_THE_FOLDER = ("session.resume", "session.context_changed", "session.permissi
 
 def copy_turns(source: Path, turns: int, writer: Writer, session: Session, folder: Path) -> None:
     """Write the events of the first `turns` turns for a session in `folder`, so that the writer can go on."""
-    reader = Reader(source, Notices())
-    reader.read()
+    if not (reader := readings.recall(source, Reader)):
+        (reader := Reader(source, Notices())).read()
     last, is_elsewhere = None, reader.directory != session.directory
     if not reader.start.session_id:
         writer.start(session)

@@ -16,7 +16,7 @@ from h2go_core import clock, files, jsonl
 from h2go_core.errors import StoreError
 from h2go_core.model import Compaction, Media, PromptPart, Reasoning, Result, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
-from h2go_core.store import Entry
+from h2go_core.store import Entry, readings
 from h2go_core.transcript import MAX_DEPTH, Transcript, markers
 
 NAME = "copilot"
@@ -28,7 +28,7 @@ _UNTRACED = f"An event of a subagent that no tool call started, or that is over 
 
 
 def read(path: Path, notices: Notices) -> Session:
-    return Reader(path, notices).read()
+    return readings.keep(path, reader := Reader(path, notices), reader.read())
 
 
 def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:

@@ -33,7 +33,7 @@ from h2go_core.notices import Notices
 from h2go_core.prepare.briefing import Handoff
 from h2go_core.prepare.exposure import first_credential
 from h2go_core.prepare.fit import fits
-from h2go_core.store import Base, Entry, Summary
+from h2go_core.store import Base, Entry, Summary, readings
 from h2go_core.text import secrets
 from h2go_core.text.quoting import quote
 
@@ -86,8 +86,10 @@ class Converter:
         `is_working` says that the source's agent is still in its turn.
         """
         self.target.store.check_reachable()
-        while (conversion := self._attempt(source, is_handoff, is_working)) is None:
-            pass
+        conversion = None
+        while conversion is None:
+            with readings.keeping(self.target.name):
+                conversion = self._attempt(source, is_handoff, is_working)
         if is_handoff and not self.dry_run and (entry := self.target.store.get(conversion.id)):
             self.target.store.warm_up(entry)
         return conversion

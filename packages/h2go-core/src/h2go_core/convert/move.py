@@ -25,7 +25,7 @@ from h2go_core.files.folders import below, on_disk
 from h2go_core.harness import Harness
 from h2go_core.model import Session
 from h2go_core.notices import Notices
-from h2go_core.store import Base, Summary
+from h2go_core.store import Base, Summary, readings
 
 
 class MovedFile(Struct):
@@ -112,7 +112,7 @@ class Mover:
         # Where the old folder lies inside the new one, so may the copies of an earlier run.
         for summary in (summary for summary in summaries if summary.id not in copies):
             try:
-                with blame(harness.name):
+                with blame(harness.name), readings.keeping(harness.name):
                     while (copy := self._copy(harness, summary, installer, entries)) is None:
                         pass
             except H2goError as error:

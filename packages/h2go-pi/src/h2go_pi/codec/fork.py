@@ -9,6 +9,7 @@ from msgspec.json import Decoder
 from h2go_core import jsonl
 from h2go_core.files import folders
 from h2go_core.notices import Notices
+from h2go_core.store import readings
 from h2go_pi.codec.reader import Reader
 from h2go_pi.codec.records import ENTRY, FOREIGN
 from h2go_pi.codec.tree import Tree
@@ -20,8 +21,8 @@ _FIELDS = Decoder(dict[str, Raw])
 
 def copy_turns(source: Path, turns: int, directory: str, file: IO[bytes], chain: Chain) -> Model | None:
     """Write the first `turns` turns as one chain in the current version, and return the model that they last chose."""
-    tree, model = Tree.load(source, Notices()), None
-    branch = Reader(tree, Notices()).branch
+    reader = readings.recall(source, Reader) or Reader(Tree.load(source, Notices()), Notices())
+    tree, branch, model = reader.tree, reader.branch, None
     # Extensions keep their state, approvals too, in `custom` entries. That holds only in its own folder.
     dropped = ("session_info",) if folders.is_same(tree.header.cwd or "", directory) else ("session_info", "custom")
     kept = {node.line: node for node in branch if node.turn < turns and node.entry.type not in dropped}

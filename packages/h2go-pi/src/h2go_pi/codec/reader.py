@@ -8,6 +8,7 @@ from h2go_core import clock, store
 from h2go_core.errors import FormatError
 from h2go_core.model import Media, Mode, PromptPart, Reasoning, Result, Session, Status, Text, ToolCall
 from h2go_core.notices import Notices
+from h2go_core.store import readings
 from h2go_core.transcript import MAX_DEPTH, Transcript
 from h2go_pi.codec import prompts, records
 from h2go_pi.codec.records import Block, Content, Entry, Extra, Message
@@ -25,7 +26,7 @@ def read(path: Path, notices: Notices) -> Session:
     tree = Tree.load(path, notices)
     if not (tree.header.id or any(node.entry.message for node in tree.nodes)):
         raise FormatError(f"{path} is not a Pi session: it has neither a header nor a message.")
-    return Reader(tree, notices).session
+    return readings.keep(path, reader := Reader(tree, notices), reader.session)
 
 
 def read_from(stored: store.Entry, offset: int, notices: Notices) -> Session | None:
@@ -39,7 +40,7 @@ class Reader:
         self._tools: set[str] = set()
         self._mode: Mode = ""
         self._is_copy_untouched = False
-        self.branch, edit = tree.branch(), None
+        self.tree, self.branch, edit = tree, tree.branch(), None
         for node in self.branch:
             if node.entry.type == "context_edit":
                 edit = edit if node.anchor is None else node

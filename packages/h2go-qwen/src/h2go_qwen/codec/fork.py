@@ -8,6 +8,7 @@ from msgspec.json import Decoder
 
 from h2go_core import files, jsonl
 from h2go_core.notices import Notices
+from h2go_core.store import readings
 from h2go_qwen.codec.reader import Reader
 from h2go_qwen.codec.records import TYPES, Record, Subagent
 from h2go_qwen.codec.tree import RECORD
@@ -20,8 +21,8 @@ _COPIED = ("chat_compression", "slash_command", "at_command", "ui_telemetry", "b
 
 def copy_turns(source: Path, turns: int, writer: Writer) -> None:
     """The lines of the live branch, chained anew. Any that would cut the chain in Qwen Code are left out."""
-    reader = Reader(source, Notices())
-    reader.read()
+    if not (reader := readings.recall(source, Reader)):
+        (reader := Reader(source, Notices())).read()
     parent = None
     for number, record, fields in _lines(source):
         is_kept = record.type in TYPES and record.uuid and (record.type != "system" or record.subtype in _COPIED)

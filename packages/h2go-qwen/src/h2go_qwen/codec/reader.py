@@ -11,7 +11,7 @@ from h2go_core import clock, files, ids, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Reasoning, Reply, Session, Text, ToolCall
 from h2go_core.notices import Notices
-from h2go_core.store import Entry
+from h2go_core.store import Entry, readings
 from h2go_core.transcript import MAX_DEPTH, Transcript, genai, markers
 from h2go_qwen import paths
 from h2go_qwen.codec import prompts, status
@@ -30,7 +30,7 @@ _OTHER_WINDOW = "Qwen Code lost a turn that a second window added to this sessio
 
 
 def read(path: Path, notices: Notices) -> Session:
-    return Reader(path, notices).read()
+    return readings.keep(path, reader := Reader(path, notices), reader.read())
 
 
 def read_from(entry: Entry, offset: int, notices: Notices) -> Session | None:
