@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import IO, Any
 
 from msgspec import DecodeError, ValidationError
@@ -137,6 +138,33 @@ class History:
                 else:
                     if fault := getattr(getattr(file, "raw", None), "fault", ""):
                         notices.add("damaged", f"{path}: the rest of the compressed file cannot be read ({fault})")
+
+
+class Repeats:
+    """Tells a line that was written twice. While the ordinals rise none was, so until then nothing is remembered."""
+
+    def __init__(self, history: History, start: int) -> None:
+        self._history, self._start, self._highest = history, start, 0
+        self._seen: set[int | None] | None = None
+
+    def has(self, line: bytes, record: Line, position: int) -> bool:
+        """`position` is how many records came before it."""
+        if self._seen is None and record.ordinal and record.ordinal > self._highest:
+            self._highest = record.ordinal
+            return False
+        if (key := _key(line, record)) is None:
+            return False
+        if self._seen is None:
+            self._seen = {_key(*each) for each in islice(self._history.records(Notices(), self._start), position)}
+        is_seen = key in self._seen
+        self._seen.add(key)
+        return is_seen
+
+
+def _key(line: bytes, record: Line) -> int | None:
+    """None without an ordinal or an id, since it may then be the same words said again."""
+    id = record.ordinal or record.identity
+    return hash((id, record.timestamp, len(line))) if id and type(record.timestamp) is str else None
 
 
 def _is_past(bound: HistoryBase, record: Line, file: IO[bytes]) -> bool:

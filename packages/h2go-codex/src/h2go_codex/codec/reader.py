@@ -9,7 +9,7 @@ from msgspec import DecodeError
 from msgspec.json import Decoder
 
 from h2go_codex.codec import content, details, rollouts, scripts, status
-from h2go_codex.codec.lines import History
+from h2go_codex.codec.lines import History, Repeats
 from h2go_codex.codec.names import Names
 from h2go_codex.codec.records import (
     TURN_ENDS,
@@ -21,7 +21,6 @@ from h2go_codex.codec.records import (
     EventLine,
     Item,
     ItemLine,
-    Line,
     MetaLine,
     OtherLine,
     SettingsLine,
@@ -97,9 +96,6 @@ class Reader:
         self._model = ""
         self._task = ""
         self._tasks: set[str] = set()
-        self._seen: set[int] = set()
-        self._rising: list[int] = []
-        self._highest = 0
         self.headers = 0
         self._task_start: int | None = None
         self._skip_from: int | None = None
@@ -109,11 +105,12 @@ class Reader:
 
     def read(self, start: int = 0) -> Session:
         own = (self._depth and self.meta.subagent_history_start_ordinal) or 0
+        repeats = Repeats(self.history, start)
         for line, record in self.history.records(self.notices, start):
             self.position += 1
             if own and (record.ordinal or 0) < own:
                 self.skipped[:] = [range(self.position + 1)]
-            elif self._is_repeat(line, record):
+            elif repeats.has(line, record, self.position):
                 self.skipped.append(range(self.position, self.position + 1))
             elif type(record) is EventLine:
                 self._event(record.payload, line, record.timestamp)
@@ -325,21 +322,6 @@ class Reader:
         self._scripts.clear()
 
     # Which records count
-
-    def _is_repeat(self, line: bytes, record: Line) -> bool:
-        """Whether a line was written twice. Without an ordinal or an id, it may be the same words said again."""
-        if not (id := record.ordinal or record.identity) or type(record.timestamp) is not str:
-            return False
-        key = hash((id, record.timestamp, len(line)))
-        if type(id) is int and id > self._highest:  # It is new for certain, and a list is much faster than a large set.
-            self._highest = id
-            self._rising.append(key)
-            return False
-        self._seen.update(self._rising)
-        self._rising.clear()
-        is_seen = key in self._seen
-        self._seen.add(key)
-        return is_seen
 
     def _start_task(self, event: Event) -> None:
         task = event.turn_id or ""
