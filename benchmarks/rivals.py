@@ -9,14 +9,15 @@ from benchmarks.lab import ROOT, Cost, Lab, markers, row, table, written
 from benchmarks.programs import real
 from h2go_testkit import drivers
 
-IMPORTER = "Codex's own importer"
+IMPORTER, BARE = "Codex's own importer", "Only decoding and writing, in Python"
 
 
 def _commands(lab: Lab, session: corpus.Row) -> peers.Commands:
     scripts = drivers.npm_install(drivers.discover(ROOT)["codex"].package, ROOT / ".cache" / "programs")
     native = next(path for path in scripts.parent.rglob("codex") if path.is_file() and "vendor" in path.parts)
     importer = [sys.executable, "-S", ROOT / "benchmarks/codex_importer.py", native, session["path"], session["cwd"]]
-    return {**peers.converters(lab, "claude", "codex", session), IMPORTER: importer}
+    bare = [lab.h2go.with_name("python"), "-P", ROOT / "benchmarks/bare.py", session["path"], lab.folder / "home/bare"]
+    return {**peers.converters(lab, "claude", "codex", session), IMPORTER: importer, BARE: bare}
 
 
 def _cost(lab: Lab, name: str, mb: int) -> tuple[str, float]:
@@ -59,4 +60,4 @@ def run(lab: Lab, sizes: list[int]) -> None:
         cells, shares = zip(*(_cost(lab, name, mb) for mb in sizes), strict=True)
         kept = next((share for share in reversed(shares) if share), 0)
         resumes = ("yes" if _resumes(lab, name, provider) else "no" for provider in ("stock", "custom"))
-        row(name, *cells, f"{kept:.0%}", " / ".join(resumes))
+        row(name, *cells, *(("", "") if name == BARE else (f"{kept:.0%}", " / ".join(resumes))))
