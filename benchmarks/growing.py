@@ -22,7 +22,7 @@ _LATER = 300_000
 def install(lab: Lab, hub: Hub, harness: str, mb: int) -> tuple[str, Callable[[], None]]:
     """Its id, and a function that adds a turn. The last turns are taken out of the store, and put back one by one."""
     session = hub.read(lab.corpus("claude", mb)[1][0]["path"])
-    session.turns += [turn(f"heron{number}", "Done.", minute=_LATER + number) for number in range(HELD + 1)]
+    session.turns += [turn(f"heron{number}", "Done.", minute=_LATER + number) for number in range(HELD + 12)]
     entry, _ = hub.harness(harness).install(session)
     if not (places := hub.harness(harness).store.places(entry)):
         return entry.id, lambda: _append(entry, b"\n")  # One JSON document, which is written anew for each turn.

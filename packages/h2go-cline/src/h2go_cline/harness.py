@@ -1,7 +1,9 @@
 """Cline as one object. Everything else in the package is imported on first use."""
 
+import os
 import re
 
+from h2go_cline import paths
 from h2go_core.harness import Harness
 from h2go_core.harness.lazy import constructed, imported
 
@@ -22,6 +24,10 @@ class Cline(Harness):
     config = imported("h2go_cline.config:ClineConfig", "environment")
     launcher = imported("h2go_cline.launcher:ClineLauncher", "self")
     messenger = imported("h2go_cline.live:ClineMessenger", "self")
+
+    def may_have_store(self) -> bool:
+        place = self.environment, self.location
+        return any(map(os.path.exists, [str(paths.sessions(*place)), *paths.task_folders(*place)]))
 
     def recognises(self, head: bytes) -> bool:
         session = rb'\s*\{\s*"version": ?1,[^\[]{0,500}"agent": ?"(lead|subagent|teammate)"'

@@ -1,9 +1,11 @@
 """Cursor as one object. It is only a source. Everything else in the package is imported on first use."""
 
+import os
 import re
 
 from h2go_core.harness import Harness
 from h2go_core.harness.lazy import constructed, imported
+from h2go_cursor import paths
 
 
 class Cursor(Harness):
@@ -17,6 +19,10 @@ class Cursor(Harness):
     store = constructed("h2go_cursor.store:CursorStore", "environment", "location")
     decode = imported("h2go_cursor.codec.files:read")
     config = imported("h2go_cursor.config:CursorConfig", "environment")
+
+    def may_have_store(self) -> bool:
+        editor, homes = paths.roots(self.environment, self.location)
+        return any(map(os.path.exists, [editor, *homes]))
 
     def recognises(self, head: bytes) -> bool:
         if head.startswith(b"SQLite format 3\0"):

@@ -1,12 +1,13 @@
 """What tells OpenCode from Kilo, its fork, and where each keeps things. Both follow XDG on macOS and Windows too."""
 
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from h2go_core.environment import Environment
 
 
-class Product(NamedTuple):
+class Product(Struct, frozen=True):
     name: str
     """Of the harness, the command, its folders and its database. In capitals, it starts the names of its variables."""
     title: str

@@ -31,6 +31,9 @@ class Qwen(Harness):
     def project_files(self, old: str, new: str) -> list[tuple[Path, Path]]:
         return [(paths.memory(self.environment, old), paths.memory(self.environment, new))]
 
+    def may_have_store(self) -> bool:
+        return paths.projects(self.environment, self.location).exists()
+
     def recognises(self, head: bytes) -> bool:
         # Inside a text these quotes would be escaped. Claude Code's lines look alike, but have `content` for `parts`.
         is_linked = b'"parentUuid"' in head[:300] and b'"cwd"' in head

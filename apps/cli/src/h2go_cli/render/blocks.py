@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, Literal
 
@@ -126,8 +127,7 @@ class _BlockBuilder(Struct):
     full: bool
 
     def clean(self, text: str) -> str:
-        # In this order, or a colour code could hide a credential's start.
-        return secrets.mask(printable(text)) if self.masked else printable(text)
+        return _masked(text) if self.masked else printable(text)
 
     def line(self, text: str) -> str:
         return headline(self.clean(text[: _MAX_SUBJECT * 100]), _MAX_SUBJECT)
@@ -237,6 +237,12 @@ class _BlockBuilder(Struct):
             if call.result.output.strip():
                 yield Code(self.clean(call.result.output).strip("\n"))
             yield from map(self._image, call.result.media)
+
+
+@lru_cache(64)
+def _masked(text: str) -> str:
+    """Labels recur, and a fold's line is often its whole body."""
+    return secrets.mask(printable(text))  # In this order, or a colour code could hide a credential's start.
 
 
 def _items(values: list[Any]) -> list[Json]:

@@ -47,6 +47,11 @@ def excerpt(output: str, length: int) -> str:
     return f"{output[: length // 2]}{_CUT}{output[-(length // 2) :]}"
 
 
+def may_hold_excerpt(record: bytes) -> bool:
+    """Of encoded JSON. If not, a reader can let go of what the record has for display."""
+    return _CUT.strip().encode() in record
+
+
 def is_excerpt(output: str) -> bool:
     """If so, a reader takes the whole output from where the writer put it for display."""
     return _CUT in output

@@ -12,6 +12,7 @@ from msgspec.json import Decoder
 
 from h2go_core import files, jsonl
 from h2go_core.notices import Notices
+from h2go_core.transcript import markers
 from h2go_gemini import paths
 from h2go_gemini.codec import checkpoints
 from h2go_gemini.codec.records import ACKNOWLEDGEMENT, Header, Line, Message, Origin, Update
@@ -19,6 +20,7 @@ from h2go_gemini.codec.records import ACKNOWLEDGEMENT, Header, Line, Message, Or
 LINE = Decoder(Line)
 _UPDATE = Decoder(Update)
 _FIELDS, _PARTS = Decoder(dict[str, Raw]), Decoder(list[Raw])
+_NOTHING = Raw()
 _ANSWERS = "_response"
 """Ends the id of a message that a resume derives from the results in the message with the rest of that id."""
 
@@ -103,6 +105,8 @@ class Log:
         self._remove([each for id, each in self._by_id.items() if id not in listed and not each.is_removed])
 
     def _add(self, line: Line, raw: bytes) -> None:
+        for call in line.tool_calls if not (line.h2go and markers.may_hold_excerpt(raw)) else ():
+            call.result_display = _NOTHING  # It would keep its whole line in memory.
         raw = raw if self._for_fork else b""
         if had_context := line.drop_session_context():
             if not line.parts:

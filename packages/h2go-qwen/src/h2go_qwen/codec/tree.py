@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from h2go_core import jsonl
 from h2go_core.notices import Notices
+from h2go_core.transcript import markers
 from h2go_qwen.codec.records import OUTSIDE_THE_CHAIN, Record
 
 RECORD = Decoder(Record)
+_NOTHING = Raw()
 
 
 class Node(Struct, gc=False):
@@ -31,7 +33,9 @@ class Tree:
         self._newest: dict[str, int] = {}
         with open(path, "rb", jsonl.BUFFER) as file:
             file.seek(start)
-            for number, _, record in jsonl.records(RECORD, file, path, notices):
+            for number, line, record in jsonl.records(RECORD, file, path, notices):
+                if record.tool_call_result and not (record.h2go and markers.may_hold_excerpt(line)):
+                    record.tool_call_result.result_display = _NOTHING  # It would keep its whole line in memory.
                 if not record.subtype.startswith(OUTSIDE_THE_CHAIN):
                     self._add(number, record)
         self.branch: list[Node] = []
