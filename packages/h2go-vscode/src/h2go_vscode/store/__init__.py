@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -73,6 +73,15 @@ class VSCodeStore(FileStore):
     read = imported("h2go_vscode.codec.reader:read")
     places = imported("h2go_vscode.store.places:Requests")
     unpack = imported("h2go_vscode.store.archiving:unpack")
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        from h2go_core import sqlite
+
+        with super().batch(), ExitStack() as stack:
+            for window in self._windows():
+                stack.enter_context(sqlite.keeping(window.database))
+            yield
 
     def check_reachable(self) -> None:
         from h2go_vscode import installs
