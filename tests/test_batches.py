@@ -51,7 +51,7 @@ def test_a_batch_opens_each_database_a_fixed_number_of_times(stores, sandbox, mo
     assert len([name for name in opened if ".db" in name]) < 24
 
 
-def test_a_kept_connection_holds_no_lock_and_follows_a_replaced_file(tmp_path):
+def test_a_kept_connection_keeps_no_writer_waiting_and_follows_a_replaced_file(tmp_path):
     def fill(path, value):
         with closing(sqlite3.connect(path, timeout=0)) as other:
             other.executescript(f"DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT {value}")

@@ -54,7 +54,8 @@ def transaction(
     with connect(path, mode, timeout) as db:
         if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
             db.execute("PRAGMA synchronous = NORMAL")  # With a write-ahead log, that is as safe from corruption.
-        db.execute(f"PRAGMA foreign_keys = {foreign_keys}")  # It cannot be set inside a transaction.
+        if db.execute("PRAGMA foreign_keys").fetchone() != (foreign_keys,):  # Setting it drops all compiled statements.
+            db.execute(f"PRAGMA foreign_keys = {foreign_keys}")
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.execute("COMMIT")
@@ -62,9 +63,10 @@ def transaction(
 
 @contextmanager
 def keeping(path: Path) -> Iterator[None]:
-    """This thread is about to use the database many times. Its connections stay open meanwhile, and hold no lock.
+    """This thread is about to use the database many times. Its connections stay open, outside any transaction.
 
-    Each new one would parse the schema again, and closing the last one waits for the disk.
+    Each new one would parse the schema again, and closing the last one waits for the disk. Do not open the file
+    in any other way meanwhile: on POSIX, closing that would take away SQLite's locks.
     """
     key, own = (get_ident(), path), dict[tuple[str, float, int], sqlite3.Connection]()
     try:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from h2go_cline import paths
@@ -40,6 +41,13 @@ class ClineStore(FileStore):
     describe = imported("h2go_cline.store.summary:describe")
     label = imported("h2go_cline.store.summary:label")
     read = imported("h2go_cline.store.summary:read")
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        from h2go_core import sqlite
+
+        with super().batch(), sqlite.keeping(paths.index(*self._place)):
+            yield
 
     def can_resume(self, entry: Entry) -> bool:
         return entry.path.endswith(paths.MESSAGES)

@@ -29,6 +29,7 @@ class CodexStore(FileStore):
     _describe = imported("h2go_codex.store.summary:describe")
     _read = imported("h2go_codex.codec.reader:read")
     _register = imported("h2go_codex.store.installer:register", "home", "environment")
+    _keeping_databases = imported("h2go_codex.store.installer:keeping_databases", "home", "environment")
     _remover = constructed("h2go_codex.store.removal:Remover", "home", "environment")
 
     def __init__(self, environment: Environment, location: Path | None = None) -> None:
@@ -42,7 +43,7 @@ class CodexStore(FileStore):
     def batch(self) -> Iterator[None]:
         outer, self._related = self._related, rollouts.Related(self.home / paths.SESSIONS / "any")
         try:
-            with super().batch(), self._remover.batch():
+            with super().batch(), self._remover.batch(), self._keeping_databases():
                 yield
         finally:
             self._related = outer

@@ -1,5 +1,7 @@
 """Adding a thread to Codex's home and to its index."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -7,8 +9,9 @@ from h2go_codex import paths, settings
 from h2go_codex.codec import writer
 from h2go_codex.codec.threads import Thread
 from h2go_codex.store import index
-from h2go_core import clock, files
+from h2go_core import clock, files, sqlite
 from h2go_core.environment import Environment
+from h2go_core.errors import H2goError
 from h2go_core.model import Session
 from h2go_core.notices import Notices
 from h2go_core.store import Base, Summary
@@ -56,6 +59,16 @@ def register(home: Path, environment: Environment, summary: Summary) -> None:
         thread = Thread(entry.id, Path(entry.path), provider, title, title, summary.directory, created)
         thread.history_mode = meta.history_mode or "legacy"
         index.add(database, [thread], environment)
+
+
+@contextmanager
+def keeping_databases(home: Path, environment: Environment) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(H2goError, OSError):  # Each session of the batch will say why.
+            folder = settings.load(home, environment).databases
+            for database in filter(None, (index.find(folder, name) for name in ("state", "thread_history"))):
+                stack.enter_context(sqlite.keeping(database))
+        yield
 
 
 def _has_permission_profile(config: Path) -> bool:

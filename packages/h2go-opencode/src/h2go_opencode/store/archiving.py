@@ -117,7 +117,7 @@ def _values(line: _Row) -> list[Any]:
 def _denials(rules: object) -> str | None:
     """Only the rules that forbid. Even one that asks could overrule a denial in the user's config."""
     with suppress(DecodeError):
-        found = jsonl.decode(Decoder(list[Json]), str(rules))
+        found = jsonl.decode(Decoder(list[Json]), str(rules)) if rules else []
         kept = [rule for rule in found if rule.get("effect", rule.get("action")) == "deny" and _is_one_version(rule)]
         return jsonl.encode(kept).decode() if kept else None
     return None

@@ -1,10 +1,11 @@
 """The chats of every installed VS Code product: one file each, and an index for each window."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from h2go_core import clock, files
 from h2go_core.environment import Environment
@@ -37,6 +38,8 @@ class VSCodeStore(FileStore):
         """The folder and index of each window that was looked at since the last scan."""
         self._opened: dict[str, Window | None] = {}
         """The window of each folder that got a copy since then."""
+        self._ask: Callable[[Callable[..., Any]], Any] = lambda question: question(self.user_folders, environment)
+        """Calls a function of `installs`; in a batch, only once."""
 
     def locations(self) -> list[str]:
         return [str(folder) for folder in self.user_folders]
@@ -79,6 +82,8 @@ class VSCodeStore(FileStore):
         from h2go_core import sqlite
 
         with super().batch(), ExitStack() as stack:
+            stack.callback(setattr, self, "_ask", self._ask)
+            self._ask = cache(self._ask)
             for window in self._windows():
                 stack.enter_context(sqlite.keeping(window.database))
             yield
@@ -86,7 +91,7 @@ class VSCodeStore(FileStore):
     def check_reachable(self) -> None:
         from h2go_vscode import installs
 
-        if not self._is_named and (cause := installs.why_out_of_reach(self.user_folders, self.environment)):
+        if not self._is_named and (cause := self._ask(installs.why_out_of_reach)):
             way = "Or write a file for `Chat: Import Chat`, with `h2go convert --to vscode --output chat.json`."
             raise RefusedError(f"VS Code would not see a copy here. {cause}\n{way}")
 
@@ -165,7 +170,7 @@ class VSCodeStore(FileStore):
             return found
         if base and beside and (summary := self.describe(base.entry)) and folders.is_same(summary.directory, directory):
             return beside
-        return Window.empty(installs.likeliest(self.user_folders, self.environment))
+        return Window.empty(self._ask(installs.likeliest))
 
     def _add_to_index(self, window: Window, entry: Entry, title: str, notices: Notices) -> None:
         from h2go_vscode.store import index
