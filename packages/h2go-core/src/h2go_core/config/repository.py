@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +14,16 @@ from h2go_core.processes import programs
 
 _MOST_FOLDERS = 20_000
 """Outside a repository, the project may be any folder, however large."""
+_BARE = (
+    ".*",
+    "*[Dd]ot*",
+    "*.git",
+    ".config/*",
+    ".config/vcsh/repo.d/*",
+    ".local/share/*",
+    ".local/share/yadm/repo.git",
+)
+"""Where in the home people keep a bare repository for their dotfiles. Looking into every folder makes macOS ask."""
 
 
 class Repository:
@@ -38,7 +49,7 @@ class Repository:
         """Whether git would commit it whatever a .gitignore says."""
         if not (repository := git.root(path.parent)):
             return False
-        done = self._run(repository, "--literal-pathspecs", "ls-files", "--", str(path))
+        done = _git(self._environment, repository, "--literal-pathspecs", "ls-files", "--", str(path))
         if done is None or done.code < 0:
             raise Unsupported(
                 f"git {'did not answer' if done else 'is not installed'}, so the copy may not stay private"
@@ -48,7 +59,7 @@ class Repository:
     def folders(self) -> set[Path]:
         """The folders of the project that hold something which git does not ignore, or all outside a repository."""
         listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        done = self._run(self.root, *listing) if git.root(self.root) == self.root else None
+        done = _git(self._environment, self.root, *listing) if git.root(self.root) == self.root else None
         if done is None or done.code:
             return set(islice(_walk(self.root), _MOST_FOLDERS))
         names = {os.path.dirname(os.fsdecode(name)) for name in done.output.split(b"\0")}
@@ -79,7 +90,7 @@ class Repository:
     def _ask_git(self, repository: Path, paths: Iterable[Path]) -> list[Path]:
         # The "./" keeps git from taking a name that starts with a colon for a pattern.
         names = {os.fsencode(f"./{path.relative_to(repository).as_posix()}"): path for path in paths}
-        done = self._run(repository, "check-ignore", "-z", "--stdin", input=b"\0".join(names))
+        done = _git(self._environment, repository, "check-ignore", "-z", "--stdin", input=b"\0".join(names))
         if done is None:
             raise Unsupported("git is not installed, so it may be private; --to-scope names where it may go")
         # Git has no exit code of its own for a `.git` that is no repository, and from which nothing can be committed.
@@ -87,11 +98,35 @@ class Repository:
             raise Unsupported("git cannot say whether it is private; --to-scope names where it may go")
         return [names[name] for name in done.output.split(b"\0") if name]
 
-    def _run(self, repository: Path, *arguments: str, input: bytes = b"") -> programs.Finished | None:
-        if not (program := self._environment.which("git")):
-            return None
-        command = [program, "-c", "core.fsmonitor=false", *arguments]
-        return programs.run(command, {**self._environment.variables, "LC_ALL": "C"}, repository, input)
+
+class Dotfiles:
+    """The bare repositories whose work tree is the user's home. They commit only the files that they track."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._home, self._environment = environment.home.resolve(), environment
+
+    def tracking(self, path: Path) -> list[Path]:
+        return [folder for folder, files in self._files.items() if path.resolve() in files]
+
+    @cached_property
+    def _files(self) -> dict[Path, set[Path]]:
+        found = {}
+        for folder in (folder for pattern in _BARE for folder in self._home.glob(pattern)):
+            if folder.name != ".git" and all(os.path.isfile(folder / name) for name in ("HEAD", "index")):
+                done = _git(
+                    self._environment, self._home, f"--git-dir={folder}", f"--work-tree={self._home}", "ls-files", "-z"
+                )
+                if done is None or done.code < 0:
+                    raise Unsupported(f"git cannot say what {folder} tracks, so the copy may not stay private")
+                found[folder] = {self._home / os.fsdecode(name) for name in done.output.split(b"\0") if name}
+        return found
+
+
+def _git(environment: Environment, folder: Path, *arguments: str, input: bytes = b"") -> programs.Finished | None:
+    if not (program := environment.which("git")):
+        return None
+    command = [program, "-c", "core.fsmonitor=false", *arguments]
+    return programs.run(command, {**environment.variables, "LC_ALL": "C"}, folder, input)
 
 
 def _walk(root: Path) -> Iterator[Path]:

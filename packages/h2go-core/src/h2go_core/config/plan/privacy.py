@@ -1,5 +1,6 @@
 """Keeping what is private out of files that git would commit, unless the user named their scope."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from h2go_core.config.model import (
 from h2go_core.config.plan import preview
 from h2go_core.config.plan.side import Side
 from h2go_core.config.plan.steps import Step, held_by
-from h2go_core.config.repository import Repository
+from h2go_core.config.repository import Dotfiles, Repository
 from h2go_core.files import git
 from h2go_core.text.secrets import mask
 
@@ -25,6 +26,7 @@ class Privacy:
         self._repository = Repository(source.directory, source.config.environment)
         self._asked: set[tuple[Kind, Scope]] = set()
         self._repositories: dict[Path, Repository] = {}
+        self._dotfiles = Dotfiles(source.config.environment)
 
     def is_shared(self, step: Step) -> bool:
         """Whether its item is in a file of the project that others see."""
@@ -79,7 +81,8 @@ class Privacy:
         """
         for edit in (edit for edit in step.edits if step.scope == "user" or not self._repository.holds(edit.path)):
             real = edit.path.resolve()
-            if not (root := git.root(real.parent)) or not (private := self._exposed(step, edit, real, root)):
+            root, private = next(((root, found) for root, found in self._exposed(step, edit) if found), (None, []))
+            if not private:
                 continue
             step.is_private = True
             why = f"git would commit its copy, which lands in {real}"
@@ -92,15 +95,22 @@ class Privacy:
             step.gains.append(f"it could be seen by others, since {why}")
             return
 
-    def _exposed(self, step: Step, edit: Edit, real: Path, root: Path) -> list[Path]:
-        """The private files whose content an edit would put where the repository at `root` takes it."""
+    def _exposed(self, step: Step, edit: Edit) -> Iterator[tuple[Path, list[Path]]]:
+        """Each repository that would take an edit, with the private files whose content it would then get."""
+        real = edit.path.resolve()
+        for folder in self._dotfiles.tracking(real):
+            yield folder, [path for path in self._private(step, edit) if folder not in self._dotfiles.tracking(path)]
+        if not (root := git.root(real.parent)):
+            return
         there = self._repositories.setdefault(root, Repository(root, self._source.config.environment))
-        if not there.committable([real]):
-            return []
+        if there.committable([real]):
+            private = self._private(step, edit)
+            foreign, is_tracked = there.private(private), there.tracks(real)
+            yield root, [it for it in private if it in foreign or (is_tracked and not there.tracks(it.resolve()))]
+
+    def _private(self, step: Step, edit: Edit) -> set[Path]:
         own = [step.item.path, *step.item.origins, *filter(None, [edit.origin])]
-        private = self._repository.private(own) if step.origin == "project" else set(own)
-        foreign, is_tracked = there.private(private), there.tracks(real)
-        return [path for path in private if path in foreign or (is_tracked and not there.tracks(path.resolve()))]
+        return self._repository.private(own) if step.origin == "project" else set(own)
 
 
 def _has_secret(edit: Edit) -> bool:
