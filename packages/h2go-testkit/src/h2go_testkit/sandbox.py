@@ -58,6 +58,7 @@ class Sandbox:
             self.set(USERPROFILE=self.home, APPDATA=self.home / "Roaming", TEMP=root / "tmp")
         monkeypatch.setattr(tempfile, "tempdir", str(root / "tmp"))  # It has read the variables already.
         self.set(H2GO_PROBE="0")  # A default port may be somebody's real server.
+        self.set(H2GO_CLAUDE_POLICY=root / "policy")  # Its usual place is outside the home.
         monkeypatch.chdir(self.project)
 
     def set(self, **variables: str | Path) -> None:

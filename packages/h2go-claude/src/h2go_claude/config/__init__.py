@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from h2go_claude import paths
-from h2go_claude.config import hooks, memory, plugins, rules, settings
+from h2go_claude.config import hooks, memory, plugins, policy, rules, settings
 from h2go_core.config import problems, projects
 from h2go_core.config.edits import Edit, Entry, text_file
 from h2go_core.config.kinds import instructions, markdown, permissions, prompts, servers, skills
@@ -60,7 +60,7 @@ class ClaudeConfig(TableConfig):
         visible = partial(settings.visible, environment, layer)
         yield Location("server", server_file, partial(self._servers, layer), partial(self._add_server, layer))
         yield Location("instructions", folder, partial(self._instructions, layer), partial(self._add_text, layer))
-        yield Location("permission", own_settings, partial(self._rules, layer), rules.write)
+        yield Location("permission", own_settings, partial(self._rules, layer), self._add_rule)
         yield Location(
             "hook", own_settings, partial(hooks.read, environment, layer), partial(hooks.write, environment, layer)
         )
@@ -114,6 +114,7 @@ class ClaudeConfig(TableConfig):
             server = servers.read(name, entry, path, _parse)
             server.enabled = server.enabled and name not in disabled
             with problems.recorded_on(server):
+                server.enabled = server.enabled and not policy.bars_server(self.environment, name, entry)
                 rules.limit(server, name, settings.in_force(self.environment, layer))
             yield server
 
@@ -131,6 +132,10 @@ class ClaudeConfig(TableConfig):
 
         names = {permissions.plain_name(alias): name for alias, name in server_names()}
         return rules.read(own, names, f"{own.parent.as_posix()}/" if layer.scope == "user" else "")
+
+    def _add_rule(self, rule: Permission, path: Path, notes: list[str]) -> list[Edit]:
+        policy.require_off(self.environment, "allowManagedPermissionRulesOnly")
+        return rules.write(rule, path, notes)
 
     def _disabled_servers(self, layer: Layer) -> set[str]:
         """Switched off with /mcp in this project, refused when it asked about .mcp.json, or denied by name."""
@@ -153,9 +158,11 @@ class ClaudeConfig(TableConfig):
         if not settings.is_strict_json(path):
             notes.append(f"Claude Code cannot load {path.name} while it has comments or trailing commas")
         name = server.name if server.name in documents.load(path, *keys) else slug(server.name)
+        if policy.bars_server(self.environment, name, entry):
+            raise Unsupported("your organisation's settings keep Claude Code from starting it")
         edits = [Edit(path, Entry((*keys, name)), entry)]
         for rule in permissions.of_server(replace(server, name=name)):
-            edits += rules.write(rule, settings.file(self.environment, layer), notes)
+            edits += self._add_rule(rule, settings.file(self.environment, layer), notes)
         return edits
 
     def _main_files(self, layer: Layer) -> list[Path]:

@@ -22,8 +22,8 @@ def read(environment: Environment, layer: Layer, rules: Path) -> Iterator[Memory
 
 def _folder(environment: Environment, layer: Layer) -> Path:
     # Claude Code ignores this in a project's shared settings, or a repository could name any of the user's folders.
-    local, _, user = settings.in_force(environment, layer)
-    for path in (local, user):
+    *managed, local, _, user = settings.in_force(environment, layer)
+    for path in (*managed, local, user):
         if chosen := documents.strings(documents.load(path).get("autoMemoryDirectory")):
             return environment.home / chosen[0].removeprefix("~/")
     name = paths.project(str(main_work_tree(layer.directory)), environment)

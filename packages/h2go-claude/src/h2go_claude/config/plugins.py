@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from h2go_claude import paths
-from h2go_claude.config import rules, settings
-from h2go_core.config.kinds import hooks
+from h2go_claude.config import hooks, policy, rules, settings
+from h2go_core.config.kinds.hooks import switched_off
 from h2go_core.config.kinds.plugins import Loader
 from h2go_core.config.model import Hook, Layer, Plugin, Server
 from h2go_core.config.syntax import documents
@@ -27,9 +27,10 @@ def read(environment: Environment, layer: Layer, loader: Loader, disabled: Calla
         for item in (*plugin.items.get("server", ()), *plugin.items.get("hook", ())):
             if isinstance(item, Server):
                 item.enabled = item.enabled and f"plugin:{name}:{item.name}" not in disabled()
+                item.enabled = item.enabled and not policy.is_exclusive(environment)
                 rules.limit(item, f"plugin_{name}_{item.name}", settings.in_force(environment, layer))
             elif isinstance(item, Hook):
-                hooks.switched_off([item], settings.value(environment, layer, "disableAllHooks") is True)
+                switched_off([item], hooks.are_off(environment, layer))
         yield plugin
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from h2go_claude.config import policy
 from h2go_claude.settings import files
 from h2go_core.config.kinds import settings, wildcards
 from h2go_core.config.model import Instructions, Item, Layer, Prompted, Setting, Unsupported
@@ -26,8 +27,8 @@ def file(environment: Environment, layer: Layer) -> Path:
 
 
 def in_force(environment: Environment, layer: Layer) -> list[Path]:
-    """The files of every scope, strongest first."""
-    return list(reversed(files(environment, layer.directory).values()))
+    """The organisation's files and those of every scope, strongest first."""
+    return [*policy.files(environment), *reversed(files(environment, layer.directory).values())]
 
 
 def value(environment: Environment, layer: Layer, *keys: str) -> Any:
