@@ -47,7 +47,7 @@ def test_a_copy_is_listed_shown_and_sent_to_the_model(workbench, sandbox):
     until(lambda: store.load(entry, Notices()).turns[-1].answer == "ONWARD", "the chat to be saved")
     after = store.load(entry, Notices())
     assert after.turns[:-1] == before.turns
-    assert fingerprints(after.turns[:-1]) == fingerprints(session.turns)
+    assert fingerprints(after.turns[:-1]) == fingerprints(workbench.harness.prepare(session, Notices()).turns)
 
 
 def test_a_copy_opens_on_its_briefing_in_its_mode(workbench, sandbox):
