@@ -69,7 +69,9 @@ def _tools(
     return costs
 
 
-def _run(lab: Lab, variables: dict[str, str], name: str, id: str, grow: Callable[[], None]) -> dict[str, float]:
+def _run(
+    lab: Lab, variables: dict[str, str], name: str, id: str, grow: Callable[[], None], is_long: bool
+) -> dict[str, float]:
     keys, terminal = pty.openpty()
     streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
     command = [lab.h2go, "run", name, "--session", id]
@@ -93,7 +95,7 @@ def _run(lab: Lab, variables: dict[str, str], name: str, id: str, grow: Callable
         try:
             wait_for_program()
             work()  # The first reading is of the whole session, and h2go then rests for up to a second.
-            time.sleep(PAUSE)
+            time.sleep(PAUSE if is_long else 0)
             process = psutil.Process(started.pid)
             costs = {
                 "run, a turn": _spent(process, work),
@@ -119,7 +121,7 @@ def _costs(lab: Lab, name: str, scale: int) -> dict[str, float]:
     if harness.messenger():
         costs["send --new"] = lab.measure(home, lab.h2go, "send", "--new", name, "Hello", variables=variables).cpu
     costs |= _tools(lab, variables, harness, id, grow)
-    return costs | (_run(lab, variables, name, id, grow) if harness.launcher() else {})
+    return costs | (_run(lab, variables, name, id, grow, scale > 1) if harness.launcher() else {})
 
 
 def run(lab: Lab) -> None:

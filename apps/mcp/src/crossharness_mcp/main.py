@@ -1,6 +1,7 @@
 """The `crossharness-mcp` command."""
 
 import argparse
+import gc
 import os
 import signal
 from contextlib import suppress
@@ -28,7 +29,9 @@ def main() -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         with suppress(AttributeError):
             signal.signal(getattr(signal, name), stop)
+    server = create_server(switchboard)
+    gc.freeze()  # Otherwise a call now and then pays for a scan of all that was imported.
     try:
-        create_server(switchboard).run()
+        server.run()
     finally:
         switchboard.close()
