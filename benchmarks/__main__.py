@@ -3,19 +3,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks import (
-    agents,
-    configuring,
-    giants,
-    growth,
-    interfaces,
-    opening,
-    peers,
-    relaying,
-    rivals,
-    sending,
-    shapes,
-)
+from benchmarks import giants, interfaces, opening, peers, relaying, rivals, sending, shapes
+from benchmarks.growth import agents, commands, configuring, ends
 from benchmarks.lab import Lab
 
 PARTS = (
@@ -44,8 +33,8 @@ def main(parts: tuple[str, ...], runs: int, sizes: list[int], samples: Path | No
             "peers": lambda: peers.run(lab, sizes),
             "rivals": lambda: rivals.run(lab, sizes),
             "opening": lambda: opening.run(lab),
-            "ends": lambda: growth.ends(lab),
-            "commands": lambda: growth.commands(lab),
+            "ends": lambda: ends.run(lab),
+            "commands": lambda: commands.run(lab),
             "agents": lambda: agents.run(lab),
             "config": lambda: configuring.run(lab),
             "interfaces": lambda: interfaces.run(lab),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import growing
+from benchmarks.growth import growing
 from benchmarks.interfaces import server
 from benchmarks.lab import Lab, scaled
 from h2go_core import Harness
