@@ -8,7 +8,7 @@ from h2go_core.transcript import Transcript
 from h2go_testkit.conversations import session, turn
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "copilot", "pi", "qwen"])
+@pytest.mark.parametrize("name", ["claude", "cline", "codex", "copilot", "pi", "qwen"])
 def test_a_fork_makes_no_second_session_of_its_base(hub, sandbox, monkeypatch, name):
     original = session(turn("Fix it", "Done."), directory=sandbox.project)
     entry, _ = hub.harness(name).install(original)

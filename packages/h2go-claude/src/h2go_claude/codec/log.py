@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from sys import intern
 
 from msgspec import DecodeError
 
@@ -113,8 +114,14 @@ def _report_repair(path: Path, notices: Notices, number: int, fault: str) -> Non
 def node_of(row: Row, line: int = 0, offset: int = 0, size: int = 0) -> Node:
     """Classify a row, and free the parts of it that will not be read."""
     kind, message = row.type, row.message
+    row.type = intern(kind)  # All rows are held at once, and the words that they repeat are a twentieth of that.
     if kind == "assistant":
-        return Node(row, "reply", message.id if type(message) is Message else None, line, offset, size)
+        if type(message) is not Message:
+            return Node(row, "reply", None, line, offset, size)
+        message.model = message.model and intern(message.model)
+        for block in message.content if type(message.content) is list else ():
+            block.type = intern(block.type)
+        return Node(row, "reply", message.id, line, offset, size)
     if kind == "user":
         details, row.tool_use_result = row.tool_use_result, ABSENT
         for block in row.blocks:

@@ -16,6 +16,7 @@ from h2go_core import clock, files, jsonl
 from h2go_core.errors import FormatError
 from h2go_core.model import Compaction, Context, Media, Mode, PromptPart, Reasoning, Session, Status, Text, ToolCall
 from h2go_core.notices import Notices
+from h2go_core.store import readings
 from h2go_core.transcript import MAX_DEPTH, Transcript
 
 _DOCUMENT: Decoder[Document | list[Raw]] = Decoder(Document | list[Raw])
@@ -27,7 +28,7 @@ _NO_METADATA, _NOT_OWN = Metadata(), Own()
 
 
 def read(path: Path, notices: Notices) -> Session:
-    return Reader(path, notices).read()
+    return readings.keep(path, reader := Reader(path, notices), reader.read())
 
 
 class Subagents:

@@ -12,6 +12,7 @@ from h2go_cline.codec.records import Block, Message, Metadata, Model, Own
 from h2go_core import clock, files, ids, jsonl
 from h2go_core.model import Compaction, Context, Media, Mode, Reasoning, Reply, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
+from h2go_core.store import readings
 from h2go_core.text.sanitising import printable
 from h2go_core.transcript import markers
 
@@ -43,8 +44,9 @@ class Writer:
 
     def copy(self, source: Path, turns: int) -> None:
         """Take over the first turns of a session as Cline wrote them, with their subagents."""
-        reader, children = Reader(source, Notices()), 0
-        reader.read()
+        if not (reader := readings.recall(source, Reader)):
+            (reader := Reader(source, Notices())).read()
+        children = 0
         end = sum(begun <= turns for begun, _ in reader.progress)
         for at in range(end + 1):
             if reader.compaction and at == reader.compaction[0]:

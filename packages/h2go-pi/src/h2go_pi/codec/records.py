@@ -40,15 +40,12 @@ class Message(Record):
     content: Content | None = None
     timestamp: Any = None
     # Of the role `assistant`:
-    api: str = ""
     provider: str = ""
     model: str | None = None
-    usage: Any = None
     stop_reason: str = ""
     error_message: str = ""
     # Of `toolResult`:
     tool_call_id: str = ""
-    tool_name: str = ""
     is_error: bool | None = None
     details: Any = None
     # Of `bashExecution`, which is a `!command`:
@@ -60,6 +57,14 @@ class Message(Record):
     # Of `system`:
     tools_added: list[Named] = []
     tools_removed: list[Named] = []
+
+
+class WrittenMessage(Message):
+    """With what only Pi needs. In a long session, these would take much of the reader's memory."""
+
+    api: str = ""
+    usage: Any = None
+    tool_name: str = ""
 
 
 class Replacement(Record):

@@ -36,6 +36,8 @@ class Tree:
             if entry.type == "session":
                 self.header = self.header if self.header.id else entry
                 continue
+            if (message := entry.message) and isinstance(message.details, dict):
+                message.details.pop("diff", None)  # It is only for the screen, and all entries are held at once.
             index = len(self.nodes)
             self.has_repeated_id |= entry.id in known
             if entry.id in known and self.nodes[known[entry.id]].entry == entry:
@@ -81,6 +83,8 @@ class Tree:
             found.append(self.nodes[index])
             index = found[-1].parent
         found.reverse()
+        if all(node.anchor is None for node in found):
+            return found
         live, compacted = {node.index for node in found}, 0
         places: dict[int, tuple[int, int]] = {}
         for node in found:

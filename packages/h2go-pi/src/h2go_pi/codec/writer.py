@@ -10,7 +10,7 @@ from h2go_core import clock, files, ids, jsonl
 from h2go_core.model import Compaction, Context, Media, Reasoning, Reply, Result, Session, Text, ToolCall, Turn
 from h2go_core.notices import Notices
 from h2go_core.transcript import markers
-from h2go_pi.codec.records import FOREIGN, VERSION, Block, Entry, Extra, Message
+from h2go_pi.codec.records import FOREIGN, VERSION, Block, Entry, Extra, Message, WrittenMessage
 from h2go_pi.settings import Model
 
 _COUNTS = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
@@ -75,7 +75,8 @@ class Chain:
 
     def _reply(self, reply: Reply) -> None:
         self._time, calls = reply.time, reply.calls
-        message = Message("assistant", list(map(_block, reply.parts)), None, FOREIGN, FOREIGN, reply.model, _USAGE)
+        message = WrittenMessage("assistant", list(map(_block, reply.parts)), None, FOREIGN, reply.model)
+        message.api, message.usage = FOREIGN, _USAGE
         message.stop_reason = "toolUse" if calls else "stop"
         self._message(message)
         for call in calls:
@@ -83,7 +84,7 @@ class Chain:
 
     def _result(self, call: ToolCall, result: Result) -> None:
         text = [Block("text", result.for_model)] if result.for_model else []
-        message = Message("toolResult", [*text, *map(_block, result.media)], is_error=result.is_error)
+        message = WrittenMessage("toolResult", [*text, *map(_block, result.media)], is_error=result.is_error)
         message.tool_call_id, message.tool_name, message.details = call.id, call.name, _details(call, result)
         extra = Extra(output=None if result.excerpt is None else result.output)
         if child := call.child:

@@ -1,6 +1,7 @@
 """The live branch of a session file, whose lines each name the one before them."""
 
 from pathlib import Path
+from sys import intern
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
@@ -53,6 +54,9 @@ class Tree:
             parent = self._newest.get(record.parent_uuid, previous)
             self._has_orphan |= previous is not None and record.parent_uuid not in self._newest
         self._newest[record.uuid] = len(self._nodes)
+        # All records are held at once, and what each repeats would be a tenth of the memory.
+        record.parent_uuid, record.session_id, record.cwd = None, intern(record.session_id), intern(record.cwd)
+        record.type, record.model = intern(record.type), intern(record.model)
         self._nodes.append(Node(number, record, parent))
         if record.subtype == "custom_title":
             self.title = record
