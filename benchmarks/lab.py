@@ -88,7 +88,8 @@ class Lab:
             programs.mkdir()
             for name, program in PROGRAMS.items():
                 (programs / name).symlink_to(shutil.which(program) or program)
-        return {"HOME": str(home), "PATH": str(programs), "LANG": "C.UTF-8", "H2GO_PROBE": "0"}
+        away_from_machine = {"H2GO_PROBE": "0", "H2GO_CLAUDE_POLICY": str(home / "policy")}
+        return {"HOME": str(home), "PATH": str(programs), "LANG": "C.UTF-8", **away_from_machine}
 
     def measure(self, home: Path, *command: object, variables: dict[str, str] | None = None) -> Cost:
         cost = self.attempt(home, *command, variables=variables)
