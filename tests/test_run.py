@@ -86,6 +86,13 @@ def test_nothing_starts_unless_all_can(sandbox, starts, arguments, status, words
     assert (done.returncode, starts()) == (status, []) and words in done.stderr
 
 
+def test_a_program_that_resumes_only_in_a_terminal_is_told_to_go_first(sandbox, starts):
+    sandbox.add_program("cline", "")
+    done = sandbox.run("h2go", "run", "claude", "cline", "--prompt", "Go", check=False)
+    assert (done.returncode, starts()) == (1, [])
+    assert "Name it first" in done.stderr and "type the prompt" not in done.stderr
+
+
 def test_windows_is_told_before_anything_starts(starts, monkeypatch):
     hub = Hub()
     monkeypatch.setattr(sys, "platform", "win32")

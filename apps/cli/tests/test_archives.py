@@ -71,3 +71,4 @@ def test_doctor_warns_of_deletions_and_its_command_saves_them(add, hub, sandbox)
     assert len(hub.sessions().sessions) == 1
     done = sandbox.run("h2go", "import", command[-1])
     assert done.stdout.startswith(f'restored claude:{old.id} "Old"') and "1 present" in done.stderr
+    assert "2 sessions in the backup: " in done.stderr

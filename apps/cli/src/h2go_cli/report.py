@@ -66,7 +66,7 @@ def resume(done: Conversion) -> None:
 def many(converter: Converter, summaries: list[Summary], unreadable: list[str], as_json: bool) -> None:
     """Convert them all behind a progress bar. Exits 1 at the end if any failed."""
     tally = each(with_progress(converter.convert_all(summaries), len(summaries), "Converting"), unreadable, as_json)
-    total(tally, converter.target.title, converter.dry_run)
+    total(tally, f"for {converter.target.title}", converter.dry_run)
     if tally["failed"]:
         sys.exit(1)
 
@@ -104,7 +104,7 @@ def each(outcomes: list[Outcome], unreadable: list[str], as_json: bool) -> Count
 def total(tally: Counter[str], place: str, dry_run: bool, also: str = "") -> None:
     totals = "".join(f", {number:,} {action}" for action, number in tally.items()).replace(",", ":", 1)
     ending = " Nothing was written." if dry_run else ""
-    output.say(f"{count(tally.total(), 'session')} for {place}{totals}.{also}{ending}", bold=True)
+    output.say(f"{count(tally.total(), 'session')} {place}{totals}.{also}{ending}", bold=True)
 
 
 def _moved(moved: Moved) -> str:

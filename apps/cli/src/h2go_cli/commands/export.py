@@ -103,7 +103,7 @@ def _back_up(hub: Hub, origin: str | None, folder: str, dry_run: bool, as_json: 
     for path in archives.damaged(folder, listing.sessions, origin):
         tally["failed"] += 1
         output.say(f"Failed: {path} is damaged, and its session is gone. Replace or delete the file.", fg="red")
-    report.total(tally, folder, dry_run)
+    report.total(tally, f"for {folder}", dry_run)
     sys.exit(1 if tally["failed"] else 0)
 
 

@@ -66,5 +66,5 @@ def _restore(
             output.notices(notice for notice in done.notices if notice.is_loss or notice.kind in ("lineage", "store"))
     for title in sorted(only_read):
         output.say(f"h2go cannot write {title}'s sessions. For one, run: h2go convert FILE --to HARNESS", fg="yellow")
-    report.total(tally, "restoring", dry_run)
+    report.total(tally, "in the backup", dry_run)
     sys.exit(1 if tally["failed"] else 0)

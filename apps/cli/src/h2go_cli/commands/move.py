@@ -37,7 +37,7 @@ def command(old: str, new: str, harnesses: tuple[str, ...], dry_run: bool, as_js
         output.say(f"h2go cannot write {title}'s sessions, so they stay in {mover.old}.", fg="yellow")
     written = sum(file.action == "created" for file in copied)
     also = f" Also {output.count(written, 'file')} of the project's, such as memory." if written else ""
-    report.total(tally, mover.new, dry_run, also)
+    report.total(tally, f"for {mover.new}", dry_run, also)
     if tally["failed"] or mover.problems or any(file.error for file in copied):
         sys.exit(1)
 

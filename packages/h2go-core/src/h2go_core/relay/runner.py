@@ -261,10 +261,10 @@ class Relay:
         for at, agent in enumerate(self.agents):
             launcher = self.check(agent.harness)
             if not launcher.can_prompt(self.is_unattended) and (self.is_unattended if at else is_first_resumed):
-                raise RefusedError(
-                    f"{launcher.harness.title} cannot open a session with a prompt. "
-                    "Start it on a new chat, or run it in a terminal and type the prompt there."
-                )
+                cause = "when unattended. Name it first, on a new chat, or run in a terminal"
+                if not self.is_unattended:
+                    cause = "with a prompt. Leave out --prompt, and type the prompt there"
+                raise RefusedError(f"{launcher.harness.title} cannot open a session {cause}.")
 
     def _check_terminal(self) -> None:
         if not (self.is_unattended or (os.isatty(0) and os.isatty(1))):

@@ -158,7 +158,7 @@ class OpenCodeStore(Store):
         if not (ids and (running := self.program.running())):
             return {}
         found: dict[str, Activity] = {id: "open" for _, id in running if id in ids}
-        oldest = min(started for started, _ in running) - 1  # `ps` counts whole seconds.
+        oldest = min(started for started, _ in running) - 1  # A process's start time is not exact.
         with reading(self.path) as database:
             for head in filter(None, (database.session(e.id) for e in entries if e.id in ids and e.written >= oldest)):
                 if (activity.unfinished_since(database, head) or 0) >= oldest:
