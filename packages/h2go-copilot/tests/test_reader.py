@@ -93,9 +93,10 @@ def test_damage_costs_one_event_and_news_is_counted(log):
     with log.path.open("a") as file:
         file.write('{"type": "user.mess')
     assert log.read().turns[0].answer == "Done \ufffd"
-    damaged, unknown = log.notices
+    damaged, unknown, cut = log.notices
     assert f"{log.path}:3" in damaged.message
     assert (unknown.kind, unknown.count) == ("unknown", 2)
+    assert "cut off" in cut.message
 
 
 def test_the_last_query_on_the_todo_table_stands_for_the_list(log):
