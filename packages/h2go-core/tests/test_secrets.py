@@ -90,6 +90,25 @@ def test_a_credential_is_known_by_its_place(place, secret):
     assert mask(place % secret) == place % MASK
 
 
+@pytest.mark.parametrize(
+    ("place", "secret"),
+    [
+        ("\x1b[32m%s\x1b[0m", "ghp_" + BODY),
+        (r"\u001b[32m%s\u001b[0m", "ghp_" + BODY),
+        (".env:\x1b[01;31m\x1b[K%s", f"ghp_\x1b[m\x1b[K{BODY}"),
+        ("DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=%s", "hunter22"),
+        ('\x1b[34;1m"api_key"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"%s"\x1b[0m', "x9f8e7d6c5"),
+        ("password:\u00a0%s", "hunter22"),
+        ("password\uff1a%s", "hunter22"),
+        ("\u201cpassword\u201d: \u201c%s\u201d", "two words"),
+        ('password: "%s"', "ab1\u201ccd2"),
+    ],
+)
+def test_colours_and_typography_hide_nothing(place, secret):
+    masked = mask(place % secret)
+    assert masked == place % MASK == mask(masked)
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n", r"\n", "\n    12\t"])
 @pytest.mark.parametrize("end", ["-----END RSA PRIVATE KEY-----", "(cut)"])
 def test_a_private_key_is_masked_whole(newline, end):

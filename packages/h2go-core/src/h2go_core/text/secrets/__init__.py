@@ -4,7 +4,7 @@ Every pattern starts with a literal and never backtracks far, so the time is lin
 once its literal turns up. Mask a text before clipping it: half a credential is not recognised.
 """
 
-from h2go_core.text.secrets import commands, names, shapes, syntax
+from h2go_core.text.secrets import commands, disguises, names, shapes, syntax
 from h2go_core.text.secrets.haystack import Haystack
 from h2go_core.text.secrets.values import Span
 
@@ -13,8 +13,7 @@ MASK = "[masked]"
 
 def spans(text: str) -> list[Span]:
     """Where the credentials are that their shape, the syntax around them or their name gives away, in order."""
-    haystack = Haystack(text)
-    return sorted([*shapes.spans(haystack), *syntax.spans(haystack), *commands.spans(haystack), *names.spans(haystack)])
+    return sorted(disguises.see_through(text, _find))
 
 
 def mask(text: str) -> str:
@@ -25,3 +24,8 @@ def mask(text: str) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+def _find(text: str) -> list[Span]:
+    haystack = Haystack(text)
+    return [*shapes.spans(haystack), *syntax.spans(haystack), *commands.spans(haystack), *names.spans(haystack)]
