@@ -131,6 +131,16 @@ def test_a_fork_of_killed_turns_and_of_a_fork_shows_and_goes_on(drive, sandbox, 
     assert rows(program, second) == codexs_own(program, second)
 
 
+def test_what_was_edited_out_of_the_rollout_does_not_come_back_from_the_cache(drive, sandbox):
+    program = drive("codex")
+    (sandbox.project / "a b.txt").write_text("secret-42")
+    path = Path(Codex().store.get(id := program.ask("First RUN(cat 'a b.txt')")).path)
+    codexs_own(program, Codex().store.get(id))
+    assert "secret-42" in str(rows(program, way_back(id, sandbox.project)))
+    path.write_bytes(path.read_bytes().replace(b"secret-42", b"secret-xx"))
+    assert "secret-42" not in str(rows(program, way_back(id, sandbox.project)))
+
+
 def test_codex_shows_them_and_goes_on(copy, model):
     program, store, entry = copy
     store.warm_up(entry)

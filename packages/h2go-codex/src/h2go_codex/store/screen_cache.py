@@ -17,7 +17,7 @@ from msgspec import DecodeError, Struct
 from msgspec.json import Decoder, decode
 
 from h2go_codex import settings
-from h2go_codex.store import index
+from h2go_codex.store import index, screen_texts
 from h2go_codex.store.screen_items import AgentMessage, Item, UserMessage
 from h2go_core import clock, sqlite
 from h2go_core.environment import Environment
@@ -93,7 +93,7 @@ class _Turn(Struct, gc=False):
 
     start: _OwnLine | _NativeLine
     offset: int
-    items: list[_OwnLine | _NativeLine] = []
+    items: list[tuple[_OwnLine | _NativeLine, bytes]] = []
     end: _OwnLine | _NativeLine | None = None
     end_offset: int | None = None
     after: tuple[int, int] = (0, 0)
@@ -162,7 +162,7 @@ def _turns(file: IO[bytes]) -> Iterator[_Turn]:
                 yield turn
             turn = _Turn(line, offset - len(raw))
         elif turn and line.payload.item:
-            turn.items.append(line)
+            turn.items.append((line, raw))
         elif turn and not turn.end and line.payload.turn_id == turn.start.payload.turn_id:
             turn.end, turn.end_offset = line, offset
         else:
@@ -184,12 +184,12 @@ class _Rows:
         with suppress(_Unknown):
             for turn in turns:
                 row = self._own_turn(turn) if type(turn.start) is _OwnLine else self._native_turn(turn)
-                yield turn, row, [self._item(line) for line in turn.items]
+                yield turn, row, [self._item(*item) for item in turn.items]
 
     def _own_turn(self, turn: _Turn) -> Row:
         if type(turn.end) is not _OwnLine:
             raise _Unknown
-        items = [line.payload.item for line in turn.items]
+        items = [line.payload.item for line, _ in turn.items]
         prompt = next((item.id for item in items if type(item) is UserMessage), None)
         answer = next((item.id for item in reversed(items) if type(item) is AgentMessage and item.phase == FINAL), None)
         return "completed", prompt, answer, turn.end.payload.completed_at, None, None, None, None, None
@@ -205,7 +205,7 @@ class _Rows:
                 return tuple(row)
         raise _Unknown
 
-    def _item(self, line: _OwnLine | _NativeLine) -> Row:
+    def _item(self, line: _OwnLine | _NativeLine, raw: bytes) -> Row:
         assert line.payload.item
         key = line.payload.turn_id, line.payload.item.id
         if isinstance(line, _OwnLine):
@@ -217,5 +217,6 @@ class _Rows:
             if threads := line.payload.item.threads:
                 for old, new in zip(decode(json, type=_CachedItem).threads, threads, strict=False):
                     json = json.replace(f'"{old}"'.encode(), f'"{new}"'.encode())
-            return *key, line.ordinal, *row, json
+            if screen_texts.is_current(json, raw):
+                return *key, line.ordinal, *row, json
         raise _Unknown
