@@ -92,7 +92,7 @@ def test_the_user_is_told_which_turns_are_where(h2go, add, grow):
     grow(source.id, "Only in the source")
     (new,) = h2go("convert", source.id, "--to", "codex", "--json").records
     assert (new["action"], new["id"] != copy["id"]) == ("diverged", True)
-    assert f"codex:{copy['id']} keeps its own turn 3" in new["notices"][0]["message"]
+    assert f"codex:{copy['id']} keeps turn 3 of its own" in new["notices"][0]["message"]
 
 
 def test_another_folder_or_budget_gets_another_copy(h2go, add, sandbox):

@@ -74,7 +74,7 @@ class Match:
                 shared = self.alignment.left_shared
                 return (
                     f"The two went separate ways {f'after turn {shared}' if shared else 'in the first turn'}, "
-                    f"and are not merged. The new copy has {mine} of {source}; {other} keeps its own {theirs}"
+                    f"and are not merged. The new copy has {mine} of {source}; {other} keeps {theirs} of its own"
                 )
         return ""
 
