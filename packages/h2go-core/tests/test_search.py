@@ -44,6 +44,9 @@ class Shelf:
     def length(self, entry):
         return entry.size
 
+    def side_paths(self, entry, tools):
+        return []
+
     def label(self, entry):
         return self.labels.get(entry.id, "")
 
@@ -190,7 +193,7 @@ def test_a_deleted_session_is_forgotten_by_both_indexes(hub, shelf):
     assert found(hub, "embarrassing") == found(hub, "embarrassing", tools=True) == ["one"]
     (shelf.folder / "one").unlink()
     assert found(hub, "embarrassing") == []
-    assert not any(b"Embarrassing Question" in file.read_bytes() for file in hub.folder("cache").iterdir())
+    assert not any(b"mbarrassing" in file.read_bytes() for file in hub.folder("cache").iterdir())
 
 
 def test_what_cannot_be_read_is_reported_and_hides_nothing_else(hub, shelf):

@@ -47,6 +47,9 @@ class ClaudeStore(FileStore):
     faults = imported("h2go_claude.store.faults:faults")
     retention = imported("h2go_claude.settings:retention", "environment")
 
+    def side_paths(self, entry: Entry, tools: bool) -> list[str]:
+        return [entry.path.removesuffix(".jsonl")] if tools else []
+
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_claude.codec.writer import Chain
 

@@ -19,7 +19,7 @@ T = TypeVar("T")
 Key = tuple[str, str]
 """A harness and an id."""
 
-VERSION = 5
+VERSION = 6
 """Raise it when the schema, `fold` or `extract` changes."""
 _TIMEOUT = 60.0
 _COLUMNS = "prompt, answer, tool, title"
@@ -80,6 +80,10 @@ class Index:
             (harness, id): stamp for harness, id, stamp in self._db.execute("SELECT harness, id, stamp FROM sessions")
         }
 
+    def stamp(self, key: Key) -> str:
+        found = self._db.execute("SELECT stamp FROM sessions WHERE (harness, id) = (?, ?)", key).fetchall()
+        return str(found[0][0]) if found else ""
+
     def bookmark(self, key: Key) -> Bookmark | None:
         select = "SELECT bookmark FROM sessions WHERE (harness, id) = (?, ?)"
         found = self._db.execute(select, key).fetchall()
@@ -88,13 +92,18 @@ class Index:
         except DecodeError:
             raise sqlite3.DatabaseError("a bookmark is damaged") from None
 
-    def update(self, documents: Iterable[Document] = (), forget: Iterable[Key] = ()) -> None:
+    def forget(self, keys: Iterable[Key]) -> None:
+        with self._db as db:
+            db.execute("BEGIN IMMEDIATE")
+            for key in keys:
+                self._delete(key, 0)
+            db.execute("INSERT INTO words (words) VALUES ('optimize')")  # Until a merge, deleted words are only marked.
+
+    def update(self, documents: Iterable[Document]) -> None:
         """One transaction, so that another run sees each session whole."""
         db = self._db
         with db:
             db.execute("BEGIN IMMEDIATE")
-            for key in forget:
-                self._delete(key, 0)
             for new in documents:
                 if new.since and new.since != self.bookmark(new.key):  # Another run has been quicker.
                     continue

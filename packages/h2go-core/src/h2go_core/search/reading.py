@@ -16,7 +16,7 @@ from h2go_core.environment import Environment
 from h2go_core.errors import H2goError, blame
 from h2go_core.harness import Harness
 from h2go_core.notices import Notices
-from h2go_core.search import passages
+from h2go_core.search import passages, stamps
 from h2go_core.search.index import Document, Index
 from h2go_core.store import Entry
 
@@ -38,19 +38,16 @@ def read(work: list[tuple[Harness, list[Entry]]], tools: bool, processes: int, i
         yield from (_document(harness, entry, tools) for harness, entries in short for entry in entries)
     for harness, entries in work:
         for entry in (entry for entry in entries if endings.is_long(harness.store, entry)):
-            yield _document(harness, entry, tools, index.bookmark((harness.name, entry.id)))
-
-
-def stamp(harness: Harness, entry: Entry) -> str:
-    """Changes whenever a session must be indexed again."""
-    return f"{entry.stamp}:{harness.store.label(entry)}"
+            key = harness.name, entry.id
+            holds = stamps.keeps_side_files(harness.store, entry, tools, index.stamp(key))
+            yield _document(harness, entry, tools, index.bookmark(key) if holds else None)
 
 
 def _document(harness: Harness, entry: Entry, tools: bool, bookmark: endings.Bookmark | None = None) -> Outcome:
     key = (harness.name, entry.id)
     try:
         with blame(harness.name):
-            version, summary = stamp(harness, entry), harness.store.describe(entry)
+            version, summary = stamps.of(harness.store, entry, tools), harness.store.describe(entry)
             if not summary:
                 return Document(key, version)
             ending = endings.read(harness.store, entry, bookmark, Notices(), keeps_text=True)

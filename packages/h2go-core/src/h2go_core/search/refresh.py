@@ -5,7 +5,7 @@ from datetime import datetime
 
 from h2go_core.catalog import Catalog, Folders
 from h2go_core.harness import Harness
-from h2go_core.search import reading
+from h2go_core.search import reading, stamps
 from h2go_core.search.index import Document, Index, Key
 from h2go_core.store import Entry
 
@@ -35,16 +35,16 @@ class Refresh:
 
     def forget(self, index: Index) -> dict[Key, str]:
         """Drop the sessions that are gone, and return the stamps that the index had."""
-        stamps = index.stamps()
-        if gone := [key for key in stamps if key not in self.entries and key[0] not in self._unreadable]:
-            index.update(forget=gone)
-        return stamps
+        known = index.stamps()
+        if gone := [key for key in known if key not in self.entries and key[0] not in self._unreadable]:
+            index.forget(gone)
+        return known
 
     def apply(self, index: Index, under: Folders, since: datetime | None, progress: Progress | None) -> None:
         """Index what changed, as far as the filters could let it through."""
-        stamps = self.forget(index)
+        known = self.forget(index)
         earliest = since.timestamp() if since else float("-inf")
-        work = [(harness, self._pending(harness, stamps, under, earliest)) for harness in self._harnesses]
+        work = [(harness, self._pending(harness, known, under, earliest)) for harness in self._harnesses]
         total = sum(len(entries) for _, entries in work)
         batch: list[Document] = []
         size = 0
@@ -61,11 +61,13 @@ class Refresh:
             if progress:
                 progress(done, total)
 
-    def _pending(self, harness: Harness, stamps: dict[Key, str], under: Folders, earliest: float) -> list[Entry]:
+    def _pending(self, harness: Harness, known: dict[Key, str], under: Folders, earliest: float) -> list[Entry]:
         stale = [
             entry
             for key, entry in self.entries.items()
-            if key[0] == harness.name and entry.written >= earliest and stamps.get(key) != reading.stamp(harness, entry)
+            if key[0] == harness.name
+            and entry.written >= earliest
+            and known.get(key) != stamps.of(harness.store, entry, self._tools)
         ]
         if stale and under:
             near = {entry.id for _, entry in self._catalog.scan([harness.name], under, "", [])}

@@ -191,6 +191,13 @@ class Store(ABC):
         """Where renaming a session leaves its stamp as it was: any text, cheap to get, that renaming does change."""
         return ""
 
+    def side_paths(self, entry: Entry, tools: bool) -> Iterable[str]:
+        """For a search to watch: the other files or folders with its prompts and answers, told without opening any.
+
+        With `tools`, those with its tool output and subagents too.
+        """
+        return ()
+
     def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
         """For an archive: the files with all of the session's own records, by relative name, the transcript first.
 

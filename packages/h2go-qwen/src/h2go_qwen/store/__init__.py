@@ -61,6 +61,9 @@ class QwenStore(FileStore):
     def side_files(self, entry: Entry) -> list[Path]:
         return [paths.subagents(Path(entry.path), entry.id)]
 
+    def side_paths(self, entry: Entry, tools: bool) -> list[str]:
+        return list(map(str, self.side_files(entry))) if tools else []
+
     def discard(self, id: str) -> None:
         for folder in files.entries(self.root):
             for name in (paths.CHATS, paths.SUBAGENTS):
