@@ -252,3 +252,16 @@ def test_earlier_turns_and_messages_are_still_there(long):
     assert board.read(None, long.entry.id, 1).messages[0].text == "answer39x"
     assert board.read(None, long.entry.id, 1, turn=5).messages[0].text == "prompt4x"
     assert board.read(None, long.entry.id, 1, before=2).messages[0].text == "prompt0x"
+
+
+@pytest.mark.parametrize("name", ["claude", "cline", "gemini", "qwen"])
+def test_a_search_follows_an_edit_of_a_subagents_file_alone(stores, sandbox, monkeypatch, name):
+    monkeypatch.setattr(endings, "MIN_SIZE", 5_000)
+    monkeypatch.setattr(endings, "WINDOW", 2_000)
+    task = call("task", {"prompt": "Look", "description": "Look"}, "Done", child=session(turn("Look", "A heron")))
+    turns = [turn("Go", task, "Gone"), *(turn(f"prompt{n}", f"answer{n}", minute=n + 1) for n in range(40))]
+    entry, _ = stores.harness(name).install(session(*turns, directory=sandbox.project))
+    assert search(stores, "heron", tools=True).hits
+    (file,) = (file for file in Path(entry.path).parents[1].rglob("*.json*") if b"A heron" in file.read_bytes())
+    file.write_bytes(file.read_bytes().replace(b"A heron", b"A crane"))
+    assert [len(search(stores, word, tools=True).hits) for word in ("heron", "crane")] == [0, 1]

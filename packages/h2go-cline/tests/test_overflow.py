@@ -114,6 +114,19 @@ def test_an_archive_and_a_move_keep_every_turn(install, sandbox, hub):
     assert fingerprints(hub.load(moved).turns) == fingerprints(prepared.turns)
 
 
+@pytest.mark.parametrize(("turns", "size"), [(40, 4000), (2, 100_000)])
+def test_clines_own_fork_finds_the_rest_in_its_original_and_takes_it_into_an_archive(install, sandbox, turns, size):
+    original, prepared, _ = install(long_session(sandbox.project, turns, size=size))
+    store, id = Cline().store, "1700000000000_fork1"
+    (store.root / id).mkdir()
+    shutil.copy(original.path, store.root / id / f"{id}.messages.json")
+    session, notices = load(fork := store.get(id))
+    assert (fingerprints(session.turns), notices) == (fingerprints(prepared.turns), [])
+    assert f"sessions/{original.id}/{original.id}.h2go.json" in store.pack(fork, sandbox.root)
+    store.remove(original)
+    assert [notice.is_loss for notice in load(fork)[1]] == [True]
+
+
 def with_screenshots(session, count):
     """Of a megabyte each."""
     for turn in session.turns[-count:]:
@@ -139,3 +152,21 @@ def test_the_real_cline_opens_a_long_copy_through_its_hub(drive, model, sandbox)
     assert "Using discovered local hub" in (data / "logs" / "cline.log").read_text()
     session, notices = load(entry)
     assert (fingerprints(session.turns[:-1]), session.turns[-1].answer, notices) == (before, "BACK AGAIN", [])
+
+
+@pytest.mark.harnesses
+@pytest.mark.all_routes
+def test_the_real_clines_fork_keeps_whole_outputs(drive, install, sandbox):
+    drive("cline")
+    store, (entry, prepared, _) = Cline().store, install(long_session(sandbox.project, turns=2, size=100_000))
+    with Terminal(sandbox, store.resume_command(entry), size=(400, 50)) as terminal:
+        terminal.wait_for("Ask anything")
+        terminal.type("/fork")
+        terminal.wait_for("/fork")
+        terminal.press("Enter")
+        terminal.wait_for("Create a fork")
+        terminal.press("Enter")
+        terminal.wait_for("Forked", timeout=20)
+    (fork,) = (other for other in store.scan() if other.id != entry.id)
+    session, notices = load(fork)
+    assert (fingerprints(session.turns), notices) == (fingerprints(prepared.turns), [])

@@ -8,6 +8,7 @@ import pytest
 from h2go_core import Notices
 from h2go_core.catalog import endings
 from h2go_core.convert.lineage.fingerprint import fingerprints
+from h2go_core.search import search
 from h2go_core.store import Base
 from h2go_gemini import Gemini, paths
 from h2go_testkit import conversations as make
@@ -99,3 +100,26 @@ def test_a_bookmark_spares_reading_the_earlier_turns_and_notices_an_edit_of_them
     with open(entry.path, "ab") as file:
         file.write(b"\n")
     assert not endings.read(store, store.get(entry.id), bookmark, Notices(), keeps_text=True).skipped
+
+
+def test_a_search_follows_an_edit_of_the_earlier_turns_alone(sandbox, hub, monkeypatch):
+    monkeypatch.setattr(endings, "MIN_SIZE", 500_000)
+    entry, _ = install(long_session(sandbox.project))
+    assert not search(hub, "rhubarb").hits
+    earlier(entry).write_bytes(earlier(entry).read_bytes().replace(b"Answer 3.", b"Rhubarb 3"))
+    assert search(hub, "rhubarb").hits
+    earlier(entry).unlink()
+    assert not search(hub, "rhubarb").hits
+
+
+@pytest.mark.harnesses
+def test_geminis_own_fork_has_every_turn(drive, sandbox):
+    drive("gemini")
+    store, (entry, written) = Gemini().store, install(long_session(sandbox.project))
+    sandbox.run("gemini", "--session-file", entry.path, "-o", "json", input="SAY(forked)")
+    (fork,) = (other for other in store.scan() if other.id != entry.id)
+    session, notices = load(fork)
+    assert (fingerprints(session.turns[:-1]), session.turns[-1].answer, notices) == (written, "FORKED", [])
+    assert earlier(entry).resolve() in store.pack(fork, sandbox.root).values()
+    store.remove(entry)
+    assert [notice.is_loss for notice in load(fork)[1]] == [True]

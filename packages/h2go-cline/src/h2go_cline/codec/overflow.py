@@ -4,6 +4,7 @@ A window of Cline that opens a session hands all of it to the hub in one message
 16 MiB. Nothing that the model is sent moves here.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,7 +53,8 @@ def split(messages: list[Stored], replaced: int, path: Path, notices: Notices) -
     """
     if not _first_that_fits(messages) or not (beside := paths.beside(path, paths.OVERFLOW)):
         return messages, replaced
-    short = list(map(_without_whole_output, messages))
+    id = beside.name.removesuffix(paths.OVERFLOW)
+    short = [_without_whole_output(stored, id) for stored in messages]
     last = max(replaced - 1, 0)  # That one holds the summary.
     start = _cut(short, min(_first_that_fits(short), last), last)
     pairs = zip(messages[start:], short[start:], strict=True)
@@ -66,23 +68,32 @@ def split(messages: list[Stored], replaced: int, path: Path, notices: Notices) -
     turns = sum(map(_is_prompt, messages[:start]))
     said = "Cline cannot open a session of over 16 MB, so it shows only the newest part. `h2go show` has every turn"
     notices.add("store", said)
-    about = Metadata(user_run_span=turns, h2go=Own(KIND))
+    about = Metadata(user_run_span=turns, h2go=Own(KIND, rest_in=id))
     first = Message("user", [Block("text", f"h2go: {said}.")], ids.uuid(), messages[0].message.ts, metadata=about)
     return [Stored(first), *short[start:]], replaced - start + 1
 
 
-def read(path: Path, is_cut: bool, notices: Notices) -> _Overflow:
-    """`is_cut` says that the transcript's first message stands for earlier ones."""
-    beside = paths.beside(path, paths.OVERFLOW)
-    try:
-        if beside and beside.is_file():
-            with open(beside, "rb") as file:
-                return jsonl.document(Decoder(_Overflow), file, beside)
-    except FormatError as error:
-        notices.add("damaged", str(error).removesuffix("."))
-    if is_cut:  # Cline's own forks take only the transcript.
-        notices.add("unsupported", "The earliest turns are left out: they lie in the session that this one came from")
+def read(path: Path, id: str, notices: Notices) -> _Overflow:
+    """What the transcript at `path` has left with the session of this id."""
+    if found := _locate(path, id):
+        try:
+            with open(found, "rb") as file:
+                return jsonl.document(Decoder(_Overflow), file, found)
+        except FormatError as error:
+            notices.add("damaged", str(error).removesuffix("."))
+    else:
+        notices.add("damaged", f"The earliest turns or long outputs are left out: {id}{paths.OVERFLOW} is missing")
     return _Overflow()
+
+
+def used_by(path: Path) -> list[Path]:
+    named = set(re.findall(rb'"restIn": ?"([\w-]+)"', path.read_bytes()))
+    return [found for id in named if (found := _locate(path, id.decode()))]
+
+
+def _locate(path: Path, id: str) -> Path | None:
+    name = id + paths.OVERFLOW
+    return files.inside(path.parent, name) or files.inside(path.parent.parent, f"{id}/{name}")
 
 
 def _first_that_fits(messages: list[Stored]) -> int:
@@ -110,8 +121,8 @@ def _is_prompt(stored: Stored) -> bool:
     return message.role == "user" and any(block.text.startswith("<user_input") for block in message.blocks)
 
 
-def _without_whole_output(stored: Stored) -> Stored:
+def _without_whole_output(stored: Stored, id: str) -> Stored:
     about = stored.message.metadata
     if not (about and about.h2go and about.h2go.output is not None):
         return stored
-    return Stored(replace(stored.message, metadata=replace(about, h2go=replace(about.h2go, output=None))))
+    return Stored(replace(stored.message, metadata=replace(about, h2go=replace(about.h2go, output=None, rest_in=id))))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from msgspec import DecodeError, Raw
@@ -135,14 +136,13 @@ class Reader:
         return session
 
     def _add_overflow(self) -> None:
-        about = self.messages[0][1].metadata if self.messages else None
-        is_cut = bool(about and about.h2go and about.h2go.kind == overflow.KIND)
-        more = overflow.read(self.path, is_cut, self._notices)
-        for at, (_, message) in enumerate(self.messages if more.whole else ()):
-            if raw := more.whole.get(message.id):
+        read = cache(lambda id: overflow.read(self.path, id, self._notices))
+        owns = [(message.metadata and message.metadata.h2go) or _NOT_OWN for _, message in self.messages]
+        for at, own in enumerate(owns):
+            if own.rest_in and (raw := read(own.rest_in).whole.get(self.messages[at][1].id)):
                 self.messages[at] = next(self._decoded([raw]), self.messages[at])
-        if is_cut:
-            self.messages[:1] = earlier = list(self._decoded(more.earlier))
+        if owns and owns[0].kind == overflow.KIND:
+            self.messages[:1] = earlier = list(self._decoded(read(owns[0].rest_in).earlier))
             if self.compaction:
                 self.compaction = self.compaction[0] + len(earlier) - 1, self.compaction[1]
 

@@ -45,6 +45,8 @@ class Own(Struct, omit_defaults=True, rename="camel", gc=False):
     "overflow" for the message that stands for those in another file."""
     output: str | None = None
     """The whole of a result of which the model gets an excerpt."""
+    rest_in: str = ""
+    """The session whose overflow has that whole, or the earlier messages. Cline's forks take only the transcript."""
     child: str = ""
     """The name of the file of the subagent that gave a result."""
     mode: Mode = ""

@@ -53,7 +53,13 @@ class ClineStore(FileStore):
         return entry.path.endswith(paths.MESSAGES)
 
     def side_files(self, entry: Entry) -> list[Path]:
-        return [Path(other.path) for other in files.entries(Path(entry.path).parent)]
+        from h2go_cline.codec import overflow
+
+        path = Path(entry.path)
+        return [*(Path(other.path) for other in files.entries(path.parent)), *overflow.used_by(path)]
+
+    def side_paths(self, entry: Entry, tools: bool) -> list[str]:
+        return [os.path.dirname(entry.path) if tools else entry.path.removesuffix(paths.MESSAGES) + paths.OVERFLOW]
 
     def pack(self, entry: Entry, scratch: Path) -> dict[str, Path]:
         return super().pack(entry, scratch) if self.can_resume(entry) else {}

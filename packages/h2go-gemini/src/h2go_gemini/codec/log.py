@@ -10,7 +10,7 @@ from typing import IO
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
-from h2go_core import files, jsonl
+from h2go_core import files, ids, jsonl
 from h2go_core.notices import Notices
 from h2go_core.transcript import markers
 from h2go_gemini import paths
@@ -30,7 +30,9 @@ class Log:
         """`start` is the byte from which to read."""
         self.path, self.notices, self._for_fork = path, notices, for_fork
         self.id = self.title = ""
-        self.origin = Origin()
+        self.origin, self._start = Origin(), start
+        self.earlier_in = ""
+        """The session whose folder has the start of the log: this one, or the one that Gemini CLI forked it from."""
         self.messages: list[Message] = []
         self.has_rewound = False
         self.may_reach_back = False
@@ -53,12 +55,13 @@ class Log:
         for _, raw, line in jsonl.records(LINE, file, path, self.notices):
             self._apply(line, raw)
 
-    def _replay_earlier(self) -> None:
-        if path := files.inside(self.path.parent, f"{self.id}/{paths.EARLIER}"):
+    def _replay_earlier(self, id: str) -> None:
+        self.earlier_in = id
+        if path := files.inside(self.path.parent, f"{id}/{paths.EARLIER}"):
             with open(path, "rb", jsonl.BUFFER) as file:
                 self._replay(file, path)
         else:
-            missing = f"The earliest turns are left out: {self.id}/{paths.EARLIER} is not beside the file"
+            missing = f"The earliest turns are left out: {id}/{paths.EARLIER} is not beside the file"
             self.notices.add("damaged", missing)
 
     def _apply(self, line: Line, raw: bytes) -> None:
@@ -83,9 +86,7 @@ class Log:
 
     def _header(self, header: Header) -> None:
         self.id, self.title = header.session_id or self.id, header.summary or self.title
-        had_earlier, self.origin = self.origin.has_earlier, header.origin or self.origin
-        if self.origin.has_earlier and not (had_earlier or self.messages):
-            self._replay_earlier()
+        self.origin = header.origin or self.origin
         if header.session_id:
             self._unanswered = None
         if header.messages is None:
@@ -105,6 +106,8 @@ class Log:
         self._remove([each for id, each in self._by_id.items() if id not in listed and not each.is_removed])
 
     def _add(self, line: Line, raw: bytes) -> None:
+        if line.earlier_in and not (self.earlier_in or self._start) and points_back(line):
+            self._replay_earlier(line.earlier_in)
         for call in line.tool_calls if not (line.h2go and markers.may_hold_excerpt(raw)) else ():
             call.result_display = _NOTHING  # It would keep its whole line in memory.
         raw = raw if self._for_fork else b""
@@ -196,6 +199,10 @@ class Log:
             if message in gone and (message.line.is_reply or (message.line.is_prompt and copy.is_prompt)):
                 return at if message.line.type == copy.type else None
         return None
+
+
+def points_back(line: Line) -> bool:
+    return line.h2go == "summary" and ids.is_safe(line.earlier_in)
 
 
 def _is_live(message: Message) -> bool:

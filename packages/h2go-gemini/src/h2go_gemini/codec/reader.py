@@ -145,7 +145,8 @@ class Reader:
     def _child(self, id: str, call: ToolCall) -> Session | None:
         root = self._root
         folder = root.log.path.parent
-        path = files.inside(folder, f"{root.log.id}/{id}.jsonl") if ids.is_safe(id) else None
+        owners = filter(None, (root.log.id, root.log.earlier_in) if ids.is_safe(id) else ())
+        path = next(filter(None, (files.inside(folder, f"{owner}/{id}.jsonl") for owner in owners)), None)
         if path is None or path in self.children or self._depth == MAX_DEPTH:
             self.notices.add("damaged", "A subagent's session is missing, so only its result is kept")
             return None

@@ -24,8 +24,6 @@ class Origin(Struct, rename="camel"):
     name: str = ""
     """The title, if the user gave it."""
     mode: Mode = ""
-    has_earlier: bool = False
-    """Whether the start of the log is in another file."""
 
 
 class Thought(Struct, gc=False):
@@ -74,6 +72,8 @@ class Line(Header, rename="camel", gc=False):
     tool_calls: list[Call] = []
     h2go: str = ""
     """In a message that h2go wrote: "prompt", "reply", "context" or "summary"."""
+    earlier_in: str = field(default="", name="h2goEarlierIn")
+    """In a summary: the session whose folder has what came before. Gemini CLI's forks keep this, but not the header."""
     set: Header | None = field(default=None, name="$set")
     patch: Patch | None = field(default=None, name="$patch")
     rewind_to: str | None = field(default=None, name="$rewindTo")

@@ -42,12 +42,11 @@ class Writer:
         """The ids of the messages that the model would get."""
         self._ids, self._time = ids.uuids(), clock.iso(session.created)
         name = session.title if session.is_named else ""
-        self._origin = Origin(session.harness, session.id, session.directory, session.agent, name, session.status.mode)
+        origin = Origin(session.harness, session.id, session.directory, session.agent, name, session.status.mode)
         project = sha256(session.directory.encode(errors="replace")).hexdigest()
         now = clock.iso(None)  # `--resume latest` goes by the start, and deleting old sessions by the update.
         header = {"sessionId": id, "projectHash": project, "startTime": now, "lastUpdated": now, "kind": kind}
-        self._header = {**header, "summary": session.title, "h2goOrigin": self._origin}
-        self.line(self._header)
+        self.line({**header, "summary": session.title, "h2goOrigin": origin})
         self._first = file.tell()
         self._last_compaction = self._first, 0, 0
         """The offsets of its summary, of its patch, and of the line after them."""
@@ -87,10 +86,10 @@ class Writer:
             whole.seek(self._first)
             while piece := whole.read(min(jsonl.BUFFER, end - whole.tell())):
                 earlier.write(piece)
-        self.file.seek(0)
-        self._origin.has_earlier = True
-        self.line(self._header)
-        self.file.writelines((live[: patch - summary], live[end - summary :]))
+        self.file.seek(self._first)
+        pointer = jsonl.encode({"h2goEarlierIn": self.subagents.name})
+        self.file.writelines((live[: patch - summary].removesuffix(b"}\n"), b",", pointer[1:], b"\n"))
+        self.file.write(live[end - summary :])
         self.file.truncate()
 
     def line(self, record: object) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from h2go_core import clock, files
@@ -61,6 +62,19 @@ class GeminiStore(FileStore):
         with suppress(OSError):
             return entry.size + paths.earlier(entry.path, entry.id).stat().st_size
         return entry.size
+
+    def side_paths(self, entry: Entry, tools: bool) -> list[str]:
+        folder = os.path.join(os.path.dirname(entry.path), entry.id)
+        return [folder if tools else os.path.join(folder, paths.EARLIER)]
+
+    def side_files(self, entry: Entry) -> list[Path]:
+        """Gemini CLI's own fork of a long copy starts with a header and a note, and then points into its original."""
+        from h2go_core import jsonl
+        from h2go_gemini.codec.log import LINE, points_back
+
+        with open(entry.path, "rb") as file:
+            others = [line.earlier_in for line in jsonl.decodable(LINE, islice(file, 4)) if points_back(line)]
+        return [*super().side_files(entry), *map(Path(entry.path).with_name, others)]
 
     def write(self, id: str, session: Session, notices: Notices, base: Base | None) -> Path:
         from h2go_gemini.codec.writer import Writer
