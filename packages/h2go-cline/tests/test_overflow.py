@@ -127,6 +127,14 @@ def test_clines_own_fork_finds_the_rest_in_its_original_and_takes_it_into_an_arc
     assert [notice.is_loss for notice in load(fork)[1]] == [True]
 
 
+def test_an_output_whose_message_got_another_id_is_told_as_lost(install, sandbox):
+    entry, _, _ = install(long_session(sandbox.project, turns=2, size=100_000))
+    document = json.loads(Path(entry.path).read_bytes())
+    document["messages"] = [{**message, "id": f"new-{message['id']}"} for message in document["messages"]]
+    Path(entry.path).write_text(json.dumps(document))
+    assert [(notice.is_loss, notice.count) for notice in load(entry)[1]] == [(True, 2)]
+
+
 def with_screenshots(session, count):
     """Of a megabyte each."""
     for turn in session.turns[-count:]:

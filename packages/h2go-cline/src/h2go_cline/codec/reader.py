@@ -139,8 +139,11 @@ class Reader:
         read = cache(lambda id: overflow.read(self.path, id, self._notices))
         owns = [(message.metadata and message.metadata.h2go) or _NOT_OWN for _, message in self.messages]
         for at, own in enumerate(owns):
-            if own.rest_in and (raw := read(own.rest_in).whole.get(self.messages[at][1].id)):
-                self.messages[at] = next(self._decoded([raw]), self.messages[at])
+            if own.rest_in and own.kind != overflow.KIND and (whole := read(own.rest_in).whole):
+                if raw := whole.get(self.messages[at][1].id):
+                    self.messages[at] = next(self._decoded([raw]), self.messages[at])
+                else:
+                    self._notices.add("damaged", "Of a long output, only the excerpt that the model got is left")
         if owns and owns[0].kind == overflow.KIND:
             self.messages[:1] = earlier = list(self._decoded(read(owns[0].rest_in).earlier))
             if self.compaction:
