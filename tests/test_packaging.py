@@ -153,7 +153,7 @@ print(codec.read("session").turns[0].answer, *(package.name for package in impor
         Path("session").write_text(f"{json.dumps(said)}\n")
     answer, *installed = sandbox.run(python, "-c", program).stdout.split()
     assert answer == "pong"
-    expected = {"h2go-core", f"h2go-{name}", "msgspec", "psutil", "xxhash"}
+    expected = {"h2go-core", f"h2go-{name}", "msgspec", "psutil", "stringzilla", "xxhash"}
     assert {package for package in installed if "zstd" not in package} == expected
 
 
